@@ -1,0 +1,14 @@
+//! Bytes to frames, and frames to messages. Pure, and unaware of what any method means.
+
+mod envelope;
+mod frame;
+mod incoming;
+mod lines;
+mod measure;
+mod params;
+
+pub use self::{frame::Frame, lines::LineDecoder};
+pub(crate) use self::{
+    incoming::{Incoming, Outcome},
+    params::{Members, Params},
+};

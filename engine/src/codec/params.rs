@@ -1,0 +1,173 @@
+//! A message's parameters, borrowed from its text and parsed only when asked for.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, MapAccess, Visitor},
+};
+use serde_json::{Value, value::RawValue};
+
+use crate::wire::{Object, RequestId, RpcError, excerpt};
+
+/// A key. `&str` would refuse one that is spelled with escapes.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct Key<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
+
+/// The members of one object, in order and with any repeats.
+#[derive(Default)]
+pub(crate) struct Members<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+
+/// `params` and its `_meta`, both split in the one pass that reads the envelope.
+#[derive(Default)]
+pub(crate) struct Params<'a> {
+    pub(crate) members: Members<'a>,
+    pub(crate) meta: Members<'a>,
+    present: bool,
+    has_meta: bool,
+}
+
+impl<'a> Members<'a> {
+    /// Null reads as absent. A repeat is refused, since a proxy might have read the other one.
+    pub(crate) fn raw(&self, key: &str) -> Result<Option<&'a RawValue>, RpcError> {
+        let mut found = self.0.iter().filter(|(name, _)| name == key).map(|(_, value)| *value);
+        match (found.next(), found.next()) {
+            (value, None) => Ok(value.filter(|value| value.get() != "null")),
+            _ => Err(RpcError::invalid_params(format!("`{key}` is given twice"))),
+        }
+    }
+
+    pub(crate) fn text(&self, key: &str) -> Result<Option<Cow<'a, str>>, RpcError> {
+        let read = |raw| as_text(raw).ok_or_else(|| wrong_type(key, "a string"));
+        self.raw(key)?.map(read).transpose()
+    }
+
+    pub(crate) fn required_text(&self, key: &str) -> Result<Cow<'a, str>, RpcError> {
+        self.text(key)?.ok_or_else(|| missing(key))
+    }
+
+    /// The text of an object. Asking serde for a struct would let an array through.
+    pub(crate) fn object(&self, key: &str) -> Result<Option<&'a str>, RpcError> {
+        match self.raw(key)?.map(RawValue::get) {
+            Some(text) if !text.starts_with('{') => Err(wrong_type(key, "an object")),
+            text => Ok(text),
+        }
+    }
+
+    pub(crate) fn required_object(&self, key: &str) -> Result<&'a str, RpcError> {
+        self.object(key)?.ok_or_else(|| missing(key))
+    }
+
+    pub(crate) fn id(&self, key: &str) -> Result<Option<RequestId>, RpcError> {
+        let read = |raw| as_id(raw).ok_or_else(|| wrong_type(key, "a string or a 64-bit integer"));
+        self.raw(key)?.map(read).transpose()
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, RpcError> {
+        self.raw(key)?.map(|raw| parse(key, raw)).transpose()
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(key, _)| &**key)
+    }
+
+    /// The members that `keep` accepts as the text of an object, or nothing if there are none.
+    pub(crate) fn to_text(&self, keep: impl Fn(&str) -> bool) -> String {
+        let mut text = String::new();
+        for (key, value) in self.0.iter().filter(|(key, _)| keep(key)) {
+            let separator = if text.is_empty() { "{" } else { "," };
+            text.extend([separator, &Value::from(&**key).to_string(), ":", value.get()]);
+        }
+        text.extend((!text.is_empty()).then_some('}'));
+        text
+    }
+
+    fn to_object(&self) -> Result<Object, RpcError> {
+        self.0.iter().map(|(key, raw)| Ok((key.to_string(), parse(key, raw)?))).collect()
+    }
+}
+
+impl Params<'_> {
+    pub(crate) fn to_object(&self) -> Result<Option<Object>, RpcError> {
+        let mut object = self.members.to_object()?;
+        if self.has_meta {
+            object.insert("_meta".into(), self.meta.to_object()?.into());
+        }
+        Ok(self.present.then_some(object))
+    }
+}
+
+pub(super) fn as_text(raw: &RawValue) -> Option<Cow<'_, str>> {
+    let inner = raw.get().strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') {
+        serde_json::from_str(raw.get()).ok().map(Cow::Owned)
+    } else {
+        Some(inner.into())
+    }
+}
+
+pub(super) fn as_id(raw: &RawValue) -> Option<RequestId> {
+    match raw.get().as_bytes().first()? {
+        b'"' => Some(as_text(raw)?.into_owned().into()),
+        b'-' | b'0'..=b'9' => match raw.get().parse::<u64>() {
+            Ok(number) => Some(number.into()),
+            Err(_) => serde_json::from_str(raw.get()).ok(),
+        },
+        _ => None,
+    }
+}
+
+fn parse<T: DeserializeOwned>(key: &str, raw: &RawValue) -> Result<T, RpcError> {
+    serde_json::from_str(raw.get()).map_err(|error| {
+        let (key, error) = (excerpt(key), excerpt(&error.to_string()));
+        RpcError::invalid_params(format!("`{key}` is malformed: {error}"))
+    })
+}
+
+fn wrong_type(key: &str, wanted: &str) -> RpcError {
+    RpcError::invalid_params(format!("`{key}` must be {wanted}"))
+}
+
+fn missing(key: &str) -> RpcError {
+    RpcError::invalid_params(format!("`{key}` is required"))
+}
+
+/// Reads one object, and sets its `_meta` apart if asked to.
+struct ObjectVisitor {
+    split_meta: bool,
+}
+
+impl<'de> Visitor<'de> for ObjectVisitor {
+    type Value = Params<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.split_meta { "an object for `params`" } else { "an object" })
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Params<'de>, M::Error> {
+        let mut params = Params { present: true, ..Params::default() };
+        while let Some(Key(key)) = map.next_key()? {
+            if !self.split_meta || key != "_meta" {
+                params.members.0.push((key, map.next_value()?));
+            } else if params.has_meta {
+                return Err(serde::de::Error::duplicate_field("_meta"));
+            } else if let Some(meta) = map.next_value()? {
+                (params.meta, params.has_meta) = (meta, true);
+            }
+        }
+        Ok(params)
+    }
+}
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(deserializer.deserialize_map(ObjectVisitor { split_meta: false })?.members)
+    }
+}
+
+impl<'de> Deserialize<'de> for Params<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(ObjectVisitor { split_meta: true })
+    }
+}

@@ -1,0 +1,76 @@
+//! Rewrites what an author made for the newest revision into what an older peer can read.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::rules::{Feature, Shape};
+use crate::{version::Revision, wire::content};
+
+impl Revision {
+    /// `item` as JSON, less what this revision lacks.
+    pub(crate) fn render(self, shape: Shape, item: &impl Serialize) -> Value {
+        let mut value = json!(item);
+        self.convert(shape, &mut value);
+        value
+    }
+
+    pub(crate) fn convert(self, shape: Shape, value: &mut Value) {
+        let Some(object) = value.as_object_mut() else { return };
+        for field in self.missing_fields(shape) {
+            object.remove(field);
+        }
+        match shape {
+            Shape::Block => self.convert_block(value),
+            Shape::Tool => self.convert_tool(value),
+            _ => {}
+        }
+    }
+
+    /// Whether structured content that is, or is not, an object can be sent as such.
+    pub(crate) fn takes_structured(self, is_object: bool) -> bool {
+        self.has(if is_object { Feature::StructuredContent } else { Feature::AnyJsonSchema })
+    }
+
+    fn convert_field(self, shape: Shape, value: &mut Value, field: &str) {
+        if let Some(inner) = value.get_mut(field) {
+            self.convert(shape, inner);
+        }
+    }
+
+    /// A kind that the peer lacks becomes text, so that the model still learns of it.
+    fn convert_block(self, block: &mut Value) {
+        self.convert_field(Shape::Annotations, block, "annotations");
+        self.convert_field(Shape::ResourceContents, block, "resource");
+        let field = |name: &str| block[name].as_str().unwrap_or_default();
+        let text = match field("type") {
+            kind if self.has_content_kind(kind) => return,
+            "resource_link" => format!("Resource `{}`: {}", field("name"), field("uri")),
+            kind => {
+                format!("[{kind} ({}) left out: MCP {self} cannot carry it]", field("mimeType"))
+            }
+        };
+        let annotations = block.get_mut("annotations").map(Value::take);
+        *block = content::text(text);
+        if let Some(annotations) = annotations {
+            block["annotations"] = annotations;
+        }
+    }
+
+    fn convert_tool(self, tool: &mut Value) {
+        let Some(tool) = tool.as_object_mut().filter(|_| !self.has(Feature::AnyJsonSchema)) else {
+            return;
+        };
+        if tool.get("outputSchema").is_some_and(|schema| schema["type"] != "object") {
+            tool.remove("outputSchema");
+        }
+        // These revisions want an object for each property. It says the same as the boolean.
+        for schema in ["inputSchema", "outputSchema"] {
+            let properties = tool.get_mut(schema).and_then(|schema| schema.get_mut("properties"));
+            for (_, property) in properties.and_then(Value::as_object_mut).into_iter().flatten() {
+                if let Value::Bool(allowed) = *property {
+                    *property = if allowed { json!({}) } else { json!({"not": {}}) };
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! What a machine notices that no message reports to this side.
+
+use crate::wire::{RequestId, RpcError};
+
+/// Something worth a line in a log. Nothing needs to be done about it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Diagnostic {
+    /// The peer sent something that is malformed or passes a limit.
+    #[error("bad input: {0}")]
+    BadInput(RpcError),
+    /// The peer answered a request that is not open.
+    #[error("a response to no open request, with the id {0:?}")]
+    StrayResponse(Option<RequestId>),
+    /// A transport reported a fault, and went on.
+    #[error("transport: {0}")]
+    Transport(String),
+}

@@ -1,0 +1,97 @@
+//! Every difference between revisions, as tables. Nothing else compares one revision to another.
+
+use crate::{version::Revision, wire::method};
+
+const V2024_11_05: Revision = Revision::V2024_11_05;
+const V2025_03_26: Revision = Revision::V2025_03_26;
+const V2025_06_18: Revision = Revision::V2025_06_18;
+const V2025_11_25: Revision = Revision::V2025_11_25;
+const V2026_07_28: Revision = Revision::V2026_07_28;
+const LATEST: Revision = Revision::LATEST;
+
+/// A behaviour that only some revisions have.
+#[derive(Clone, Copy)]
+pub(crate) enum Feature {
+    /// Several messages in one JSON array.
+    Batches,
+    /// `structuredContent`, if it is an object.
+    StructuredContent,
+    /// Structured content and output schemas of any type, and `true` or `false` as a schema.
+    AnyJsonSchema,
+    /// `resultType`, cache hints and the server's info on results.
+    ResultEnvelope,
+}
+
+/// An object whose fields differ between revisions.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Shape {
+    Annotations,
+    Block,
+    Implementation,
+    Progress,
+    ResourceContents,
+    ServerCapabilities,
+    Tool,
+}
+
+/// The fields that came after the first revision, and when.
+const FIELDS: &[(Shape, &str, Revision)] = &[
+    (Shape::Annotations, "lastModified", V2025_06_18),
+    (Shape::Block, "_meta", V2025_06_18),
+    (Shape::Block, "icons", V2025_11_25),
+    (Shape::Implementation, "title", V2025_06_18),
+    (Shape::Implementation, "description", V2025_11_25),
+    (Shape::Implementation, "icons", V2025_11_25),
+    (Shape::Implementation, "websiteUrl", V2025_11_25),
+    (Shape::Progress, "message", V2025_03_26),
+    (Shape::ResourceContents, "_meta", V2025_06_18),
+    (Shape::ServerCapabilities, "completions", V2025_03_26),
+    (Shape::ServerCapabilities, "extensions", V2026_07_28),
+    (Shape::Tool, "annotations", V2025_03_26),
+    (Shape::Tool, "_meta", V2025_06_18),
+    (Shape::Tool, "outputSchema", V2025_06_18),
+    (Shape::Tool, "title", V2025_06_18),
+    (Shape::Tool, "icons", V2025_11_25),
+];
+
+impl Revision {
+    pub(crate) fn has(self, feature: Feature) -> bool {
+        let revisions = match feature {
+            Feature::Batches => V2025_03_26..=V2025_03_26,
+            Feature::StructuredContent => V2025_06_18..=LATEST,
+            Feature::AnyJsonSchema | Feature::ResultEnvelope => V2026_07_28..=LATEST,
+        };
+        revisions.contains(&self)
+    }
+
+    /// Whether a request may name `method`. One that is not listed belongs to every revision.
+    pub(crate) fn has_method(self, method: &str) -> bool {
+        let revisions = match method {
+            method::INITIALIZE
+            | method::PING
+            | method::LOGGING_SET_LEVEL
+            | method::RESOURCES_SUBSCRIBE
+            | method::RESOURCES_UNSUBSCRIBE => V2024_11_05..=V2025_11_25,
+            method::SERVER_DISCOVER
+            | method::SUBSCRIPTIONS_LISTEN
+            | method::TASKS_GET
+            | method::TASKS_UPDATE
+            | method::TASKS_CANCEL => V2026_07_28..=LATEST,
+            _ => return true,
+        };
+        revisions.contains(&self)
+    }
+
+    pub(crate) fn has_content_kind(self, kind: &str) -> bool {
+        self >= match kind {
+            "audio" => V2025_03_26,
+            "resource_link" => V2025_06_18,
+            _ => V2024_11_05,
+        }
+    }
+
+    pub(crate) fn missing_fields(self, shape: Shape) -> impl Iterator<Item = &'static str> {
+        let missing = move |row: &&(Shape, &str, Revision)| row.0 == shape && self < row.2;
+        FIELDS.iter().filter(missing).map(|(_, field, _)| *field)
+    }
+}

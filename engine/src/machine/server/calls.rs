@@ -1,0 +1,213 @@
+//! The table of open calls: which run, which wait, and when input must pause for them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::{Call, CallId, RequestInfo, Route, progress::ProgressState};
+use crate::{
+    Limits,
+    machine::{Identity, Lane},
+    time::Tick,
+    version::Revision,
+    wire::{RequestId, RpcError},
+};
+
+pub(super) struct NewCall {
+    pub(super) info: RequestInfo,
+    pub(super) identity: Option<Arc<Identity>>,
+    pub(super) arguments: String,
+    pub(super) route: Route,
+    pub(super) bytes: usize,
+    pub(super) timeout: Duration,
+    pub(super) progress: Option<Box<ProgressState>>,
+}
+
+#[derive(Debug)]
+pub(super) struct OpenCall {
+    pub(super) id: RequestId,
+    pub(super) revision: Revision,
+    pub(super) route: Route,
+    pub(super) progress: Option<Box<ProgressState>>,
+    bytes: usize,
+    timeout: Duration,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Stage {
+    Queued,
+    Running { deadline: Tick },
+    Answered,
+}
+
+impl OpenCall {
+    pub(super) fn is_running(&self) -> bool {
+        matches!(self.stage, Stage::Running { .. })
+    }
+}
+
+/// Cancellations share the pipe with calls, so a full queue may stop input only briefly.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Pressure {
+    #[default]
+    None,
+    /// The queue is full, and input waits until then for a call to finish.
+    Pausing(Tick),
+    /// None did. Input is read, and new calls are refused.
+    Shedding,
+}
+
+/// Ordered maps need no random seed, and make the output the same on every run.
+#[derive(Debug, Default)]
+pub(super) struct Calls {
+    minted: u64,
+    open: BTreeMap<CallId, OpenCall>,
+    /// Each lane has its own ids, since two HTTP exchanges may use the same one.
+    by_request: BTreeMap<(RequestId, Lane), CallId>,
+    queued: BTreeMap<CallId, Call>,
+    queued_bytes: usize,
+    running: BTreeSet<(Tick, CallId)>,
+    running_bytes: usize,
+    pressure: Pressure,
+}
+
+impl Calls {
+    pub(super) fn enqueue(&mut self, call: NewCall, limits: &Limits) -> Result<(), RpcError> {
+        if self.is_queue_full(limits) {
+            return Err(RpcError::internal(format!(
+                "The server is busy: {} calls run and {} wait, with no room left under the limits \
+                 `running_calls`, `queued_calls` and `call_bytes`. Try again later",
+                self.running.len(),
+                self.queued.len(),
+            )));
+        }
+        let NewCall { info, identity, arguments, route, bytes, timeout, progress } = call;
+        self.minted += 1;
+        let (call, id, revision) = (CallId(self.minted), info.id.clone(), info.revision);
+        self.by_request.insert((id.clone(), route.lane), call);
+        let stage = Stage::Queued;
+        self.open.insert(call, OpenCall { id, revision, route, progress, bytes, timeout, stage });
+        self.queued.insert(call, Call { id: call, request: info, identity, arguments });
+        self.queued_bytes += bytes;
+        Ok(())
+    }
+
+    /// Starts the oldest queued call if there is room for it.
+    pub(super) fn start_next(&mut self, now: Tick, limits: &Limits) -> Option<Call> {
+        if let Some(next) = self.queued.first_entry()
+            && let Some(open) = self.open.get_mut(next.key())
+            && self.running.len() < limits.running_calls
+            && (self.running.is_empty() || self.running_bytes + open.bytes <= limits.call_bytes)
+        {
+            let deadline = now + open.timeout;
+            open.stage = Stage::Running { deadline };
+            self.running.insert((deadline, *next.key()));
+            self.running_bytes += open.bytes;
+            self.queued_bytes -= open.bytes;
+            return Some(next.remove());
+        }
+        self.pressure = match self.pressure {
+            _ if !self.is_queue_full(limits) => Pressure::None,
+            Pressure::None => Pressure::Pausing(now + limits.queue_stall),
+            pressure => pressure,
+        };
+        None
+    }
+
+    /// Frees the call's slot, unless it is answered already.
+    pub(super) fn finish(&mut self, call: CallId) -> Option<&OpenCall> {
+        let open = self.open.get_mut(&call)?;
+        match std::mem::replace(&mut open.stage, Stage::Answered) {
+            Stage::Answered => return None,
+            Stage::Queued => {
+                self.queued.remove(&call);
+                self.queued_bytes -= open.bytes;
+            }
+            Stage::Running { deadline } => {
+                self.running.remove(&(deadline, call));
+                self.running_bytes -= open.bytes;
+            }
+        }
+        self.pressure = Pressure::None;
+        Some(open)
+    }
+
+    pub(super) fn remove(&mut self, call: CallId) -> Option<OpenCall> {
+        self.finish(call);
+        let open = self.open.remove(&call)?;
+        let key = (open.id.clone(), open.route.lane);
+        // The peer may have reused the id since this call was answered.
+        if self.by_request.get(&key) == Some(&call) {
+            self.by_request.remove(&key);
+        }
+        Some(open)
+    }
+
+    pub(super) fn get_mut(&mut self, call: CallId) -> Option<&mut OpenCall> {
+        self.open.get_mut(&call)
+    }
+
+    pub(super) fn is_in_flight(&self, id: &RequestId, lane: Lane) -> bool {
+        let call = self.by_request.get(&(id.clone(), lane));
+        call.and_then(|call| self.open.get(call)).is_some_and(|open| open.stage != Stage::Answered)
+    }
+
+    /// The call with this id on this lane, or else the only one with this id on any.
+    pub(super) fn find(&self, id: RequestId, lane: Lane) -> Option<CallId> {
+        if let Some(call) = self.by_request.get(&(id.clone(), lane)) {
+            return Some(*call);
+        }
+        let mut all = self.by_request.range((id.clone(), Lane::MAIN)..=(id, Lane::new(u64::MAX)));
+        all.next().filter(|_| all.next().is_none()).map(|(_, call)| *call)
+    }
+
+    pub(super) fn on_lane(&self, lane: Lane) -> Vec<CallId> {
+        self.select(|open| open.route.lane == lane)
+    }
+
+    pub(super) fn unanswered(&self) -> Vec<CallId> {
+        self.select(|open| open.stage != Stage::Answered)
+    }
+
+    fn select(&self, wanted: impl Fn(&OpenCall) -> bool) -> Vec<CallId> {
+        self.open.iter().filter(|(_, open)| wanted(open)).map(|(call, _)| *call).collect()
+    }
+
+    pub(super) fn has_unanswered(&self) -> bool {
+        !self.running.is_empty() || !self.queued.is_empty()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub(super) fn first_overdue(&self, now: Tick) -> Option<(CallId, Duration)> {
+        let (_, call) = self.running.first().filter(|(deadline, _)| *deadline <= now)?;
+        Some((*call, self.open.get(call)?.timeout))
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Tick> {
+        let stall = match self.pressure {
+            Pressure::Pausing(deadline) => Some(deadline),
+            Pressure::None | Pressure::Shedding => None,
+        };
+        self.running.first().map(|(deadline, _)| *deadline).into_iter().chain(stall).min()
+    }
+
+    pub(super) fn note_stall(&mut self, now: Tick) {
+        if matches!(self.pressure, Pressure::Pausing(deadline) if deadline <= now) {
+            self.pressure = Pressure::Shedding;
+        }
+    }
+
+    pub(super) fn is_pausing_input(&self) -> bool {
+        matches!(self.pressure, Pressure::Pausing(_))
+    }
+
+    fn is_queue_full(&self, limits: &Limits) -> bool {
+        self.queued.len() >= limits.queued_calls || self.queued_bytes >= limits.call_bytes
+    }
+}

@@ -1,0 +1,82 @@
+//! What waits to be transmitted, lane by lane.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde_json::value::RawValue;
+
+use super::{CallId, encode::Encoded};
+use crate::machine::{Lane, TransmitKind};
+
+#[derive(Debug)]
+pub(super) enum Item {
+    Message(Encoded),
+    /// Sent only if the call has not been cancelled by then.
+    Response(CallId, Encoded),
+    /// Stands for the call's latest progress, whatever that is by then.
+    Progress(CallId),
+}
+
+impl Item {
+    fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Message(message) | Self::Response(_, message) => message.json.len(),
+                Self::Progress(_) => 0,
+            }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Outbox {
+    main: VecDeque<Item>,
+    others: BTreeMap<Lane, VecDeque<Item>>,
+    bytes: usize,
+}
+
+impl Outbox {
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn push(&mut self, lane: Lane, item: Item) {
+        self.bytes += item.bytes();
+        self.queue(lane).push_back(item);
+    }
+
+    pub(super) fn pop(&mut self, lane: Lane) -> Option<Item> {
+        /// The room kept for the next burst.
+        const KEPT_ITEMS: usize = 256;
+        let queue = self.queue(lane);
+        let item = queue.pop_front();
+        if queue.is_empty() {
+            queue.shrink_to(KEPT_ITEMS);
+            self.others.remove(&lane);
+        }
+        item.inspect(|item| self.bytes -= item.bytes())
+    }
+
+    pub(super) fn clear(&mut self, lane: Lane) {
+        while self.pop(lane).is_some() {}
+    }
+
+    /// Replaces a batch at the head of the lane with its members.
+    pub(super) fn split_leading_batch(&mut self, lane: Lane) {
+        let Some(Item::Message(Encoded { json, kind: TransmitKind::Batch })) =
+            self.queue(lane).front()
+        else {
+            return;
+        };
+        let members: Vec<Box<RawValue>> = serde_json::from_slice(json).unwrap_or_default();
+        self.pop(lane);
+        for member in members.into_iter().rev() {
+            let item =
+                Item::Message(Encoded { json: member.get().into(), kind: TransmitKind::Result });
+            self.bytes += item.bytes();
+            self.queue(lane).push_front(item);
+        }
+    }
+
+    fn queue(&mut self, lane: Lane) -> &mut VecDeque<Item> {
+        if lane == Lane::MAIN { &mut self.main } else { self.others.entry(lane).or_default() }
+    }
+}

@@ -1,0 +1,128 @@
+//! Works out which revision a request is in and who sent it (basic/versioning).
+//!
+//! The era belongs to the request. A modern one neither reads nor changes the legacy session.
+
+use std::sync::Arc;
+
+use super::{ServerConfig, request::Client};
+use crate::{
+    codec::{Members, Params},
+    version::{Era, Revision},
+    wire::{
+        ClientCapabilities, Implementation, RpcError, UnsupportedProtocolVersion, excerpt, meta,
+    },
+};
+
+/// A client's description is remembered for its next request only up to this size.
+const REMEMBERED_BYTES: usize = 4096;
+
+#[derive(Clone, Debug)]
+pub(super) struct Caller {
+    pub(super) revision: Revision,
+    pub(super) client: Arc<Client>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Peer {
+    session: Option<Caller>,
+    /// Modern clients repeat their description on every request. This spares checking it again.
+    last_modern: Option<Arc<Client>>,
+}
+
+pub(super) fn is_modern_key(key: &str) -> bool {
+    matches!(key, meta::PROTOCOL_VERSION | meta::CLIENT_CAPABILITIES | meta::CLIENT_INFO)
+}
+
+/// Modern keys in `_meta`, or a transport that names no legacy revision, make a request modern.
+pub(crate) fn is_modern(params: &Params<'_>, version: Option<&str>) -> bool {
+    params.meta.keys().any(is_modern_key) || version.is_some_and(|it| legacy(it).is_none())
+}
+
+fn legacy(version: &str) -> Option<Revision> {
+    Revision::parse(version).filter(|revision| revision.era() == Era::Legacy)
+}
+
+impl Peer {
+    /// The session's revision, or else the legacy one that the transport names.
+    pub(super) fn legacy_revision(&self, version: Option<&str>) -> Option<Revision> {
+        self.session.as_ref().map(|session| session.revision).or_else(|| legacy(version?))
+    }
+
+    pub(super) fn legacy_caller(
+        &self,
+        config: &ServerConfig,
+        version: Option<&str>,
+    ) -> Result<Caller, RpcError> {
+        match (&self.session, self.legacy_revision(version)) {
+            (Some(session), _) => Ok(session.clone()),
+            (None, Some(revision)) if config.revisions.contains(&revision) => {
+                Ok(Caller { revision, client: Client::unknown() })
+            }
+            (None, Some(revision)) => Err(unsupported(config, revision.as_str())),
+            (None, None) => Err(RpcError::invalid_params(format!(
+                "Send `initialize` first, or put `{}` and `{}` in `_meta`",
+                meta::PROTOCOL_VERSION,
+                meta::CLIENT_CAPABILITIES,
+            ))),
+        }
+    }
+
+    pub(super) fn modern_caller(
+        &mut self,
+        config: &ServerConfig,
+        meta: &Members<'_>,
+    ) -> Result<Caller, RpcError> {
+        let version = meta.required_text(meta::PROTOCOL_VERSION)?;
+        let revision = config.newest(|it| it.era() == Era::Modern && it.as_str() == version);
+        let revision = revision.ok_or_else(|| unsupported(config, &version))?;
+        let capabilities = meta.required_object(meta::CLIENT_CAPABILITIES)?;
+        let info = meta.object(meta::CLIENT_INFO)?;
+        let same = |last: &&Arc<Client>| {
+            &*last.capabilities == capabilities && last.info.as_deref() == info
+        };
+        if let Some(client) = self.last_modern.as_ref().filter(same) {
+            return Ok(Caller { revision, client: client.clone() });
+        }
+        let client = read_client(meta, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO)?;
+        let small = capabilities.len() + info.map_or(0, str::len) <= REMEMBERED_BYTES;
+        self.last_modern = small.then(|| client.clone());
+        Ok(Caller { revision, client })
+    }
+
+    /// Opens the session, or opens it anew. A version that is not served gets a counter-offer.
+    pub(super) fn initialize(
+        &mut self,
+        config: &ServerConfig,
+        params: &Members<'_>,
+    ) -> Result<Revision, RpcError> {
+        let version = params.required_text("protocolVersion")?;
+        params.required_object("clientInfo")?;
+        let client = read_client(params, "capabilities", "clientInfo")?;
+        let revision = legacy(&version)
+            .filter(|revision| config.revisions.contains(revision))
+            .or_else(|| config.newest(|it| it.era() == Era::Legacy))
+            .ok_or_else(|| unsupported(config, &version))?;
+        self.session = Some(Caller { revision, client });
+        Ok(revision)
+    }
+}
+
+fn read_client(
+    members: &Members<'_>,
+    capabilities: &str,
+    info: &str,
+) -> Result<Arc<Client>, RpcError> {
+    let client = Client::new(members.required_object(capabilities)?, members.object(info)?);
+    members.parse::<ClientCapabilities>(capabilities)?;
+    members.parse::<Implementation>(info)?;
+    Ok(client)
+}
+
+/// A legacy revision cannot be asked for in the modern way. Offering it again would make a loop.
+fn unsupported(config: &ServerConfig, requested: &str) -> RpcError {
+    let wrong_era = legacy(requested).is_some_and(|it| config.revisions.contains(&it));
+    let offered = config.revisions.iter().filter(|it| !wrong_era || it.era() == Era::Modern);
+    let offered: Vec<_> = offered.map(Revision::to_string).collect();
+    let versions = UnsupportedProtocolVersion::new(offered, excerpt(requested));
+    RpcError::unsupported_protocol_version(versions)
+}

@@ -1,0 +1,120 @@
+//! A signal that is given once and seen by many.
+
+use std::{
+    collections::BTreeMap,
+    pin::{Pin, pin},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    task::{Context, Poll, Waker},
+};
+
+use super::{Deferred, lock};
+
+/// Tells work to stop. Clones share one signal, which cannot be taken back.
+///
+/// ```
+/// let cancellation = mcp_engine::runtime::Cancellation::new();
+/// let seen = cancellation.cancelled();
+/// cancellation.cancel();
+/// seen.wait();
+/// assert!(cancellation.check().is_err());
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation(Arc<Signal>);
+
+#[derive(Debug, Default)]
+struct Signal {
+    given: AtomicBool,
+    listeners: Mutex<Listeners>,
+}
+
+#[derive(Debug, Default)]
+struct Listeners {
+    minted: u64,
+    wakers: BTreeMap<u64, Waker>,
+}
+
+/// The work was cancelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cancelled")]
+#[non_exhaustive]
+pub struct Cancelled;
+
+impl Cancellation {
+    /// A signal that has not been given.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives the signal.
+    pub fn cancel(&self) {
+        self.0.given.store(true, Ordering::SeqCst);
+        let wakers = std::mem::take(&mut lock(&self.0.listeners).wakers);
+        wakers.into_values().for_each(Waker::wake);
+    }
+
+    /// Whether the signal has been given.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.given.load(Ordering::SeqCst)
+    }
+
+    /// [`is_cancelled`](Self::is_cancelled) in the form that `?` takes.
+    ///
+    /// # Errors
+    /// If the signal has been given.
+    pub fn check(&self) -> Result<(), Cancelled> {
+        if self.is_cancelled() { Err(Cancelled) } else { Ok(()) }
+    }
+
+    /// Ends when the signal is given.
+    pub fn cancelled(&self) -> Deferred<()> {
+        Deferred::new(self.listener())
+    }
+
+    pub(crate) fn listener(&self) -> Listener {
+        Listener { cancellation: self.clone(), registered: None }
+    }
+
+    /// Runs `work` to its end, or drops it at the signal.
+    pub(crate) async fn guard<T>(&self, work: impl Future<Output = T>) -> Result<T, Cancelled> {
+        let (mut listener, mut work) = (self.listener(), pin!(work));
+        std::future::poll_fn(|cx| match Pin::new(&mut listener).poll(cx) {
+            Poll::Ready(()) => Poll::Ready(Err(Cancelled)),
+            Poll::Pending => work.as_mut().poll(cx).map(Ok),
+        })
+        .await
+    }
+}
+
+/// Waits for the signal, and leaves nothing behind when dropped.
+#[derive(Debug)]
+pub(crate) struct Listener {
+    cancellation: Cancellation,
+    registered: Option<(u64, Waker)>,
+}
+
+impl Future for Listener {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let Self { cancellation, registered } = &mut *self;
+        if !registered.as_ref().is_some_and(|(_, waker)| waker.will_wake(cx.waker())) {
+            let mut listeners = lock(&cancellation.0.listeners);
+            listeners.minted += 1;
+            let key = registered.as_ref().map_or(listeners.minted, |(key, _)| *key);
+            listeners.wakers.insert(key, cx.waker().clone());
+            *registered = Some((key, cx.waker().clone()));
+        }
+        if cancellation.is_cancelled() { Poll::Ready(()) } else { Poll::Pending }
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Some((key, _)) = &self.registered {
+            lock(&self.cancellation.0.listeners).wakers.remove(key);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The little that the driver needs from the world around it, and ways to wait that suit any
+//! executor or none.
+
+mod cancellation;
+mod deferred;
+mod pool;
+#[cfg(feature = "system")]
+mod system;
+mod timer;
+
+use std::{
+    io,
+    pin::Pin,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+#[cfg(feature = "system")]
+pub use self::system::System;
+pub(crate) use self::{
+    cancellation::Listener, deferred::without_blocking, pool::Pool, timer::Timer,
+};
+pub use self::{
+    cancellation::{Cancellation, Cancelled},
+    deferred::Deferred,
+};
+use crate::Now;
+
+/// A future that can be stored and sent to another thread.
+pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// A clock, timers, threads and entropy. Each adapter has one; write your own for another
+/// executor, for a platform without `std`'s clock, or to control time in a test.
+pub trait Runtime: Send + Sync + 'static {
+    /// The present.
+    fn now(&self) -> Now;
+
+    /// A future that ends after `duration`.
+    fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()>;
+
+    /// Runs `future` in the background.
+    fn spawn(&self, future: BoxFuture<'static, ()>);
+
+    /// Starts `work` on a thread where it may block for long. The engine reuses these threads and
+    /// bounds their number.
+    ///
+    /// # Errors
+    /// If there is no thread to be had. With none at all, synchronous handlers run in place.
+    fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()>;
+
+    /// Fills `bytes` with randomness that is fit for keys.
+    fn fill_random(&self, bytes: &mut [u8]);
+}
+
+/// No user code runs under these locks, so a poisoned one still guards sound data.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,97 @@
+//! Gives a schema the root that hosts insist on: an object with properties, and no combinator.
+
+use serde_json::{Value, json};
+
+use super::{COMBINATORS, list};
+use crate::wire::Object;
+
+/// Whether only objects can satisfy `schema`.
+pub(super) fn is_object(schema: &Value) -> bool {
+    let all_objects = |keyword| {
+        let branches = list(schema, keyword);
+        !branches.is_empty() && branches.iter().all(is_object)
+    };
+    schema["type"] == "object" || COMBINATORS.into_iter().any(all_objects)
+}
+
+/// The schema to publish, and the one to check if that is stricter. The variants of an enum are
+/// published as one object with all their fields.
+pub(super) fn as_plain_object(mut schema: Value) -> (Value, Option<Value>) {
+    let says_nothing = schema.as_object().is_some_and(|it| it.keys().all(|it| it == "description"));
+    if !says_nothing && !is_object(&schema) {
+        return (schema, None);
+    }
+    let Fields { properties, required } = Fields::of(&schema);
+    schema["type"] = "object".into();
+    schema["properties"] = properties.into();
+    if !required.is_empty() {
+        schema["required"] = required.into();
+    }
+    let mut published = schema.clone();
+    if let Some(root) = published.as_object_mut() {
+        root.retain(|keyword, _| !COMBINATORS.contains(&keyword.as_str()));
+    }
+    let exact = (published != schema).then_some(schema);
+    (published, exact)
+}
+
+struct Fields {
+    properties: Object,
+    required: Vec<Value>,
+}
+
+impl Fields {
+    fn of(schema: &Value) -> Self {
+        let own = Self {
+            properties: schema["properties"].as_object().cloned().unwrap_or_default(),
+            required: list(schema, "required").to_vec(),
+        };
+        let choice = |keyword| list(schema, keyword).iter().map(Self::of).reduce(Self::or);
+        let parts = list(schema, "allOf").iter().map(Self::of);
+        parts.chain(choice("anyOf")).chain(choice("oneOf")).fold(own, Self::and)
+    }
+
+    fn and(mut self, other: Self) -> Self {
+        for (name, property) in other.properties {
+            self.properties.entry(name).or_insert(property);
+        }
+        extend_distinct(&mut self.required, other.required);
+        self
+    }
+
+    fn or(mut self, other: Self) -> Self {
+        for (name, property) in other.properties {
+            let merged = self.properties.entry(name).or_insert_with(|| property.clone());
+            if *merged != property {
+                *merged = either(merged.take(), property);
+            }
+        }
+        self.required.retain(|name| other.required.contains(name));
+        self
+    }
+}
+
+/// The tags of two variants become one `enum`. Anything else becomes `anyOf`.
+fn either(first: Value, second: Value) -> Value {
+    let names = |it: &Value| -> Vec<Value> {
+        list(it, "enum")
+            .iter()
+            .chain(it.get("const"))
+            .filter(|_| it["type"] == "string")
+            .cloned()
+            .collect()
+    };
+    let (mut all, more) = (names(&first), names(&second));
+    if !all.is_empty() && !more.is_empty() {
+        extend_distinct(&mut all, more);
+        return json!({"type": "string", "enum": all});
+    }
+    let mut branches = first["anyOf"].as_array().cloned().unwrap_or_else(|| vec![first]);
+    extend_distinct(&mut branches, vec![second]);
+    json!({"anyOf": branches})
+}
+
+fn extend_distinct(items: &mut Vec<Value>, mut more: Vec<Value>) {
+    more.retain(|item| !items.contains(item));
+    items.append(&mut more);
+}

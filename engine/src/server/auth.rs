@@ -1,0 +1,209 @@
+//! Turns a bearer token into a verified identity, through the author's provider.
+
+use std::{
+    fmt,
+    sync::{Arc, Weak},
+};
+
+use super::{BuildError, Identity, Server, Shared, error::catch_async};
+use crate::{
+    BoxError,
+    runtime::{BoxFuture, Cancellation, Deferred},
+};
+
+/// Verifies tokens, and says where to get them.
+///
+/// ```
+/// use mcp_engine::{runtime::BoxFuture, server::*};
+///
+/// struct OneToken;
+///
+/// impl AuthProvider for OneToken {
+///     fn metadata(&self) -> AuthMetadata {
+///         AuthMetadata::new(["https://auth.example.com"])
+///     }
+///
+///     fn verify<'a>(&'a self, token: &'a Token, _: &'a str) -> BoxFuture<'a, Result<Identity, AuthError>> {
+///         let known = token.reveal() == "for-tests-only";
+///         Box::pin(async move { known.then(|| Identity::new("tester")).ok_or(AuthError::InvalidToken) })
+///     }
+/// }
+/// ```
+pub trait AuthProvider: Send + Sync + 'static {
+    /// Its authorization servers and scopes. Read once, when the server is built.
+    fn metadata(&self) -> AuthMetadata;
+
+    /// Who holds `token`. It must refuse a token that was issued for another `resource`, or any
+    /// server that a user signs in to could act as that user here.
+    fn verify<'a>(
+        &'a self,
+        token: &'a Token,
+        resource: &'a str,
+    ) -> BoxFuture<'a, Result<Identity, AuthError>>;
+}
+
+/// A bearer token. It has no `Display`, and its `Debug` hides it.
+pub struct Token(String);
+
+impl Token {
+    /// The token itself. Keep it out of logs and errors.
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Token(..)")
+    }
+}
+
+/// What a client needs to know to get a token.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AuthMetadata {
+    /// The issuer URL of each authorization server.
+    pub authorization_servers: Vec<String>,
+    /// The scopes that a client should ask for at first.
+    pub scopes: Vec<String>,
+}
+
+impl AuthMetadata {
+    /// Names the authorization servers, of which there must be at least one.
+    pub fn new(authorization_servers: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let authorization_servers = authorization_servers.into_iter().map(Into::into).collect();
+        Self { authorization_servers, scopes: Vec::new() }
+    }
+
+    /// Sets the scopes that a client should ask for at first.
+    #[must_use]
+    pub fn scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.scopes = scopes.into_iter().map(Into::into).collect();
+        self
+    }
+}
+
+/// Why a caller was not let in.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum AuthError {
+    /// The credentials are not a bearer token.
+    #[error("the credentials are malformed")]
+    Malformed,
+    /// The token is unknown, expired or meant for another resource.
+    #[error("the token is not valid")]
+    InvalidToken,
+    /// The token is good, but its holder may not use this server.
+    #[error("access is denied")]
+    Denied,
+    /// The token lacks some of these scopes, which are all needed.
+    #[error("the token needs the scopes: {}", .0.join(" "))]
+    InsufficientScope(Vec<String>),
+    /// The token could not be checked. The cause is not for the client.
+    #[error("the token could not be checked")]
+    Unavailable(#[source] BoxError),
+    /// The check was cancelled, or the server closed.
+    #[error("the check of the token was cancelled")]
+    Cancelled,
+}
+
+impl AuthError {
+    /// The HTTP status that stands for it.
+    pub fn status(&self) -> u16 {
+        match self {
+            Self::Malformed => 400,
+            Self::InvalidToken => 401,
+            Self::Denied | Self::InsufficientScope(_) => 403,
+            Self::Unavailable(_) | Self::Cancelled => 503,
+        }
+    }
+}
+
+/// Leave to have one message [handled](Server::handle), by the server that issued it. It cannot
+/// be cloned, and dropping it gives it up.
+pub struct AuthScope {
+    issuer: Weak<Shared>,
+    identity: Identity,
+}
+
+impl AuthScope {
+    /// Whom it was issued to.
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    pub(super) fn redeem(self, server: &Server) -> Option<Identity> {
+        (self.issuer.as_ptr() == Arc::as_ptr(&server.shared)).then_some(self.identity)
+    }
+}
+
+impl fmt::Debug for AuthScope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AuthScope").field(&self.identity).finish()
+    }
+}
+
+pub(super) struct Auth {
+    provider: Arc<dyn AuthProvider>,
+    metadata: AuthMetadata,
+}
+
+impl Auth {
+    pub(super) fn new(provider: Arc<dyn AuthProvider>) -> Result<Self, BuildError> {
+        let metadata = provider.metadata();
+        if metadata.authorization_servers.is_empty() {
+            return Err(BuildError::Invalid(
+                "the auth provider names no authorization server".into(),
+            ));
+        }
+        check_scopes(&metadata.scopes)?;
+        Ok(Self { provider, metadata })
+    }
+}
+
+/// RFC 6749, section 3.3.
+fn check_scopes(scopes: &[String]) -> Result<(), BuildError> {
+    let allowed = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
+    match scopes.iter().find(|scope| scope.is_empty() || !scope.bytes().all(allowed)) {
+        Some(scope) => Err(BuildError::Invalid(format!(
+            "the scope {scope:?} is not printable ASCII without spaces, quotes or backslashes",
+        ))),
+        None => Ok(()),
+    }
+}
+
+impl Server {
+    /// What the auth provider says of itself, if there is one.
+    pub fn auth_metadata(&self) -> Option<&AuthMetadata> {
+        self.shared.auth.as_ref().map(|auth| &auth.metadata)
+    }
+
+    /// Has the auth provider verify `token` for `resource`, the URL that this server is known by.
+    ///
+    /// It stops when `cancellation` is given, the server closes or the result is dropped. A server
+    /// without a provider cannot check tokens, and a provider's panic counts as its being down.
+    pub fn authorize(
+        &self,
+        token: &str,
+        resource: &str,
+        cancellation: &Cancellation,
+    ) -> Deferred<Result<AuthScope, AuthError>> {
+        let (shared, cancellation) = (self.shared.clone(), cancellation.clone());
+        let (token, resource) = (Token(token.to_owned()), resource.to_owned());
+        Deferred::new(async move {
+            let no_provider = || AuthError::Unavailable("the server has no auth provider".into());
+            let auth = shared.auth.as_ref().ok_or_else(no_provider)?;
+            if token.0.is_empty() || !token.0.bytes().all(|byte| byte.is_ascii_graphic()) {
+                return Err(AuthError::Malformed);
+            }
+            let verified = catch_async(async { auth.provider.verify(&token, &resource).await });
+            match shared.closed.guard(cancellation.guard(verified)).await.flatten() {
+                Ok(Ok(identity)) => {
+                    Ok(AuthScope { issuer: Arc::downgrade(&shared), identity: identity? })
+                }
+                Ok(Err(panic)) => Err(AuthError::Unavailable(panic.to_string().into())),
+                Err(_) => Err(AuthError::Cancelled),
+            }
+        })
+    }
+}

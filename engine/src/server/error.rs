@@ -1,0 +1,142 @@
+//! How handlers fail, who is told what, and why serving can end.
+
+use std::{
+    any::Any,
+    error::Error,
+    fmt, io,
+    panic::{self, AssertUnwindSafe},
+    pin::pin,
+    sync::Arc,
+};
+
+use super::{ErrorResult, RequestInfo, Server};
+use crate::{BoxError, machine::Diagnostic, wire::RpcError};
+
+pub(super) type ErrorHook =
+    Arc<dyn Fn(&(dyn Error + Send + Sync + 'static), ErrorDetails<'_>) + Send + Sync>;
+pub(super) type DiagnosticHook = Arc<dyn Fn(&Diagnostic) + Send + Sync>;
+
+/// Why a handler failed. `?` turns any error into one.
+///
+/// | Made from | The client gets |
+/// |---|---|
+/// | [`HandlerError::message`] or an [`ErrorResult`] | a tool error, as written |
+/// | an [`RpcError`] | that protocol error |
+/// | anything else | one fixed tool error; the cause goes only to the error hook |
+///
+/// ```
+/// use mcp_engine::HandlerError;
+///
+/// fn port(text: &str) -> Result<u16, HandlerError> {
+///     if text.is_empty() {
+///         return Err(HandlerError::message("Give a port, such as 8080"));
+///     }
+///     Ok(text.parse()?)
+/// }
+/// assert!(port("").unwrap_err().cause().is_none());
+/// assert!(port("x").unwrap_err().cause().is_some());
+/// ```
+#[derive(Clone)]
+pub struct HandlerError(pub(super) Failure);
+
+#[derive(Clone, Debug)]
+pub(super) enum Failure {
+    Shown(Box<ErrorResult>),
+    Protocol(Box<RpcError>),
+    Unexpected(Arc<dyn Error + Send + Sync>),
+}
+
+impl HandlerError {
+    /// A failure that the model is meant to read, and perhaps to recover from.
+    pub fn message(message: impl Into<String>) -> Self {
+        ErrorResult::new(message).into()
+    }
+
+    /// The protocol error, if it is one.
+    pub fn as_protocol(&self) -> Option<&RpcError> {
+        match &self.0 {
+            Failure::Protocol(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// The original error, if the failure was unexpected.
+    pub fn cause(&self) -> Option<&(dyn Error + Send + Sync + 'static)> {
+        match &self.0 {
+            Failure::Unexpected(cause) => Some(&**cause),
+            _ => None,
+        }
+    }
+}
+
+/// Only the error itself can be deliberate, never its source: an upstream server's protocol error
+/// must not pass for ours.
+impl<E: Into<BoxError>> From<E> for HandlerError {
+    fn from(error: E) -> Self {
+        let failure = error.into().downcast().map(Failure::Protocol);
+        let failure = failure.or_else(|error| error.downcast().map(Failure::Shown));
+        Self(failure.unwrap_or_else(|error| Failure::Unexpected(error.into())))
+    }
+}
+
+impl fmt::Display for HandlerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Failure::Shown(error) => error.fmt(f),
+            Failure::Protocol(error) => error.fmt(f),
+            Failure::Unexpected(error) => error.fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for HandlerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Runs user code, and turns its panic into an unexpected failure.
+pub(super) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload: Box<dyn Any + Send>| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+        format!("panicked: {}", text.unwrap_or("no message")).into()
+    })
+}
+
+pub(super) async fn catch_async<T>(work: impl Future<Output = T>) -> Result<T, HandlerError> {
+    let mut work = pin!(work);
+    std::future::poll_fn(|cx| catch(|| work.as_mut().poll(cx))?.map(Ok)).await
+}
+
+/// Where an unexpected failure happened. It holds neither the arguments nor the identity, so it
+/// can be logged whole.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct ErrorDetails<'a> {
+    /// The request, with the name of the tool it called.
+    pub request: &'a RequestInfo,
+    /// The server, in case the failure is reason to close it.
+    pub server: &'a Server,
+}
+
+/// Why a server did not serve, or stopped.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServeError {
+    /// It has been closed, and does not start again.
+    #[error("the server is closed")]
+    Closed,
+    /// It has an auth provider, and was given no scope that it issued itself.
+    #[error("the server has an auth provider: give `handle` a scope from its own `authorize`")]
+    Unauthorized,
+    /// It has an auth provider, and the transport carries no tokens.
+    #[error("a server with an auth provider cannot listen on a transport that carries no tokens")]
+    UnauthenticatedTransport,
+    /// The `system` feature is off, and it was given no runtime.
+    #[error("the server has no runtime: call `with_runtime`, or turn on the `system` feature")]
+    NoRuntime,
+    /// The transport failed. A peer that merely hangs up is no failure.
+    #[error("the transport failed: {0}")]
+    Io(#[from] io::Error),
+}

@@ -1,0 +1,92 @@
+//! Serves one message, with no transport.
+
+use std::{future::poll_fn, task::Poll};
+
+use super::{
+    AuthScope, ServeError, Server,
+    driver::{Driver, take_turns},
+};
+use crate::{
+    codec::Frame,
+    machine::{Delivery, Lane},
+    runtime::{Cancellation, Deferred},
+    version::DEFAULT_NEGOTIATED_VERSION,
+    wire::{Message, Response},
+};
+
+/// What a transport would know about the message given to [`Server::handle`].
+#[derive(Debug, Default)]
+#[must_use]
+pub struct HandleOptions {
+    cancellation: Cancellation,
+    protocol_version: Option<String>,
+    auth: Option<AuthScope>,
+}
+
+impl HandleOptions {
+    /// No cancellation, no version and no auth scope.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Lets the caller cancel the request, which then has no response.
+    pub fn cancellation(mut self, cancellation: Cancellation) -> Self {
+        self.cancellation = cancellation;
+        self
+    }
+
+    /// Sets the revision of a legacy request; the default is [`DEFAULT_NEGOTIATED_VERSION`]. A
+    /// modern request names its own.
+    pub fn protocol_version(mut self, version: impl Into<String>) -> Self {
+        self.protocol_version = Some(version.into());
+        self
+    }
+
+    /// Spends a scope from [`Server::authorize`]. A server with an auth provider needs one.
+    pub fn auth(mut self, scope: AuthScope) -> Self {
+        self.auth = Some(scope);
+        self
+    }
+}
+
+impl Server {
+    /// Serves one message, and gives its response. A notification, a response or a cancelled
+    /// request has none. `.await` the result, or `.wait()` for it in synchronous code.
+    ///
+    /// Each message stands alone: no session is kept, progress has nowhere to go, and no HTTP
+    /// header is checked. Dropping the result cancels the request.
+    pub fn handle(
+        &self,
+        message: impl Into<Message>,
+        options: HandleOptions,
+    ) -> Deferred<Result<Option<Response>, ServeError>> {
+        let (server, frame) = (self.clone(), Frame::from(&message.into()));
+        Deferred::new(async move {
+            let version = options.protocol_version.as_deref().unwrap_or(DEFAULT_NEGOTIATED_VERSION);
+            let mut from = Delivery::from(Lane::MAIN).version(version);
+            match options.auth.map(|scope| scope.redeem(&server)) {
+                Some(Some(identity)) => from = from.identity(identity),
+                None if server.shared.auth.is_none() => {}
+                _ => return Err(ServeError::Unauthorized),
+            }
+            let exchange = exchange(Driver::new(server)?, from, frame);
+            Ok(options.cancellation.guard(exchange).await.ok().flatten())
+        })
+    }
+}
+
+async fn exchange(mut driver: Driver, from: Delivery<'_>, frame: Frame<'_>) -> Option<Response> {
+    driver.deliver(from, frame);
+    let mut turn = |cx: &mut std::task::Context<'_>| {
+        while let Some(message) = driver.machine.poll_message(Lane::MAIN) {
+            if let Message::Response(response) = message {
+                return Poll::Ready(Some(Some(response)));
+            }
+        }
+        if driver.machine.is_idle() {
+            return Poll::Ready(Some(None));
+        }
+        driver.poll_due(cx).map(|()| driver.turn()).map(|()| None)
+    };
+    poll_fn(|cx| take_turns(cx, &mut turn)).await
+}

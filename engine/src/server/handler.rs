@@ -1,0 +1,204 @@
+//! Lets a plain function be a handler, and runs it where it cannot hold up the connection.
+
+use std::{fmt, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::{Context, HandlerError, error::catch, output::SchemaOf};
+use crate::{machine::Reply, runtime::BoxFuture, schema::Schema};
+
+/// A function that can serve as the handler of a `Kind`, such as [`Tool`](super::Tool).
+///
+/// It may be synchronous or async, and takes one of:
+///
+/// - nothing
+/// - its arguments, as a type with `Deserialize` and `JsonSchema`
+/// - a [`Context`]
+/// - its arguments and a [`Context`]
+///
+/// It returns what its `Kind` documents, or a `Result` of that and [`HandlerError`]. An async
+/// closure is cloned for each call, so it can move an `Arc` into its future. `Marker` is inferred.
+#[diagnostic::on_unimplemented(
+    message = "this function cannot be the handler of a `{Kind}`",
+    label = "not a handler",
+    note = "it takes `()`, `(Args)`, `(Context)` or `(Args, Context)`, each with its type written \
+            out, where `Args` derives `Deserialize` and `JsonSchema`",
+    note = "a tool returns `String`, `Json<T>`, `serde_json::Value`, `ToolResult` or `()`, or a \
+            `Result` of one of them and `HandlerError`",
+    note = "it must be `Send + Sync + 'static`; an async one must be `Clone`, with a `Send` future"
+)]
+pub trait Handler<Kind, Marker>: Erase<Kind, Marker> {}
+
+#[diagnostic::do_not_recommend]
+impl<F: Erase<Kind, Marker>, Kind, Marker> Handler<Kind, Marker> for F {}
+
+// The traits below are public only so that `Handler` can name them. No other crate can.
+
+pub trait Erase<Kind, Marker>: Send + Sync + 'static {
+    fn erase(self) -> Erased;
+}
+
+/// What the handler of a `Kind` can return.
+pub trait Output<Kind> {
+    fn schema() -> Option<SchemaOf> {
+        None
+    }
+
+    fn into_reply(self) -> Outcome;
+}
+
+impl<Kind, T: Output<Kind>> Output<Kind> for Result<T, HandlerError> {
+    fn schema() -> Option<SchemaOf> {
+        T::schema()
+    }
+
+    fn into_reply(self) -> Outcome {
+        self?.into_reply()
+    }
+}
+
+pub(super) type Outcome = Result<Reply, HandlerError>;
+
+pub(super) enum Started {
+    Done(Outcome),
+    Running(BoxFuture<'static, Outcome>),
+}
+
+/// A handler without its types.
+#[derive(Clone)]
+pub struct Erased {
+    pub(super) input: Arc<Schema>,
+    pub(super) output: Option<Arc<Schema>>,
+    pub(super) inline: bool,
+    body: Body,
+}
+
+type BodyFn<T> = Arc<dyn Fn(Arguments<'_>, &Context) -> Result<T, HandlerError> + Send + Sync>;
+
+#[derive(Clone)]
+enum Body {
+    Sync(BodyFn<Reply>),
+    Async(BodyFn<BoxFuture<'static, Outcome>>),
+}
+
+struct Arguments<'a> {
+    json: String,
+    schema: &'a Schema,
+}
+
+impl Arguments<'_> {
+    /// Consumes the text, which may be large, so that it is gone before the handler runs.
+    fn decode<A: DeserializeOwned>(self) -> Result<A, HandlerError> {
+        let invalid = |fault| HandlerError::message(format!("Invalid arguments: {fault}"));
+        self.schema.decode(&self.json).map_err(invalid)
+    }
+}
+
+/// A handler with what its kind does to each outcome, such as checking a tool's result.
+pub(super) trait Runnable: Clone + Send + Sync + 'static {
+    fn handler(&self) -> &Erased;
+
+    fn finish(&self, outcome: Outcome) -> Outcome;
+
+    /// A synchronous handler goes to a thread, unless it is marked to run inline.
+    fn start(&self, cx: &Context, json: String) -> Started {
+        let handler = self.handler();
+        match (&handler.body, cx.server().runtime()) {
+            (Body::Sync(_), Ok(runtime)) if !handler.inline => {
+                let (this, its_cx) = (self.clone(), cx.clone());
+                let work = move || {
+                    its_cx.cancellation().check()?;
+                    match catch(|| this.start_here(&its_cx, json))? {
+                        Started::Done(outcome) => outcome,
+                        Started::Running(_) => unreachable!("a synchronous body gives no future"),
+                    }
+                };
+                Started::Running(Box::pin(cx.server().shared.pool.run(runtime, work)))
+            }
+            _ => self.start_here(cx, json),
+        }
+    }
+
+    fn start_here(&self, cx: &Context, json: String) -> Started {
+        let handler = self.handler();
+        let arguments = Arguments { json, schema: &handler.input };
+        match &handler.body {
+            Body::Sync(body) => Started::Done(self.finish(body(arguments, cx))),
+            Body::Async(body) => match body(arguments, cx) {
+                Ok(running) => {
+                    let this = self.clone();
+                    Started::Running(Box::pin(async move { this.finish(running.await) }))
+                }
+                Err(error) => Started::Done(self.finish(Err(error))),
+            },
+        }
+    }
+}
+
+impl Erased {
+    fn new<A: JsonSchema, Kind, R: Output<Kind>>(body: Body) -> Self {
+        Self {
+            input: Schema::input::<A>(),
+            output: R::schema().map(|it| it.0),
+            inline: false,
+            body,
+        }
+    }
+}
+
+impl fmt::Debug for Erased {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handler").finish_non_exhaustive()
+    }
+}
+
+// The arguments of a handler that takes none. A doc comment would end up in its schema.
+#[derive(serde::Deserialize, JsonSchema)]
+struct NoArguments {}
+
+#[derive(Debug)]
+pub struct Synchronous;
+#[derive(Debug)]
+pub struct Asynchronous;
+#[derive(Debug)]
+pub struct WithContext;
+
+/// Implements both forms for one list of parameters.
+macro_rules! erase {
+    ([$($generic:ident)?] $decoded:ty, $marker:ty, ($($type:ty),*), |$arguments:pat, $cx:pat_param| ($($value:expr),*)) => {
+        impl<Kind, F, R, $($generic)?> Erase<Kind, (Synchronous, $marker)> for F
+        where
+            F: Fn($($type),*) -> R + Send + Sync + 'static,
+            R: Output<Kind>,
+            $($generic: DeserializeOwned + JsonSchema,)?
+        {
+            fn erase(self) -> Erased {
+                Erased::new::<$decoded, Kind, R>(Body::Sync(Arc::new(move |arguments, $cx| {
+                    let $arguments = arguments.decode::<$decoded>()?;
+                    self($($value),*).into_reply()
+                })))
+            }
+        }
+
+        impl<Kind, F, R, $($generic)?> Erase<Kind, (Asynchronous, $marker)> for F
+        where
+            F: FnOnce($($type),*) -> R + Clone + Send + Sync + 'static,
+            R: Future<Output: Output<Kind>> + Send + 'static,
+            $($generic: DeserializeOwned + JsonSchema,)?
+        {
+            fn erase(self) -> Erased {
+                Erased::new::<$decoded, Kind, R::Output>(Body::Async(Arc::new(move |arguments, $cx| {
+                    let $arguments = arguments.decode::<$decoded>()?;
+                    let running = self.clone()($($value),*);
+                    Ok(Box::pin(async move { running.await.into_reply() }))
+                })))
+            }
+        }
+    };
+}
+
+erase!([] NoArguments, (), (), |_, _| ());
+erase!([] NoArguments, WithContext, (Context), |_, cx| (cx.clone()));
+erase!([A] A, (A,), (A), |arguments, _| (arguments));
+erase!([A] A, (A, WithContext), (A, Context), |arguments, cx| (arguments, cx.clone()));

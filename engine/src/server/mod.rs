@@ -1,0 +1,125 @@
+//! The authoring API: tools as plain functions, and the one driver that serves them.
+//!
+//! It uses standard futures and no executor. An adapter adds only streams and a [`Runtime`].
+//!
+//! ```
+//! use mcp_engine::{Server, Tool, server::HandleOptions, wire::{Request, method}};
+//! use serde_json::json;
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Greet {
+//!     /// Who to greet.
+//!     name: String,
+//! }
+//!
+//! let greet = Tool::new(|g: Greet| format!("Hello, {}!", g.name)).description("Say hello");
+//! let server = Server::builder("hello", "1.0.0").tool("greet", greet).build()?;
+//!
+//! let call = json!({"name": "greet", "arguments": {"name": "Ada"}});
+//! let request = Request::new(1, method::TOOLS_CALL).params(call)?;
+//! let response = server.handle(request, HandleOptions::new()).wait()?.unwrap();
+//! assert_eq!(response.outcome?["content"][0]["text"], "Hello, Ada!");
+//! # Ok::<(), mcp_engine::BoxError>(())
+//! ```
+
+mod auth;
+mod builder;
+mod context;
+mod driver;
+mod error;
+mod handle;
+mod handler;
+mod listen;
+mod output;
+mod provider;
+mod registry;
+mod tool;
+
+use std::{fmt, sync::Arc};
+
+use self::{
+    auth::Auth,
+    error::{DiagnosticHook, ErrorHook},
+    provider::Providers,
+    registry::Registry,
+};
+pub use self::{
+    auth::{AuthError, AuthMetadata, AuthProvider, AuthScope, Token},
+    builder::ServerBuilder,
+    context::{Context, TestContext},
+    error::{ErrorDetails, HandlerError, ServeError},
+    handle::HandleOptions,
+    handler::Handler,
+    listen::{RequestTransport, Transport},
+    output::{ErrorResult, Json, ToolResult},
+    provider::Provider,
+    tool::Tool,
+};
+#[doc(no_inline)]
+pub use crate::machine::{
+    BuildError, Identity, Progress, RequestInfo, SchemaKind, ToolNameError, ToolSchemaError,
+};
+use crate::{
+    runtime::{Cancellation, Pool, Runtime},
+    wire,
+};
+
+/// A built server. Clones are cheap, and are the same server.
+///
+/// Serve it with an adapter, [`listen`](Self::listen) on a transport of your own, or have it
+/// [`handle`](Self::handle) single messages. It can do all of these at once.
+#[derive(Clone)]
+pub struct Server {
+    shared: Arc<Shared>,
+    runtime: Option<Arc<dyn Runtime>>,
+}
+
+struct Shared {
+    registry: Arc<Registry>,
+    providers: Providers,
+    auth: Option<Auth>,
+    on_error: Option<ErrorHook>,
+    on_diagnostic: Option<DiagnosticHook>,
+    pool: Arc<Pool>,
+    closed: Cancellation,
+}
+
+impl Server {
+    /// Starts a server that gives this name and version to its clients.
+    pub fn builder(name: impl Into<String>, version: impl Into<String>) -> ServerBuilder {
+        ServerBuilder::new(wire::Implementation::new(name, version))
+    }
+
+    /// The same server, taking its clock, timers and threads from `runtime` for whatever is
+    /// started through the returned handle. Without the `system` feature it starts with none.
+    #[must_use]
+    pub fn with_runtime(&self, runtime: impl Runtime) -> Self {
+        Self { shared: self.shared.clone(), runtime: Some(Arc::new(runtime)) }
+    }
+
+    /// Cancels all running work and ends every transport, for good. It returns at once, and may
+    /// be called again, or from a handler or hook.
+    pub fn close(&self) {
+        self.shared.closed.cancel();
+    }
+
+    /// Whether [`close`](Self::close) has been called.
+    pub fn is_closed(&self) -> bool {
+        self.shared.closed.is_cancelled()
+    }
+
+    /// Copies of the tools' definitions, in the form of the newest revision.
+    pub fn tools(&self) -> Vec<wire::Tool> {
+        self.shared.registry.config.tools().cloned().collect()
+    }
+
+    fn runtime(&self) -> Result<&Arc<dyn Runtime>, ServeError> {
+        self.runtime.as_ref().ok_or(ServeError::NoRuntime)
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("closed", &self.is_closed()).finish_non_exhaustive()
+    }
+}

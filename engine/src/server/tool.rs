@@ -1,0 +1,200 @@
+//! A tool: a handler, its schemas and how it is presented.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Value;
+
+use super::{
+    BuildError, Context, Handler, HandlerError, SchemaKind, ToolSchemaError,
+    error::Failure,
+    handler::{Erased, Outcome, Runnable, Started},
+};
+use crate::{
+    machine::{Body, Entry, Reply},
+    runtime::Deferred,
+    schema::Schema,
+    wire::{self, CallToolResult, Icon, ToolAnnotations, content},
+};
+
+/// A function that a model can call. It is immutable, cheap to clone, and gets its name from each
+/// server that it is added to.
+///
+/// The input schema comes from the type of the [`Handler`]'s arguments. It returns one of these,
+/// or a `Result` of one and [`HandlerError`]:
+///
+/// | Returns | The client gets | Output schema |
+/// |---|---|---|
+/// | `String`, `&'static str` | text | none |
+/// | [`Json<T>`](super::Json) | structured content, and its JSON as text | that of `T` |
+/// | [`Value`] | a string as text, anything else like `Json` | none |
+/// | [`ToolResult`](super::ToolResult) | blocks and structured content, as built | that of the structured content |
+/// | [`wire::CallToolResult`] | just that | none |
+/// | `()` | no content | none |
+///
+/// A synchronous handler runs on another thread. An async one runs on the connection's task, so
+/// it must not block.
+///
+/// ```
+/// use mcp_engine::{Json, Tool, server::TestContext};
+/// use serde_json::json;
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Terms {
+///     a: i32,
+///     b: i32,
+/// }
+///
+/// let add = Tool::new(|t: Terms| Json(i64::from(t.a) + i64::from(t.b))).description("Adds");
+/// let result = add.call(json!({"a": 2, "b": 3}), &TestContext::new().build()).wait().unwrap();
+/// assert_eq!(result.structured_content, Some(json!(5)));
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Tool(Arc<Parts>);
+
+#[derive(Clone, Debug)]
+struct Parts {
+    /// Lacks the name and the schemas.
+    entry: Entry<wire::Tool>,
+    handler: Erased,
+}
+
+impl Tool {
+    /// A tool that runs `handler`.
+    pub fn new<M>(handler: impl Handler<Self, M>) -> Self {
+        let entry = wire::Tool::new("", Value::Null).into();
+        Self(Arc::new(Parts { entry, handler: handler.erase() }))
+    }
+
+    fn edit(mut self, edit: impl FnOnce(&mut Parts)) -> Self {
+        edit(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    /// Sets a name for people to read.
+    pub fn title(self, title: impl Into<String>) -> Self {
+        self.edit(|it| it.entry.definition.title = Some(title.into()))
+    }
+
+    /// Sets what the model reads to decide when and how to call it.
+    pub fn description(self, description: impl Into<String>) -> Self {
+        self.edit(|it| it.entry.definition.description = Some(description.into()))
+    }
+
+    /// Sets the hints on how it behaves.
+    pub fn annotations(self, annotations: ToolAnnotations) -> Self {
+        self.edit(|it| it.entry.definition.annotations = Some(annotations))
+    }
+
+    /// Adds an icon.
+    pub fn icon(self, icon: Icon) -> Self {
+        self.edit(|it| it.entry.definition.icons.get_or_insert_default().push(icon))
+    }
+
+    /// Adds an entry to its `_meta`.
+    pub fn meta(self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        let entry = [(key.into(), value.into())];
+        self.edit(|it| it.entry.definition.meta.get_or_insert_default().extend(entry))
+    }
+
+    /// Replaces the generated input schema with one that is published and enforced as written.
+    /// With a handler that takes a [`Value`], this makes a tool at run time:
+    ///
+    /// ```
+    /// use serde_json::{Value, json};
+    ///
+    /// let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
+    /// let tool = mcp_engine::Tool::new(|input: Value| input["n"].to_string()).input_schema(schema);
+    /// ```
+    pub fn input_schema(self, schema: Value) -> Self {
+        self.edit(|it| it.handler.input = Schema::written(schema))
+    }
+
+    /// Sets an output schema that is published and enforced as written.
+    pub fn output_schema(self, schema: Value) -> Self {
+        self.edit(|it| it.handler.output = Some(Schema::written(schema)))
+    }
+
+    /// Runs a synchronous handler on the connection's own thread. That is the cheapest way, but
+    /// nothing else is served meanwhile, so it suits only handlers that return at once.
+    pub fn inline(self) -> Self {
+        self.edit(|it| it.handler.inline = true)
+    }
+
+    /// Replaces [`Limits::call_timeout`](crate::Limits::call_timeout) for this tool.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.edit(|it| it.entry.timeout = Some(timeout))
+    }
+
+    /// Calls it with no server, as a test would. Arguments and result are checked as usual, and a
+    /// deliberate failure is a result. Other errors and panics reach the caller undisguised.
+    pub fn call(
+        &self,
+        arguments: Value,
+        cx: &Context,
+    ) -> Deferred<Result<CallToolResult, HandlerError>> {
+        let (tool, cx) = (self.clone(), cx.clone());
+        Deferred::new(async move {
+            let reply = match tool.start_here(&cx, arguments.to_string()) {
+                Started::Done(outcome) => outcome?,
+                Started::Running(running) => running.await?,
+            };
+            match reply.0 {
+                Body::Error(error) => Err((*error).into()),
+                Body::Text(text) => Ok(CallToolResult::new([content::text(text)])),
+                Body::Structured(json) => {
+                    let structured: Value = serde_json::from_str(&json)?;
+                    Ok(CallToolResult::new([content::text(json)]).structured_content(structured))
+                }
+                Body::Tool(result) => Ok(*result),
+            }
+        })
+    }
+
+    pub(super) fn entry(&self, name: &str) -> Entry<wire::Tool> {
+        let Parts { mut entry, handler } = Parts::clone(&self.0);
+        entry.definition.name = name.to_owned();
+        entry.definition.input_schema = handler.input.published().clone();
+        entry.definition.output_schema = handler.output.map(|schema| schema.published().clone());
+        entry
+    }
+
+    pub(super) fn prepare(&self, name: &str, accept_unchecked: bool) -> Result<(), BuildError> {
+        let Erased { input, output, .. } = &self.0.handler;
+        let schemas = [(SchemaKind::Input, Some(input)), (SchemaKind::Output, output.as_ref())];
+        schemas.into_iter().try_for_each(|(kind, schema)| {
+            let prepared = schema.map_or(Ok(()), |schema| schema.prepare(accept_unchecked));
+            prepared.map_err(|cause| ToolSchemaError { tool: name.to_owned(), kind, cause }.into())
+        })
+    }
+}
+
+impl Runnable for Tool {
+    fn handler(&self) -> &Erased {
+        &self.0.handler
+    }
+
+    /// Only an error may lack the structured content that the output schema promises
+    /// (server/tools, "Output Schema").
+    fn finish(&self, outcome: Outcome) -> Outcome {
+        let mut reply = match outcome {
+            Err(HandlerError(Failure::Shown(failure))) => Reply::try_from(failure.0)?,
+            outcome => outcome?,
+        };
+        let Some(schema) = &self.0.handler.output else { return Ok(reply) };
+        if let Body::Text(text) = &reply.0 {
+            reply = Reply::structured(text)?;
+        }
+        let checked = match &reply.0 {
+            Body::Structured(json) => schema.check(json),
+            Body::Tool(result) => match &result.structured_content {
+                Some(structured) => schema.check(&structured.to_string()),
+                None if result.failed() => Ok(()),
+                None => Err("it has no structured content".into()),
+            },
+            _ => Ok(()),
+        };
+        checked.map_err(|fault| format!("the result breaks the output schema: {fault}"))?;
+        Ok(reply)
+    }
+}

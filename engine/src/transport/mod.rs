@@ -1,0 +1,40 @@
+//! What carries messages to and from a peer: the traits to implement, and how they are pumped.
+
+mod bytes;
+mod messages;
+
+use std::{
+    io,
+    task::{Context, Poll},
+};
+
+pub(crate) use self::{bytes::BytePump, messages::MessagePump};
+pub use self::{
+    bytes::{ByteSink, ByteSource, Streams},
+    messages::{MessageTransport, TransportEvent},
+};
+use crate::{codec::Frame, machine::Diagnostic, wire::Message};
+
+/// The side of a driver that a transport is pumped against.
+pub(crate) trait Endpoint {
+    fn wants_input(&self) -> bool;
+    fn receive(&mut self, frame: Frame<'_>);
+    fn end_of_input(&mut self);
+    fn diagnose(&mut self, diagnostic: Diagnostic);
+    /// Appends one line, and says whether there was one.
+    fn transmit_line(&mut self, out: &mut Vec<u8>) -> bool;
+    fn transmit_message(&mut self) -> Option<Message>;
+}
+
+/// Moves a transport's input into an endpoint, and the endpoint's output back.
+pub(crate) trait Pump {
+    /// Ready if anything was delivered. Called only while the endpoint wants input.
+    fn poll_input(&mut self, cx: &mut Context<'_>, to: &mut impl Endpoint) -> Poll<io::Result<()>>;
+
+    /// Ready once all that the endpoint has is written and flushed.
+    fn poll_output(
+        &mut self,
+        cx: &mut Context<'_>,
+        from: &mut impl Endpoint,
+    ) -> Poll<io::Result<()>>;
+}
