@@ -1,0 +1,112 @@
+//! Lets one thread sleep until one of its streams is ready or its future is woken, so that a
+//! message need not pass between threads.
+
+use std::{
+    io::{self, Read, Write},
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU8, Ordering},
+    },
+    task::{Context, Poll, Wake, Waker},
+};
+
+use mcp_engine::transport::{ByteSink, ByteSource};
+use mio::{Events, Token};
+
+/// There is one future, and any event is reason to poll it.
+const ANY: Token = Token(0);
+
+const RUNNING: u8 = 0;
+const WOKEN: u8 = 1;
+const ASLEEP: u8 = 2;
+
+pub(crate) struct Reactor(mio::Poll);
+
+/// A non-blocking stream that a [`Reactor`] watches, and whose future that reactor runs.
+struct Watched<T>(T);
+
+struct Alarm {
+    state: AtomicU8,
+    bell: mio::Waker,
+}
+
+impl Reactor {
+    pub(crate) fn new() -> io::Result<Self> {
+        mio::Poll::new().map(Self)
+    }
+
+    pub(crate) fn block_on<T>(mut self, future: impl Future<Output = T>) -> io::Result<T> {
+        let bell = mio::Waker::new(self.0.registry(), ANY)?;
+        let alarm = Arc::new(Alarm { state: AtomicU8::new(RUNNING), bell });
+        let waker = Waker::from(alarm.clone());
+        let (mut future, mut events) = (pin!(future), Events::with_capacity(4));
+        loop {
+            alarm.state.store(RUNNING, Ordering::SeqCst);
+            if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+                return Ok(output);
+            }
+            if alarm.state.swap(ASLEEP, Ordering::SeqCst) != WOKEN
+                && let Err(error) = self.0.poll(&mut events, None)
+                && error.kind() != io::ErrorKind::Interrupted
+            {
+                return Err(error);
+            }
+        }
+    }
+}
+
+#[cfg(unix)]
+impl Reactor {
+    pub(crate) fn source(&self, pipe: std::fs::File) -> io::Result<Box<dyn ByteSource>> {
+        Ok(self.watch(pipe, mio::Interest::READABLE)?)
+    }
+
+    pub(crate) fn sink(&self, pipe: std::fs::File) -> io::Result<Box<dyn ByteSink>> {
+        Ok(self.watch(pipe, mio::Interest::WRITABLE)?)
+    }
+
+    fn watch<T: std::os::fd::AsRawFd>(
+        &self,
+        stream: T,
+        interest: mio::Interest,
+    ) -> io::Result<Box<Watched<T>>> {
+        self.0.registry().register(&mut mio::unix::SourceFd(&stream.as_raw_fd()), ANY, interest)?;
+        Ok(Box::new(Watched(stream)))
+    }
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        if self.state.swap(WOKEN, Ordering::SeqCst) == ASLEEP {
+            _ = self.bell.wake();
+        }
+    }
+}
+
+fn pending_if_blocked<T>(outcome: io::Result<T>) -> Poll<io::Result<T>> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Poll::Pending,
+        outcome => Poll::Ready(outcome),
+    }
+}
+
+impl<T: Read + Send + 'static> ByteSource for Watched<T> {
+    fn poll_read(&mut self, _: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        pending_if_blocked(self.0.read(buffer))
+    }
+}
+
+impl<T: Write + Send + 'static> ByteSink for Watched<T> {
+    fn poll_write(&mut self, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        pending_if_blocked(self.0.write(bytes))
+    }
+
+    fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        pending_if_blocked(self.0.flush())
+    }
+}

@@ -1,0 +1,59 @@
+//! Picks an adapter by name, and serves on it with one thread.
+
+use std::{fmt, io, str::FromStr};
+
+use mcp_engine::{Server, server::ServeError};
+
+/// The value of `--runtime`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Adapter {
+    /// `mcp-engine-tokio`.
+    Tokio,
+    /// `mcp-engine-smol`.
+    Smol,
+    /// `mcp-engine-blocking`.
+    Blocking,
+}
+
+impl Adapter {
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Tokio, Self::Smol, Self::Blocking];
+
+    /// Serves standard input and output to their end.
+    ///
+    /// # Errors
+    /// As the adapter's `serve_stdio`.
+    pub fn serve_stdio(self, server: &Server) -> Result<(), ServeError> {
+        match self {
+            Self::Tokio => tokio_runtime()?.block_on(mcp_engine_tokio::serve_stdio(server)),
+            Self::Smol => smol::block_on(mcp_engine_smol::serve_stdio(server)),
+            Self::Blocking => mcp_engine_blocking::serve_stdio(server),
+        }
+    }
+}
+
+/// A tokio runtime on this thread alone.
+///
+/// # Errors
+/// Those of the system.
+pub fn tokio_runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Tokio => "tokio",
+            Self::Smol => "smol",
+            Self::Blocking => "blocking",
+        })
+    }
+}
+
+impl FromStr for Adapter {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::ALL.into_iter().find(|it| it.to_string() == name).ok_or("use tokio, smol or blocking")
+    }
+}

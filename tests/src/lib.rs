@@ -1,0 +1,17 @@
+//! What the fixture programs and `bench-server` share. Like them, it uses only the public API.
+
+pub mod adapter;
+pub mod tools;
+
+use mcp_engine::BoxError;
+
+/// Fails if the command line holds anything that has not been read.
+///
+/// # Errors
+/// Names the first such argument.
+pub fn finish_arguments(arguments: pico_args::Arguments) -> Result<(), BoxError> {
+    match arguments.finish().first() {
+        Some(unknown) => Err(format!("unknown argument {unknown:?}").into()),
+        None => Ok(()),
+    }
+}
