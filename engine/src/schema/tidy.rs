@@ -13,7 +13,7 @@ pub(super) enum Nulls {
 }
 
 pub(super) fn tidy(root: &Value, value: &mut Value, nulls: Nulls) {
-    Tidier { root, nulls }.visit([root], value);
+    Tidier { root, nulls }.visit(&mut [root].into_iter(), value);
 }
 
 struct Tidier<'a> {
@@ -23,7 +23,7 @@ struct Tidier<'a> {
 
 impl<'a> Tidier<'a> {
     /// All the schemas that may apply are walked together, so each value is visited once.
-    fn visit(&self, schemas: impl IntoIterator<Item = &'a Value>, value: &mut Value) {
+    fn visit(&self, schemas: &mut dyn Iterator<Item = &'a Value>, value: &mut Value) {
         if !(value.is_f64() || value.is_array() || value.is_object()) {
             return;
         }
@@ -33,13 +33,13 @@ impl<'a> Tidier<'a> {
                 for (at, item) in items.iter_mut().enumerate() {
                     let of_item =
                         |it: &&'a Value| list(it, "prefixItems").get(at).or(it.get("items"));
-                    self.visit(schemas.iter().filter_map(of_item), item);
+                    self.visit(&mut schemas.iter().filter_map(of_item), item);
                 }
             }
             Value::Object(members) => members.retain(|name, member| {
                 let of_member =
                     |it: &&'a Value| it["properties"].get(name).or(it.get("additionalProperties"));
-                self.visit(schemas.iter().filter_map(of_member), member);
+                self.visit(&mut schemas.iter().filter_map(of_member), member);
                 !(member.is_null() && self.nulls == Nulls::Drop && self.is_optional(&schemas, name))
             }),
             number => {

@@ -1,0 +1,35 @@
+//! One behaviour suite, run on each of the three adapters.
+
+#![cfg(unix)]
+
+/// Turns each function of an [`Adapter`](mcp_engine_tests::adapter::Adapter) into three tests.
+macro_rules! on_every_adapter {
+    ($(fn $name:ident($adapter:ident) $body:block)*) => {$(
+        mod $name {
+            use mcp_engine_tests::adapter::Adapter;
+
+            use super::*;
+
+            fn run($adapter: Adapter) $body
+
+            #[test]
+            fn tokio() {
+                run(Adapter::Tokio);
+            }
+
+            #[test]
+            fn smol() {
+                run(Adapter::Smol);
+            }
+
+            #[test]
+            fn blocking() {
+                run(Adapter::Blocking);
+            }
+        }
+    )*};
+}
+
+mod peer;
+mod stdio;
+mod streams;
