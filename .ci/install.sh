@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# Each `need_*` function installs a tool unless it is already there, and puts it on the PATH.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/mcp-engine-ci
+
+# once DIR RECIPE COMMAND...
+# Fills DIR by running the command, unless it last succeeded there with the same recipe.
+once() {
+  local dir=$1 recipe=$2
+  shift 2
+  if [[ -f $dir/.recipe && $(<"$dir/.recipe") == "$recipe" ]]; then return; fi
+  rm -rf "$dir"
+  mkdir -p "$cache"
+  "$@"
+  echo "$recipe" >"$dir/.recipe"
+}
+
+# from_conda NAME PACKAGE...
+from_conda() {
+  local dir=$cache/$1
+  shift
+  once "$dir" "$*" micromamba create --quiet --yes --prefix "$dir" --channel conda-forge "$@"
+  PATH=$dir/bin:$PATH
+}
+
+need_shellcheck() {
+  from_conda shellcheck shellcheck=0.11.0
+}
+
+need_wasm_rust() {
+  from_conda wasm rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+}
+
+need_node() {
+  from_conda node nodejs=22
+  # Node looks for packages beside the script, so these cannot live in the cache.
+  once tests/interop/node_modules "$(cksum <tests/interop/package-lock.json)" \
+    npm ci --prefix tests/interop --ignore-scripts --no-audit --no-fund
+}
+
+make_venv() {
+  python3 -m venv "$1"
+  "$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$2"
+}
+
+need_python() {
+  local dir=$cache/python requirements=tests/interop/requirements.txt
+  once "$dir" "$(python3 --version) $(cksum <$requirements)" make_venv "$dir" $requirements
+  PATH=$dir/bin:$PATH
+}
+
+need_cargo_fuzz() {
+  local dir=$cache/cargo-fuzz crate=cargo-fuzz@0.13.2
+  # It only starts other programs, so optimizing it would be wasted time.
+  once "$dir" $crate cargo install --quiet --debug --locked --root "$dir" $crate
+  PATH=$dir/bin:$PATH
+}
