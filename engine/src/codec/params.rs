@@ -142,7 +142,11 @@ impl<'de> Visitor<'de> for ObjectVisitor {
     type Value = Params<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.split_meta { "an object for `params`" } else { "an object" })
+        f.write_str(if self.split_meta {
+            "an object for `params`"
+        } else {
+            "an object for `_meta`"
+        })
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Params<'de>, M::Error> {

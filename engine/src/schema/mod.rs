@@ -1,6 +1,8 @@
 //! JSON Schemas: made from types in the form that hosts accept, and checked against.
 
 mod arguments;
+#[cfg(feature = "validation")]
+mod choices;
 mod portable;
 mod root;
 mod tidy;
@@ -45,11 +47,20 @@ impl Schema {
         Some(Arc::new(Self { published, exact, generated: true, constraint, validator }))
     }
 
+    pub(crate) fn written_input(published: Value) -> Arc<Self> {
+        Self::written(published, Direction::Input)
+    }
+
+    pub(crate) fn written_output(published: Value) -> Arc<Self> {
+        Self::written(published, Direction::Output)
+    }
+
     /// A schema that the author wrote, which stays as it is.
-    pub(crate) fn written(published: Value) -> Arc<Self> {
+    fn written(published: Value, direction: Direction) -> Arc<Self> {
         let says_nothing = |(key, value): &(&String, &Value)| match key.as_str() {
             "$schema" | "title" | "description" => true,
-            "type" => *value == "object",
+            // The machine sees to it that arguments are an object. A result can be anything.
+            "type" => direction == Direction::Input && *value == "object",
             "properties" => **value == json!({}),
             _ => false,
         };
@@ -76,7 +87,7 @@ impl Schema {
 
     /// What is wrong with `json`, and where.
     pub(crate) fn check(&self, json: &str) -> Result<(), String> {
-        self.validator()?.check(json)
+        self.validator()?.check(self.checked(), json)
     }
 
     fn checked(&self) -> &Value {

@@ -21,13 +21,13 @@ pub(super) fn as_plain_object(mut schema: Value) -> (Value, Option<Value>) {
     if !says_nothing && !is_object(&schema) {
         return (schema, None);
     }
-    let Fields { properties, required } = Fields::of(&schema);
+    let Fields { properties, required, .. } = Fields::of(&schema);
     schema["type"] = "object".into();
-    schema["properties"] = properties.into();
-    if !required.is_empty() {
-        schema["required"] = required.into();
-    }
     let mut published = schema.clone();
+    published["properties"] = properties.into();
+    if !required.is_empty() {
+        published["required"] = required.into();
+    }
     if let Some(root) = published.as_object_mut() {
         root.retain(|keyword, _| !COMBINATORS.contains(&keyword.as_str()));
     }
@@ -38,6 +38,8 @@ pub(super) fn as_plain_object(mut schema: Value) -> (Value, Option<Value>) {
 struct Fields {
     properties: Object,
     required: Vec<Value>,
+    /// The schemas of a map's values, which may come under any name.
+    rest: Vec<Value>,
 }
 
 impl Fields {
@@ -45,6 +47,9 @@ impl Fields {
         let own = Self {
             properties: schema["properties"].as_object().cloned().unwrap_or_default(),
             required: list(schema, "required").to_vec(),
+            rest: Vec::from_iter(
+                schema.get("additionalProperties").filter(|it| it.is_object()).cloned(),
+            ),
         };
         let choice = |keyword| list(schema, keyword).iter().map(Self::of).reduce(Self::or);
         let parts = list(schema, "allOf").iter().map(Self::of);
@@ -56,23 +61,37 @@ impl Fields {
             self.properties.entry(name).or_insert(property);
         }
         extend_distinct(&mut self.required, other.required);
+        extend_distinct(&mut self.rest, other.rest);
         self
     }
 
-    fn or(mut self, other: Self) -> Self {
+    fn or(mut self, mut other: Self) -> Self {
+        self.admit_values_of(&other);
+        other.admit_values_of(&self);
+        extend_distinct(&mut self.rest, other.rest);
         for (name, property) in other.properties {
             let merged = self.properties.entry(name).or_insert_with(|| property.clone());
-            if *merged != property {
-                *merged = either(merged.take(), property);
-            }
+            *merged = either(merged.take(), property);
         }
         self.required.retain(|name| other.required.contains(name));
         self
+    }
+
+    /// One variant's field may be another variant's map key.
+    fn admit_values_of(&mut self, other: &Self) {
+        for (name, property) in &mut self.properties {
+            if !other.properties.contains_key(name) {
+                *property = other.rest.iter().cloned().fold(property.take(), either);
+            }
+        }
     }
 }
 
 /// The tags of two variants become one `enum`. Anything else becomes `anyOf`.
 fn either(first: Value, second: Value) -> Value {
+    if first == second {
+        return first;
+    }
     let names = |it: &Value| -> Vec<Value> {
         list(it, "enum")
             .iter()

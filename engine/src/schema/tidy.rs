@@ -37,9 +37,7 @@ impl<'a> Tidier<'a> {
                 }
             }
             Value::Object(members) => members.retain(|name, member| {
-                let of_member =
-                    |it: &&'a Value| it["properties"].get(name).or(it.get("additionalProperties"));
-                self.visit(&mut schemas.iter().filter_map(of_member), member);
+                self.visit(&mut schemas.iter().flat_map(|it| of_member(it, name)), member);
                 !(member.is_null() && self.nulls == Nulls::Drop && self.is_optional(&schemas, name))
             }),
             number => {
@@ -75,6 +73,14 @@ impl<'a> Tidier<'a> {
         }
         all
     }
+}
+
+/// The schemas that the member `name` may have. Any pattern is taken to match.
+fn of_member<'a>(schema: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
+    let declared = schema["properties"].get(name);
+    let patterns = schema["patternProperties"].as_object().into_iter().flat_map(|it| it.values());
+    let rest = schema.get("additionalProperties").or(schema.get("unevaluatedProperties"));
+    declared.into_iter().chain(patterns.chain(rest).filter(move |_| declared.is_none()))
 }
 
 fn allows(schema: &Value, name: &str) -> bool {

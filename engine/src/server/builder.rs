@@ -127,6 +127,7 @@ impl ServerBuilder {
     /// The first name, schema, metadata or provider that cannot work.
     pub fn build(mut self) -> Result<Server, BuildError> {
         self.config.set_revisions(&self.revisions)?;
+        self.config.check_info()?;
         self.providers.check()?;
         let pool = Pool::new(self.config.limits.threads);
         let mut registry = Registry::new(self.config, self.accept_unchecked);

@@ -89,6 +89,8 @@ pub(super) struct Driver {
     woken: VecDeque<CallId>,
     timer: Timer,
     server_closed: Listener,
+    /// Given once nobody wants the output. A handler may see it before the driver is dropped.
+    pub(super) abandoned: Option<Cancellation>,
     /// When to stop waiting for a peer that does not read, once the server has been closed.
     give_up_at: Option<Tick>,
     closed: bool,
@@ -110,6 +112,7 @@ impl Driver {
             running: BTreeMap::new(),
             woken: VecDeque::new(),
             timer: Timer::default(),
+            abandoned: None,
             give_up_at: None,
             closed: false,
         })
@@ -212,6 +215,10 @@ impl Driver {
     }
 
     fn finish(&mut self, call: CallId, cx: &Context, outcome: Outcome) {
+        if self.abandoned.as_ref().is_some_and(Cancellation::is_cancelled) {
+            drop(guarded(|| drop(outcome)));
+            return self.machine.lane_closed(self.now, Lane::MAIN);
+        }
         forward(&mut self.machine, call, cx);
         let (reply, cause) = match outcome.map_err(|error| error.0) {
             Ok(reply) => (reply, None),
@@ -221,9 +228,11 @@ impl Driver {
         };
         self.machine.respond(self.now, call, reply);
         let server = &self.link.server;
-        if let (Some(cause), Some(hook)) = (cause, &server.shared.on_error) {
+        let Some(cause) = cause else { return };
+        if let Some(hook) = &server.shared.on_error {
             drop(guarded(|| hook(&*cause, ErrorDetails { request: cx.request(), server })));
         }
+        drop(guarded(|| drop(cause)));
     }
 }
 

@@ -69,7 +69,9 @@ impl Server {
                 None if server.shared.auth.is_none() => {}
                 _ => return Err(ServeError::Unauthorized),
             }
-            let exchange = exchange(Driver::new(server)?, from, frame);
+            let mut driver = Driver::new(server)?;
+            driver.abandoned = Some(options.cancellation.clone());
+            let exchange = exchange(driver, from, frame);
             Ok(options.cancellation.guard(exchange).await.ok().flatten())
         })
     }

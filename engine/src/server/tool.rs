@@ -107,12 +107,12 @@ impl Tool {
     /// let tool = mcp_engine::Tool::new(|input: Value| input["n"].to_string()).input_schema(schema);
     /// ```
     pub fn input_schema(self, schema: Value) -> Self {
-        self.edit(|it| it.handler.input = Schema::written(schema))
+        self.edit(|it| it.handler.input = Schema::written_input(schema))
     }
 
     /// Sets an output schema that is published and enforced as written.
     pub fn output_schema(self, schema: Value) -> Self {
-        self.edit(|it| it.handler.output = Some(Schema::written(schema)))
+        self.edit(|it| it.handler.output = Some(Schema::written_output(schema)))
     }
 
     /// Runs a synchronous handler on the connection's own thread. That is the cheapest way, but

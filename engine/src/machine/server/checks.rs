@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
 use crate::wire::{self, Annotations, Icon, Object, Role, meta};
 
@@ -110,7 +110,7 @@ fn schema(schema: &Value) -> Checked {
 }
 
 /// Clients must refuse other schemes (basic/index, "icons").
-pub(crate) fn icons(icons: Option<&[Icon]>) -> Checked {
+pub(super) fn icons(icons: Option<&[Icon]>) -> Checked {
     icons.into_iter().flatten().try_for_each(|icon| {
         let scheme = icon.src.split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
         let safe = matches!(scheme.as_deref(), Some("https" | "http" | "data"));
@@ -135,15 +135,21 @@ pub(super) fn block(block: &Value) -> Checked {
         }
         Some("resource") => contents(&block["resource"])?,
         Some("resource_link") => {
-            let link = wire::Resource::deserialize(block).map_err(|it| it.to_string())?;
-            icons(link.icons.as_deref())?;
+            icons(exactly::<wire::Resource>(block)?.icons.as_deref())?;
         }
         _ => return Err("`type` must be text, image, audio, resource or resource_link".into()),
     }
     if let Some(value) = block.get("annotations") {
-        annotations(&Annotations::deserialize(value).map_err(|it| format!("annotations: {it}"))?)?;
+        annotations(&exactly(value).map_err(|it| format!("annotations: {it}"))?)?;
     }
     inner_meta(block)
+}
+
+/// The wire types read null as absent, but `value` is sent as it is, and peers do not.
+fn exactly<T: DeserializeOwned + Serialize>(value: &Value) -> Result<T, String> {
+    let typed = T::deserialize(value).map_err(|it| it.to_string())?;
+    require(json!(typed) == *value, "a field that is absent must be left out, not null")?;
+    Ok(typed)
 }
 
 fn contents(contents: &Value) -> Checked {

@@ -70,6 +70,12 @@ impl ServerConfig {
         self.result_trailer = format!(r#","resultType":"complete","_meta":{meta}"#);
     }
 
+    #[cfg(feature = "server")]
+    pub(crate) fn check_info(&self) -> Result<(), BuildError> {
+        checks::icons(self.info.icons.as_deref())
+            .map_err(|cause| BuildError::Invalid(format!("the server's info is unusable: {cause}")))
+    }
+
     /// Sets the advice that tells a model how to use this server.
     pub fn set_instructions(&mut self, instructions: impl Into<String>) {
         self.instructions = Some(instructions.into());

@@ -145,7 +145,7 @@ impl ServerMachine {
     /// Takes one frame from the peer. It cannot fail: bad input is answered with an error.
     pub fn receive<'a>(&mut self, now: Now, from: impl Into<Delivery<'a>>, frame: Frame<'_>) {
         let incoming = frame.read(&self.config.limits);
-        self.dispatch(&from.into(), incoming);
+        self.dispatch(now, &from.into(), incoming);
         self.settle(now);
     }
 

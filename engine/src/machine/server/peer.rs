@@ -2,12 +2,12 @@
 //!
 //! The era belongs to the request. A modern one neither reads nor changes the legacy session.
 
-use std::sync::Arc;
+use std::{borrow::Cow, sync::Arc};
 
 use super::{ServerConfig, request::Client};
 use crate::{
     codec::{Members, Params},
-    version::{Era, Revision},
+    version::{Era, Revision, is_supported_version},
     wire::{
         ClientCapabilities, Implementation, RpcError, UnsupportedProtocolVersion, excerpt, meta,
     },
@@ -71,8 +71,12 @@ impl Peer {
         &mut self,
         config: &ServerConfig,
         meta: &Members<'_>,
+        named: Option<&str>,
     ) -> Result<Caller, RpcError> {
-        let version = meta.required_text(meta::PROTOCOL_VERSION)?;
+        // If the transport names an unknown version, a missing one in `_meta` is the lesser fault.
+        let unknown = || named.filter(|it| !is_supported_version(it)).map(Cow::from);
+        let version =
+            meta.required_text(meta::PROTOCOL_VERSION).or_else(|it| unknown().ok_or(it))?;
         let revision = config.newest(|it| it.era() == Era::Modern && it.as_str() == version);
         let revision = revision.ok_or_else(|| unsupported(config, &version))?;
         let capabilities = meta.required_object(meta::CLIENT_CAPABILITIES)?;

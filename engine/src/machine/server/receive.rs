@@ -13,6 +13,7 @@ use super::{
     shutting_down,
 };
 use crate::{
+    Now,
     codec::{Incoming, Params},
     machine::{Delivery, Diagnostic, rules::Feature},
     version::Era,
@@ -33,11 +34,11 @@ struct Request<'a> {
 type Served = Result<Option<Encoded>, RpcError>;
 
 impl ServerMachine {
-    pub(super) fn dispatch(&mut self, from: &Delivery<'_>, incoming: Incoming<'_>) {
-        self.dispatch_to(Route { lane: from.lane, batch: None }, from, incoming);
+    pub(super) fn dispatch(&mut self, now: Now, from: &Delivery<'_>, incoming: Incoming<'_>) {
+        self.dispatch_to(now, Route { lane: from.lane, batch: None }, from, incoming);
     }
 
-    fn dispatch_to(&mut self, route: Route, from: &Delivery<'_>, incoming: Incoming<'_>) {
+    fn dispatch_to(&mut self, now: Now, route: Route, from: &Delivery<'_>, incoming: Incoming<'_>) {
         match incoming {
             Incoming::Request { id, method, params, bytes } => {
                 let request =
@@ -51,7 +52,7 @@ impl ServerMachine {
             }
             Incoming::Notification { method, params } => self.notified(from, &method, &params),
             Incoming::Response { id, .. } => self.diagnose(Diagnostic::StrayResponse(id)),
-            Incoming::Batch(members) => self.serve_batch(route, from, &members),
+            Incoming::Batch(members) => self.serve_batch(now, route, from, &members),
             Incoming::Invalid { id, error } => self.refuse(route, id.as_ref(), error),
             Incoming::Unanswerable(error) => self.diagnose(Diagnostic::BadInput(error)),
         }
@@ -62,7 +63,7 @@ impl ServerMachine {
         self.diagnose(Diagnostic::BadInput(error));
     }
 
-    fn serve_batch(&mut self, route: Route, from: &Delivery<'_>, members: &[&RawValue]) {
+    fn serve_batch(&mut self, now: Now, route: Route, from: &Delivery<'_>, members: &[&RawValue]) {
         let members = || members.iter().map(|member| Incoming::single(member.get()));
         let revision = self.peer.legacy_revision(from.version);
         let allowed = match revision.is_some_and(|revision| revision.has(Feature::Batches)) {
@@ -74,7 +75,11 @@ impl ServerMachine {
         match allowed {
             Ok(()) => {
                 let route = Route { batch: Some(self.batches.open()), ..route };
-                members().for_each(|member| self.dispatch_to(route, from, member));
+                for member in members() {
+                    self.dispatch_to(now, route, from, member);
+                    // A call with room to run must not take the next one's place in the queue.
+                    self.settle(now);
+                }
                 self.release(route);
             }
             Err(error) if members().all(|member| matches!(member, Incoming::Response { .. })) => {
@@ -112,7 +117,7 @@ impl ServerMachine {
         }
         let config = &*self.config;
         let caller = match method {
-            _ if modern => self.peer.modern_caller(config, &params.meta)?,
+            _ if modern => self.peer.modern_caller(config, &params.meta, from.version)?,
             // These two need no session.
             method::INITIALIZE => {
                 let revision = self.peer.initialize(config, &params.members)?;

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::checks;
-use crate::wire::{CallToolResult, RpcError, content};
+use crate::wire::{CallToolResult, RpcError, content, meta};
 
 /// The answer to a [`Call`](super::Call). The machine puts it in the form of the peer's revision.
 ///
@@ -65,7 +65,10 @@ impl TryFrom<CallToolResult> for Reply {
             checks::block(block).map_err(|it| InvalidReply(format!("content block {at}: {it}")))?;
         }
         checks::meta(result.meta.as_ref()).map_err(InvalidReply)?;
+        // A result that is passed on from another server still wears that server's envelope.
         result.result_type = None;
+        result.extra.retain(|key, _| !matches!(key.as_str(), "ttlMs" | "cacheScope"));
+        result.meta.take_if(|it| it.remove(meta::SERVER_INFO).is_some() && it.is_empty());
         if let Some(structured) = &result.structured_content {
             let says_it =
                 |text| serde_json::from_str::<Value>(text).is_ok_and(|it| it == *structured);
