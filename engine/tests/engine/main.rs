@@ -1,4 +1,4 @@
-//! The engine's behaviour, through its public API alone. No test sleeps or reads a real clock.
+//! The engine's behaviour, through its public API alone. No test sleeps or depends on real time.
 //!
 //! `machine` holds transcripts on the bare state machine, and builds with no features.
 //! `authoring` holds whatever involves a handler.

@@ -169,3 +169,18 @@ fn input_nested_to_the_limit_is_judged_without_trying_every_path() {
     assert_eq!(accepted["result"]["structuredContent"]["op"], "Twice");
     assert_tool_error(&send(&server, &nest(json!({"op": "Literal", "n": "1"}))), &["Invalid"]);
 }
+
+/// serde buffers such a type, which with `arbitrary_precision` cannot take a number from text.
+#[test]
+fn a_fraction_reaches_a_tagged_enum() {
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    #[serde(tag = "unit")]
+    enum Length {
+        Metres { n: f64 },
+    }
+    accepts! {
+        Length: r#"{"unit":"Metres","n":2}"# => r#"{"unit":"Metres","n":2}"#
+    }
+    let response = send(&echo::<Length>(), r#"{"unit":"Metres","n":1.5}"#);
+    assert_eq!(response["result"]["structuredContent"]["n"], 1.5, "{response}");
+}
