@@ -55,8 +55,8 @@ limits! {
     running_calls: usize = 1024, within 1, usize::MAX;
     /// How many more calls wait for their turn. Default: 1,024.
     queued_calls: usize = 1024, within 1, usize::MAX;
-    /// The total size of the running calls' requests, and again of the queued ones'. One call is
-    /// always let in. Default: 32 MiB.
+    /// The total size of the running calls' requests, and again of the queued ones'. Each JSON
+    /// object past a request's first 16 adds 512 bytes. One call is always let in. Default: 32 MiB.
     call_bytes: usize = 32 * MIB, within 1, usize::MAX;
     /// How long input pauses for a full queue when no call finishes. After that it is read again,
     /// so that cancellations get through, and excess calls are refused. Default: 500 ms.

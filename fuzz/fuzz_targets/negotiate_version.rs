@@ -82,6 +82,10 @@ impl Link {
                 let names: Value = self.served.iter().map(|it| it.as_str()).collect();
                 assert_eq!(outcome.unwrap()["supportedVersions"], names);
             }
+            // Any modern error would keep the client from falling back.
+            None if self.is_legacy_only() => {
+                assert_eq!(outcome.unwrap_err().code, RpcError::METHOD_NOT_FOUND);
+            }
             None => self.assert_refused(outcome, version),
         }
     }
@@ -90,6 +94,7 @@ impl Link {
         let outcome = self.call(Lane::MAIN.into(), modern_meta(version));
         match self.serves(Era::Modern, version) {
             Some(revision) => assert_served_in(outcome, revision),
+            None if self.is_legacy_only() => self.assert_served_in_session(outcome),
             None => self.assert_refused(outcome, version),
         }
     }
@@ -98,7 +103,11 @@ impl Link {
         let outcome = self.call(Delivery::from(Lane::MAIN).version(version), json!({}));
         if Revision::parse(version).is_none_or(|it| it.era() == Era::Modern) {
             // That makes it a modern request, and it lacks the `_meta` of one.
-            return assert_eq!(outcome.unwrap_err().code, RpcError::INVALID_PARAMS);
+            return match Revision::parse(version) {
+                _ if self.is_legacy_only() => self.assert_served_in_session(outcome),
+                Some(_) => assert_eq!(outcome.unwrap_err().code, RpcError::INVALID_PARAMS),
+                None => self.assert_refused(outcome, version),
+            };
         }
         match self.session.or(self.serves(Era::Legacy, version)) {
             Some(revision) => assert_served_in(outcome, revision),
@@ -118,6 +127,14 @@ impl Link {
     /// Neither a probe nor a failed opening may start, change or end a session.
     fn assert_session_is_the_last_agreed(&mut self) {
         let outcome = self.call(Lane::MAIN.into(), json!({}));
+        self.assert_served_in_session(outcome);
+    }
+
+    fn is_legacy_only(&self) -> bool {
+        self.served.iter().all(|it| it.era() == Era::Legacy)
+    }
+
+    fn assert_served_in_session(&self, outcome: Outcome) {
         match self.session {
             Some(revision) => assert_served_in(outcome, revision),
             None => assert!(outcome.unwrap_err().message.contains(method::INITIALIZE)),

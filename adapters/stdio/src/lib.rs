@@ -60,12 +60,12 @@ impl Stdio {
     pub async fn serve(self, server: &Server) -> Result<(), ServeError> {
         let input = match self.input {
             #[cfg(unix)]
-            End::Blocking(file) => source(file)?,
+            End::Blocking(file) => source(unix::Blocking(file))?,
             End::Ready(input) => input,
         };
         let output = match self.output {
             #[cfg(unix)]
-            End::Blocking(file) => sink(file)?,
+            End::Blocking(file) => sink(unix::Blocking(file))?,
             End::Ready(output) => output,
         };
         server.listen(Streams::new(input, output)).await

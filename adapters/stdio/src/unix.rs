@@ -2,12 +2,18 @@
 
 use std::{
     fs::File,
-    io,
-    os::{fd::AsFd, unix::fs::FileTypeExt},
+    io::{self, IsTerminal, Read, Write},
+    os::{
+        fd::{AsFd, BorrowedFd},
+        unix::fs::FileTypeExt,
+    },
 };
 
 use mcp_engine::transport::{ByteSink, ByteSource};
-use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    fs::{OFlags, fcntl_getfl, fcntl_setfl, fstat},
+};
 
 use crate::{End, Stdio};
 
@@ -15,7 +21,12 @@ impl Stdio {
     pub(crate) fn take() -> io::Result<Self> {
         let input = io::stdin().as_fd().try_clone_to_owned()?;
         let output = io::stdout().as_fd().try_clone_to_owned()?;
-        rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+        let nowhere = File::options().read(true).write(true).open("/dev/null")?;
+        rustix::stdio::dup2_stdin(&nowhere)?;
+        let identity = |file: BorrowedFd<'_>| fstat(file).map(|it| (it.st_dev, it.st_ino));
+        if !output.is_terminal() && identity(output.as_fd())? == identity(io::stderr().as_fd())? {
+            rustix::stdio::dup2_stderr(&nowhere)?;
+        }
         rustix::stdio::dup2_stdout(io::stderr())?;
         let (input, output) = (End::Blocking(input.into()), End::Blocking(output.into()));
         Ok(Self { input, output, restore: Vec::new() })
@@ -66,5 +77,41 @@ pub(crate) struct RestoreFlags {
 impl Drop for RestoreFlags {
     fn drop(&mut self) {
         _ = fcntl_setfl(&self.file, self.flags);
+    }
+}
+
+/// Blocks even if another program has left the file, such as a shared terminal, non-blocking.
+pub(crate) struct Blocking(pub(crate) File);
+
+impl Blocking {
+    fn retry(
+        &self,
+        ready: PollFlags,
+        mut attempt: impl FnMut(&File) -> io::Result<usize>,
+    ) -> io::Result<usize> {
+        loop {
+            match attempt(&self.0) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    poll(&mut [PollFd::new(&self.0, ready)], None)?;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+impl Read for Blocking {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.retry(PollFlags::IN, |mut file| file.read(buffer))
+    }
+}
+
+impl Write for Blocking {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.retry(PollFlags::OUT, |mut file| file.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

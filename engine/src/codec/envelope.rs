@@ -8,7 +8,10 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::params::{Key, Params, as_id};
+use super::{
+    incoming::is_null,
+    params::{Key, Params, as_id},
+};
 use crate::wire::RequestId;
 
 /// The members of a well-formed message. A `null` is kept, so it can be told from absence.
@@ -75,9 +78,16 @@ impl Outline {
     /// Builds no tree and does not recurse, so any size and depth is safe.
     pub(super) fn of(bytes: &[u8]) -> Self {
         let mut outline = Self::default();
-        let read = serde_json::Deserializer::from_slice(bytes).deserialize_map(&mut outline);
-        outline.whole = read.is_ok();
-        outline
+        let first_member = bytes.trim_ascii_start().strip_prefix(b"[");
+        let mut text = serde_json::Deserializer::from_slice(first_member.unwrap_or(bytes));
+        outline.whole = text.deserialize_map(&mut outline).is_ok();
+        match first_member {
+            // A batch holds responses or holds none, and has no id of its own.
+            Some(_) => {
+                Self { has_outcome: outline.has_outcome && !outline.has_method, ..Self::default() }
+            }
+            None => outline,
+        }
     }
 }
 
@@ -94,6 +104,7 @@ impl<'de> Visitor<'de> for &mut Outline {
             self.has_method |= name == "method";
             self.has_outcome |= name == "result" || name == "error";
             let value = map.next_value()?;
+            self.has_method &= name != "method" || !is_null(value);
             // Only what follows a number shows that it was not cut short.
             key = map.next_key()?;
             if name == "id" {

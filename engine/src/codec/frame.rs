@@ -26,8 +26,8 @@ impl<'a> Frame<'a> {
         Self { bytes: bytes.into(), fault: None }
     }
 
-    pub(crate) fn cut(start: &'a [u8], limit: usize) -> Self {
-        Self { bytes: start.into(), fault: Some(Box::new(measure::too_long(limit))) }
+    pub(crate) fn cut(part: impl Into<Cow<'a, [u8]>>, limit: usize) -> Self {
+        Self { bytes: part.into(), fault: Some(Box::new(measure::too_long(limit))) }
     }
 
     /// Stands for input that a transport could not parse, so that the peer is told.
@@ -36,7 +36,7 @@ impl<'a> Frame<'a> {
         Self { bytes: Cow::default(), fault: Some(Box::new(fault)) }
     }
 
-    /// The bytes it holds. For a line that passed the size limit, that is only its start.
+    /// The bytes it holds. For a line that passed the size limit, that is only a part.
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes
     }

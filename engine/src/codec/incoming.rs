@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::{
     envelope::{Envelope, Outline},
-    measure::over_limit,
+    measure::{over_limit, weight},
     params::{Params, as_id, as_text},
 };
 use crate::{
@@ -63,7 +63,7 @@ impl<'a> Incoming<'a> {
 
     pub(crate) fn single(text: &'a str) -> Self {
         let error = match serde_json::from_str::<Envelope<'_>>(text) {
-            Ok(envelope) => return Self::sort(envelope, text.len()),
+            Ok(envelope) => return Self::sort(envelope, weight(text)),
             Err(error) => error,
         };
         match serde_json::from_str::<IgnoredAny>(text) {
@@ -90,7 +90,9 @@ impl<'a> Incoming<'a> {
     fn sort(envelope: Envelope<'a>, bytes: usize) -> Self {
         let id = envelope.id.and_then(as_id);
         let versioned = envelope.jsonrpc.and_then(as_text).is_some_and(|version| version == "2.0");
-        if envelope.method.is_none() && (envelope.result.is_some() || envelope.error.is_some()) {
+        if envelope.method.is_none_or(is_null)
+            && (envelope.result.is_some() || envelope.error.is_some())
+        {
             let id_is_sound = id.is_some() || envelope.id.is_none_or(is_null);
             let outcome = Outcome::of(&envelope).filter(|_| versioned && id_is_sound);
             let malformed = || Outcome::Malformed(invalid("the response is malformed"));
@@ -123,7 +125,7 @@ impl<'a> Outcome<'a> {
     }
 }
 
-fn is_null(raw: &RawValue) -> bool {
+pub(super) fn is_null(raw: &RawValue) -> bool {
     raw.get() == "null"
 }
 

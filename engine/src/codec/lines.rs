@@ -2,17 +2,22 @@
 
 use std::io::BufRead;
 
-use super::Frame;
+use serde::de::IgnoredAny;
+
+use super::{Frame, envelope::Outline};
 use crate::Limits;
 
 /// The buffer is cut back to this size once a larger message is done with.
 const KEPT_CAPACITY: usize = 256 * 1024;
+/// How much of the end of a skipped line is searched for its id.
+const TAIL: usize = 256;
 
 /// Splits a byte stream into frames, however the reads happen to fall.
 ///
 /// CRLF, a byte-order mark, blank lines and a missing final newline make no difference. A line
-/// past [`Limits::message_bytes`] gives one frame, which a machine refuses, and the rest of it is
-/// skipped. Memory stays bounded as long as the frames are taken before more is fed.
+/// past [`Limits::message_bytes`] gives a frame at once, which a machine refuses, and the rest of
+/// it is skipped. If its id comes last, as some SDKs write it, its end gives a second frame, so that
+/// the sender learns which message was refused. Memory stays bounded as long as the frames are taken before more is fed.
 ///
 /// ```
 /// use mcp_engine::{Limits, codec::LineDecoder};
@@ -33,13 +38,15 @@ pub struct LineDecoder {
     scanned: usize,
     /// It was too long, and has been reported.
     skipping: bool,
+    /// It has shown no id yet. This opens a message of the same kind.
+    opening: Option<&'static str>,
 }
 
 impl LineDecoder {
     /// A decoder at the start of a stream.
     pub fn new(limits: &Limits) -> Self {
         let limit = limits.message_bytes;
-        Self { limit, buffer: Vec::new(), start: 0, scanned: 0, skipping: false }
+        Self { limit, buffer: Vec::new(), start: 0, scanned: 0, skipping: false, opening: None }
     }
 
     /// Takes the next bytes of the stream.
@@ -65,18 +72,27 @@ impl LineDecoder {
                 self.compact();
                 return None;
             }
+            let tail = start + length.saturating_sub(TAIL)..start + length;
+            if self.skipping && !ended {
+                self.start = tail.start;
+                self.compact();
+                return None;
+            }
+            if !self.skipping && length > self.limit {
+                // Its newline, if that is here already, is found again.
+                (self.start, self.scanned, self.skipping) = (tail.start, tail.end, true);
+                let head = &self.buffer[start..][..self.limit];
+                self.opening = opening_without_id(head);
+                return Some(Frame::cut(head, self.limit));
+            }
             self.start = self.scanned;
-            match std::mem::replace(&mut self.skipping, !ended) {
-                true if ended => {}
-                true => {
-                    self.compact();
-                    return None;
+            if std::mem::take(&mut self.skipping) {
+                if let Some(stub) = self.opening.and_then(|it| stub_with_id(it, &self.buffer[tail]))
+                {
+                    return Some(Frame::cut(stub, self.limit));
                 }
-                false if length > self.limit => {
-                    return Some(Frame::cut(&self.buffer[start..][..self.limit], self.limit));
-                }
-                false if blank => {}
-                false => return Some(Frame::from_bytes(&self.buffer[start..][..length])),
+            } else if !blank {
+                return Some(Frame::from_bytes(&self.buffer[start..][..length]));
             }
         }
     }
@@ -98,6 +114,23 @@ impl LineDecoder {
             self.buffer.shrink_to(KEPT_CAPACITY);
         }
     }
+}
+
+fn opening_without_id(head: &[u8]) -> Option<&'static str> {
+    let Outline { has_id, has_method, has_outcome, .. } = Outline::of(head);
+    match (has_id, has_outcome && !has_method) {
+        (true, _) => None,
+        (false, true) => Some(r#"{"result":0"#),
+        (false, false) => Some(r#"{"params":0"#),
+    }
+}
+
+/// A short message with the last members of a long one, if its id is among them.
+fn stub_with_id(opening: &str, tail: &[u8]) -> Option<Vec<u8>> {
+    let commas = (0..tail.len()).filter(|at| tail[*at] == b',');
+    commas.map(|at| [opening.as_bytes(), &tail[at..]].concat()).find(|stub| {
+        serde_json::from_slice::<IgnoredAny>(stub).is_ok() && Outline::of(stub).id.is_some()
+    })
 }
 
 fn is_blank(line: &[u8]) -> bool {

@@ -18,6 +18,15 @@ pub(super) fn check(text: &str, limits: &Limits) -> Result<(), RpcError> {
     if is_plainly_within(text, limits) { Ok(()) } else { walk(text, limits) }
 }
 
+/// What a message is counted as while its call is open. A handler may parse it into a tree, in
+/// which even an empty-looking object takes hundreds of bytes.
+pub(super) fn weight(text: &str) -> usize {
+    const OBJECT_BYTES: usize = 512;
+    const FREE_OBJECTS: usize = 16;
+    let objects = || text.bytes().filter(|byte| *byte == b'{').count().saturating_sub(FREE_OBJECTS);
+    text.len() + if text.len() > OBJECT_BYTES { objects() * OBJECT_BYTES } else { 0 }
+}
+
 /// Counts brackets and commas without telling strings apart, which vectorizes and errs upward.
 fn is_plainly_within(text: &str, limits: &Limits) -> bool {
     let (mut opened, mut commas, mut dollars, mut escapes) = (0, 0, false, false);

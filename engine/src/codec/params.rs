@@ -68,8 +68,13 @@ impl<'a> Members<'a> {
         self.raw(key)?.map(|raw| parse(key, raw)).transpose()
     }
 
+    /// Each key, and the text of its value.
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, value.get()))
+    }
+
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(key, _)| &**key)
+        self.iter().map(|(key, _)| key)
     }
 
     /// The members that `keep` accepts as the text of an object, or nothing if there are none.
@@ -150,11 +155,11 @@ impl<'de> Visitor<'de> for ObjectVisitor {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Params<'de>, M::Error> {
-        let mut params = Params { present: true, ..Params::default() };
+        let (mut params, mut seen_meta) = (Params { present: true, ..Params::default() }, false);
         while let Some(Key(key)) = map.next_key()? {
             if !self.split_meta || key != "_meta" {
                 params.members.0.push((key, map.next_value()?));
-            } else if params.has_meta {
+            } else if std::mem::replace(&mut seen_meta, true) {
                 return Err(serde::de::Error::duplicate_field("_meta"));
             } else if let Some(meta) = map.next_value()? {
                 (params.meta, params.has_meta) = (meta, true);

@@ -29,6 +29,7 @@ impl<T> Deferred<T> {
     ///
     /// # Panics
     /// If it would block an async or inline handler, whose thread has to serve the connection.
+    #[expect(clippy::disallowed_methods, reason = "blocking is what the caller asks for")]
     pub fn wait(mut self) -> T {
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         loop {

@@ -3,6 +3,8 @@
 //! Waking a thread costs more than a quick handler does. So one thread works through a burst, and
 //! others join only when a job has waited for [`PATIENCE`].
 
+#![expect(clippy::disallowed_methods, reason = "its own threads wait in real time")]
+
 use std::{
     collections::BTreeMap,
     pin::Pin,

@@ -69,13 +69,14 @@ impl Running {
     /// One last poll lets the handler see the signal and tidy up.
     fn cancel(mut self) {
         self.cx.cancellation().cancel();
-        drop(self.poll());
+        drop(guarded(|| drop(self.poll())));
+        self.cx.drop_provided();
         drop(guarded(|| drop(self)));
     }
 }
 
 /// Runs user code on the driver's thread, which it may neither block nor unwind.
-fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
+pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
     catch(|| without_blocking(work))
 }
 
@@ -215,6 +216,7 @@ impl Driver {
     }
 
     fn finish(&mut self, call: CallId, cx: &Context, outcome: Outcome) {
+        cx.drop_provided();
         if self.abandoned.as_ref().is_some_and(Cancellation::is_cancelled) {
             drop(guarded(|| drop(outcome)));
             return self.machine.lane_closed(self.now, Lane::MAIN);

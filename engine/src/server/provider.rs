@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     BuildError, Context, HandlerError,
+    driver::guarded,
     error::catch_async,
     handler::{Asynchronous, Synchronous},
 };
@@ -99,7 +100,10 @@ pub(super) struct SlotId(usize);
 
 /// The values of one request, and which provider has asked for which.
 #[derive(Debug, Default)]
-pub(super) struct Provided(Vec<Slot>);
+pub(super) struct Provided {
+    slots: Vec<Slot>,
+    ended: bool,
+}
 
 #[derive(Debug)]
 struct Slot {
@@ -124,25 +128,29 @@ impl Provided {
 
     /// Cycles are sought among all who wait, since two chains can also close one between them.
     fn claim(&mut self, key: Key, asker: Option<SlotId>) -> Result<Turn, HandlerError> {
-        let known = self.0.iter().position(|slot| slot.key == key).map(SlotId);
-        let slot = known.unwrap_or(SlotId(self.0.len()));
+        if self.ended {
+            return Err(ended());
+        }
+        let known = self.slots.iter().position(|slot| slot.key == key).map(SlotId);
+        let slot = known.unwrap_or(SlotId(self.slots.len()));
         if known.is_none() {
             let (needs, made, settled) = Default::default();
-            self.0.push(Slot { key, asked_by: asker, needs, made, settled });
+            self.slots.push(Slot { key, asked_by: asker, needs, made, settled });
         }
         if let Some(asker) = asker {
             if let Some(path) = self.path(slot, asker) {
                 let chain = self.names(path.into_iter().rev().chain([slot]));
                 return Err(format!("the providers form a cycle: {chain}").into());
             }
-            self.0[asker.0].needs.push(slot);
+            self.slots[asker.0].needs.push(slot);
         }
-        Ok(known.map_or(Turn::Make(slot), |_| Turn::Await(slot, self.0[slot.0].settled.clone())))
+        Ok(known
+            .map_or(Turn::Make(slot), |_| Turn::Await(slot, self.slots[slot.0].settled.clone())))
     }
 
     /// The unfinished providers through which `from` waits for `to`, last first.
     fn path(&self, from: SlotId, to: SlotId) -> Option<Vec<SlotId>> {
-        let slot = Some(&self.0[from.0]).filter(|slot| slot.made.is_none())?;
+        let slot = Some(&self.slots[from.0]).filter(|slot| slot.made.is_none())?;
         let onward = || slot.needs.iter().find_map(|next| self.path(*next, to));
         let mut path = if from == to { Vec::new() } else { onward()? };
         path.push(from);
@@ -151,20 +159,24 @@ impl Provided {
 
     fn missing(&self, slot: SlotId) -> HandlerError {
         let askers: Vec<_> =
-            std::iter::successors(Some(slot), |it| self.0[it.0].asked_by).collect();
+            std::iter::successors(Some(slot), |it| self.slots[it.0].asked_by).collect();
         let chain = self.names(askers.into_iter().rev());
-        format!("no provider for `{}`: {chain}", self.0[slot.0].key.name).into()
+        format!("no provider for `{}`: {chain}", self.slots[slot.0].key.name).into()
     }
 
     fn names(&self, slots: impl Iterator<Item = SlotId>) -> String {
-        slots.map(|slot| self.0[slot.0].key.name).collect::<Vec<_>>().join(" -> ")
+        slots.map(|slot| self.slots[slot.0].key.name).collect::<Vec<_>>().join(" -> ")
     }
 
     /// Returns the signal to give once the lock is released.
     fn settle(&mut self, slot: SlotId, made: Made) -> Cancellation {
-        self.0[slot.0].made = Some(made);
-        self.0[slot.0].settled.clone()
+        self.slots[slot.0].made = Some(made);
+        self.slots[slot.0].settled.clone()
     }
+}
+
+fn ended() -> HandlerError {
+    "the request has ended, and its provided values are gone".into()
 }
 
 /// Settles its slot when dropped, so that nobody waits for a provider that was abandoned.
@@ -177,7 +189,10 @@ struct Making<'a> {
 impl Drop for Making<'_> {
     fn drop(&mut self) {
         let made = self.made.take().unwrap_or_else(|| Err("a provider was abandoned".into()));
-        let settled = lock(&self.cx.call.provided).settle(self.slot, made);
+        let mut provided = lock(&self.cx.call.provided);
+        let kept = if provided.ended { Err(ended()) } else { made.clone() };
+        let settled = provided.settle(self.slot, kept);
+        drop(provided);
         settled.cancel();
     }
 }
@@ -186,13 +201,24 @@ impl Context {
     /// This request's `T`, from the provider given to [`provide`](super::ServerBuilder::provide).
     ///
     /// The provider runs on first use and at most once per request, even if it fails. It may get
-    /// other values. A cycle or a missing provider is an error that names the chain.
+    /// other values. A cycle or a missing provider is an error that names the chain. The
+    /// request lets go of its values when it ends.
     pub fn get<T: Send + Sync + 'static>(&self) -> Deferred<Result<Arc<T>, HandlerError>> {
         let cx = self.clone();
         Deferred::new(async move {
             let value = cx.resolve(Key::of::<T>()).await?;
             Ok(value.downcast().expect("a slot holds the type that it is keyed by"))
         })
+    }
+
+    /// A value may hold this context, and the two would then keep each other for ever.
+    pub(super) fn drop_provided(&self) {
+        let mut provided = lock(&self.call.provided);
+        provided.ended = true;
+        let made = provided.slots.iter_mut().filter_map(|slot| slot.made.as_mut());
+        let values = Vec::from_iter(made.map(|made| std::mem::replace(made, Err(ended()))));
+        drop(provided);
+        values.into_iter().for_each(|value| drop(guarded(|| drop(value))));
     }
 
     async fn resolve(&self, key: Key) -> Made {
@@ -208,7 +234,7 @@ impl Context {
                 slot
             }
         };
-        lock(&self.call.provided).0[slot.0].made.clone().expect("the slot is settled")
+        lock(&self.call.provided).slots[slot.0].made.clone().expect("the slot is settled")
     }
 
     async fn make(&self, key: Key, slot: SlotId) -> Made {

@@ -145,7 +145,7 @@ impl TryFrom<Object> for Message {
         let read_id = |id: Value| {
             RequestId::from_value(&id).ok_or(invalid("`id` must be a string or a 64-bit integer"))
         };
-        let Some(method) = extra.remove("method") else {
+        let Some(method) = extra.remove("method").filter(|method| !method.is_null()) else {
             let error = extra.remove("error").filter(|error| !error.is_null());
             let outcome = match (extra.remove("result"), error) {
                 (Some(result), None) => Ok(result),

@@ -21,9 +21,14 @@ use crate::peer::{Peer, call, cancel, initialize, legacy, modern, ping, text};
 struct Process(Child);
 
 impl Process {
-    fn start(adapter: Adapter, stdin: impl Into<Stdio>, stdout: impl Into<Stdio>) -> Self {
+    fn command(adapter: Adapter) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_fixture-server"));
         command.args(["--runtime", &adapter.to_string()]).env_remove("RUST_BACKTRACE");
+        command
+    }
+
+    fn start(adapter: Adapter, stdin: impl Into<Stdio>, stdout: impl Into<Stdio>) -> Self {
+        let mut command = Self::command(adapter);
         Self(command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn().unwrap())
     }
 
@@ -171,6 +176,15 @@ on_every_adapter! {
         assert!(!rustix::fs::fcntl_getfl(&theirs).unwrap().contains(OFlags::NONBLOCK));
     }
 
+    fn a_print_stays_out_of_a_stream_that_standard_error_shares(adapter) {
+        let (replies, output) = io::pipe().unwrap();
+        let mut command = Process::command(adapter);
+        command.stdin(Stdio::piped()).stdout(output.try_clone().unwrap()).stderr(output);
+        let mut process = Process(command.spawn().unwrap());
+        let mut peer = Peer::new(replies, process.0.stdin.take().unwrap());
+        assert_eq!(text(&peer.ask(&call(1, "noisy", json!({})))), "ok");
+    }
+
     fn both_streams_may_be_files(adapter) {
         let [input, output] = ["in", "out"].map(|it| scratch_file(&format!("{adapter}.{it}")));
         fs::write(&input, call(1, "echo", json!({"text": "hi"})).to_string()).unwrap();
@@ -178,12 +192,12 @@ on_every_adapter! {
         assert_eq!(text(&serde_json::from_slice(&fs::read(output).unwrap()).unwrap()), "hi");
     }
 
-    fn input_may_be_a_terminal(adapter) {
+    fn input_may_be_a_terminal_even_one_left_non_blocking(adapter) {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
         let keyboard = pty::openpt(flags).unwrap();
         pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
         let name = pty::ptsname(&keyboard, []).unwrap();
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC | OFlags::NONBLOCK;
         let terminal = rustix::fs::open(&*name, flags, Mode::empty()).unwrap();
 
         let mut process = Process::start(adapter, terminal, Stdio::piped());

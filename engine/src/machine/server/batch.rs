@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::encode::Encoded;
+use super::{CallId, encode::Encoded};
 use crate::{Limits, machine::TransmitKind, wire::RpcError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,7 +12,8 @@ pub(super) struct BatchId(u64);
 struct Batch {
     /// Its open calls, plus one while its members are still being read.
     holds: usize,
-    array: Vec<u8>,
+    /// With the call of each, which may still be cancelled.
+    responses: Vec<(Option<CallId>, Vec<u8>)>,
 }
 
 #[derive(Debug, Default)]
@@ -36,7 +37,7 @@ impl Batches {
 
     pub(super) fn open(&mut self) -> BatchId {
         self.minted += 1;
-        self.open.insert(BatchId(self.minted), Batch { holds: 1, array: Vec::new() });
+        self.open.insert(BatchId(self.minted), Batch { holds: 1, responses: Vec::new() });
         BatchId(self.minted)
     }
 
@@ -44,23 +45,35 @@ impl Batches {
         self.open.entry(id).and_modify(|batch| batch.holds += 1);
     }
 
-    pub(super) fn add(&mut self, id: BatchId, response: Encoded) {
-        let Some(Batch { array, .. }) = self.open.get_mut(&id) else { return };
-        array.push(if array.is_empty() { b'[' } else { b',' });
-        array.extend_from_slice(&response.json);
-        self.bytes += response.json.len() + 1;
+    pub(super) fn add(&mut self, id: BatchId, call: Option<CallId>, response: Encoded) {
+        let Some(batch) = self.open.get_mut(&id) else { return };
+        self.bytes += response.json.len();
+        batch.responses.push((call, response.json));
     }
 
-    /// The whole array once the last hold is gone. JSON-RPC forbids sending an empty one.
-    pub(super) fn release(&mut self, id: BatchId) -> Option<Encoded> {
+    /// Takes back a call's response, and says whether it had one.
+    pub(super) fn withdraw(&mut self, id: BatchId, call: CallId) -> bool {
+        let Some(Batch { responses, .. }) = self.open.get_mut(&id) else { return false };
+        let at = responses.iter().position(|response| response.0 == Some(call));
+        at.map(|at| self.bytes -= responses.remove(at).1.len()).is_some()
+    }
+
+    /// The whole array and its calls, once the last hold is gone. JSON-RPC forbids an empty one.
+    pub(super) fn release(&mut self, id: BatchId) -> Option<(Encoded, Vec<CallId>)> {
         let batch = self.open.get_mut(&id)?;
         batch.holds -= 1;
         if batch.holds > 0 {
             return None;
         }
-        let mut json = self.open.remove(&id).map(|it| it.array).filter(|it| !it.is_empty())?;
-        self.bytes -= json.len();
+        let responses = Some(self.open.remove(&id)?.responses).filter(|it| !it.is_empty())?;
+        let (mut json, mut calls) = (Vec::new(), Vec::new());
+        for (call, response) in responses {
+            json.push(if json.is_empty() { b'[' } else { b',' });
+            json.extend_from_slice(&response);
+            self.bytes -= response.len();
+            calls.extend(call);
+        }
         json.push(b']');
-        Some(Encoded { json, kind: TransmitKind::Batch })
+        Some((Encoded { json, kind: TransmitKind::Batch }, calls))
     }
 }

@@ -56,7 +56,7 @@ enum Pressure {
     None,
     /// The queue is full, and input waits until then for a call to finish.
     Pausing(Tick),
-    /// None did. Input is read, and new calls are refused.
+    /// None did. Input is read, and calls that find the queue full are refused.
     Shedding,
 }
 
@@ -110,6 +110,7 @@ impl Calls {
             return Some(next.remove());
         }
         self.pressure = match self.pressure {
+            Pressure::Shedding if !self.is_queue_short(limits) => Pressure::Shedding,
             _ if !self.is_queue_full(limits) => Pressure::None,
             Pressure::None => Pressure::Pausing(now + limits.queue_stall),
             pressure => pressure,
@@ -136,7 +137,10 @@ impl Calls {
     }
 
     pub(super) fn remove(&mut self, call: CallId) -> Option<OpenCall> {
+        // A cancel is no sign that calls finish, or a peer could renew the pause at will.
+        let pressure = self.pressure;
         self.finish(call);
+        self.pressure = pressure;
         let open = self.open.remove(&call)?;
         let key = (open.id.clone(), open.route.lane);
         // The peer may have reused the id since this call was answered.
@@ -205,6 +209,10 @@ impl Calls {
 
     pub(super) fn is_pausing_input(&self) -> bool {
         matches!(self.pressure, Pressure::Pausing(_))
+    }
+
+    fn is_queue_short(&self, limits: &Limits) -> bool {
+        self.queued.len() <= limits.queued_calls / 2 && self.queued_bytes <= limits.call_bytes / 2
     }
 
     fn is_queue_full(&self, limits: &Limits) -> bool {

@@ -277,14 +277,12 @@ impl ServerMachine {
         let Some(open) = self.calls.finish(call) else { return };
         let response = encode::reply(&open.id, open.revision, &self.config, reply);
         let route = open.route;
-        if route.batch.is_some() {
-            self.calls.remove(call);
-            self.send(route, response);
-            self.release(route);
-        } else {
-            // The call stays on the books until this is transmitted, so a cancel can still stop it.
-            self.outbox.push(route.lane, Item::Response(call, response));
+        // The call stays on the books until its response goes out, so a cancel can still stop it.
+        match route.batch {
+            Some(batch) => self.batches.add(batch, Some(call), response),
+            None => self.outbox.push(route.lane, Item::Response(call, response)),
         }
+        self.release(route);
     }
 
     /// Stops a call on this side's decision, so the peer is told.
@@ -300,21 +298,27 @@ impl ServerMachine {
         if self.calls.get_mut(call).is_some_and(|open| open.is_running()) {
             self.effects.push_back(Effect::Cancel { call, reason });
         }
-        if let Some(open) = self.calls.remove(call) {
-            self.release(open.route);
+        if let Some(route) = self.calls.remove(call).map(|open| open.route)
+            && route.batch.is_some_and(|batch| !self.batches.withdraw(batch, call))
+        {
+            self.release(route);
         }
     }
 
     fn send(&mut self, route: Route, response: Encoded) {
         match route.batch {
-            Some(batch) => self.batches.add(batch, response),
+            Some(batch) => self.batches.add(batch, None, response),
             None => self.outbox.push(route.lane, Item::Message(response)),
         }
     }
 
     /// One member fewer holds up the route's batch, if it has one.
     fn release(&mut self, route: Route) {
-        if let Some(responses) = route.batch.and_then(|batch| self.batches.release(batch)) {
+        if let Some((responses, calls)) = route.batch.and_then(|batch| self.batches.release(batch))
+        {
+            for call in calls {
+                self.calls.remove(call);
+            }
             self.outbox.push(route.lane, Item::Message(responses));
         }
     }

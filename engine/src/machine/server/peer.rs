@@ -33,9 +33,14 @@ pub(super) fn is_modern_key(key: &str) -> bool {
     matches!(key, meta::PROTOCOL_VERSION | meta::CLIENT_CAPABILITIES | meta::CLIENT_INFO)
 }
 
-/// Modern keys in `_meta`, or a transport that names no legacy revision, make a request modern.
-pub(crate) fn is_modern(params: &Params<'_>, version: Option<&str>) -> bool {
-    params.meta.keys().any(is_modern_key) || version.is_some_and(|it| legacy(it).is_none())
+impl ServerConfig {
+    /// Modern keys in `_meta`, or a transport that names no legacy revision, make a request modern.
+    /// A server with only legacy revisions knows of neither: a modern error would tell the client
+    /// not to fall back.
+    pub(crate) fn is_modern(&self, params: &Params<'_>, version: Option<&str>) -> bool {
+        (params.meta.keys().any(is_modern_key) || version.is_some_and(|it| legacy(it).is_none()))
+            && self.newest(|it| it.era() == Era::Modern).is_some()
+    }
 }
 
 fn legacy(version: &str) -> Option<Revision> {

@@ -108,7 +108,7 @@ impl ServerMachine {
             let id = excerpt(&id.to_string());
             return Err(RpcError::invalid_request(format!("The id {id} is already in flight")));
         }
-        let modern = peer::is_modern(params, from.version);
+        let modern = self.config.is_modern(params, from.version);
         if route.batch.is_some() {
             self.batches.check_room(&self.config.limits)?;
             if modern || method == method::INITIALIZE {

@@ -184,3 +184,15 @@ fn a_fraction_reaches_a_tagged_enum() {
     let response = send(&echo::<Length>(), r#"{"unit":"Metres","n":1.5}"#);
     assert_eq!(response["result"]["structuredContent"]["n"], 1.5, "{response}");
 }
+
+#[test]
+fn a_whole_number_with_a_fraction_is_read_exactly_whatever_its_size() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Large {
+        n: u64,
+    }
+    let tool = Tool::new(|large: Large| large.n.to_string());
+    let arguments = serde_json::from_str(r#"{"n":8226161561168607.0}"#).unwrap();
+    let result = tool.call(arguments, &TestContext::new().build()).wait().unwrap();
+    assert_eq!(result.text(), "8226161561168607");
+}

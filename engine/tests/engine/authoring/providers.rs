@@ -128,3 +128,20 @@ fn values_are_dropped_with_their_request() {
     assert_eq!(run(&server)["result"], json!({"content": []}));
     assert_eq!(Arc::strong_count(&held), 1);
 }
+
+#[test]
+fn a_value_that_holds_its_context_is_dropped_with_the_request_even_if_that_panics() {
+    struct Reporter(Log, #[expect(dead_code)] Context);
+    impl Drop for Reporter {
+        fn drop(&mut self) {
+            self.0.push("dropped");
+            panic!("in a destructor");
+        }
+    }
+    let (log, tool) =
+        (Log::default(), Tool::new(|cx: Context| cx.get::<Reporter>().wait().map(|_| "ok")));
+    let its_log = log.clone();
+    let server = builder(tool).provide(move |cx: Context| Ok(Reporter(its_log.clone(), cx)));
+    assert_eq!(text(&run_under(LEGACY, &server.build().unwrap(), json!({}))), "ok");
+    assert_eq!(log.take(), ["dropped"]);
+}

@@ -98,3 +98,16 @@ fn poll_message_gives_a_batchs_responses_one_by_one() {
     assert_eq!(ids(&members(json!(messages))), json!([1, 2, 3]));
     assert!(peer.machine.is_idle());
 }
+
+#[test]
+fn a_member_that_is_cancelled_while_it_waits_for_its_batch_is_left_out() {
+    let mut peer = batching(Limits::default());
+    peer.send(json!([work(1), work(2)]));
+    let calls = peer.calls();
+    peer.finish(&calls[0], "early");
+    peer.send(cancel(1));
+    peer.assert_silent();
+    peer.finish(&calls[1], "late");
+    assert_eq!(ids(&members(only(peer.output()))), json!([2]));
+    assert!(peer.machine.is_idle());
+}

@@ -195,7 +195,7 @@ fn a_server_can_speak_fewer_revisions() {
     let response = speaking(&[MODERN]).ask(initialize(LEGACY));
     assert_error(&response, -32022, &["2026-07-28"]);
     let mut peer = speaking(&[Revision::V2024_11_05, BATCHING]);
-    assert_error(&peer.ask(modern(discover())), -32022, &["2025-03-26"]);
+    assert_error(&peer.ask(modern(discover())), -32601, &["server/discover"]);
     assert_eq!(peer.ask(initialize(LEGACY))["result"]["protocolVersion"], "2025-03-26");
 }
 

@@ -125,3 +125,25 @@ fn input_pauses_while_output_is_unread_and_no_response_is_dropped() {
     assert_eq!(peer.output().len(), sent);
     assert!(peer.machine.wants_input());
 }
+
+#[test]
+fn cancelling_and_calling_again_does_not_renew_the_pause() {
+    let mut peer = Peer::limited(Limits::default().running_calls(1).queued_calls(4));
+    (0..5).for_each(|id| peer.send(work(id)));
+    assert!(!peer.machine.wants_input());
+    peer.jump();
+    for id in 0..10 {
+        peer.send(cancel(id));
+        peer.send(work(id + 5));
+        assert!(peer.machine.wants_input());
+    }
+    peer.assert_silent();
+}
+
+#[test]
+fn a_request_of_many_objects_counts_for_the_room_that_they_would_take() {
+    let mut peer = Peer::limited(Limits::default().call_bytes(100_000));
+    let heavy = json!({"x": vec![json!({}); 200]});
+    (0..2).for_each(|id| peer.send(call(id, "work", heavy.clone())));
+    assert_eq!(peer.calls().len(), 1);
+}

@@ -206,3 +206,13 @@ fn a_huge_name_does_not_make_a_huge_error() {
         assert!((40..2000).contains(&error.len()), "{error}");
     }
 }
+
+#[test]
+fn a_response_in_an_odd_form_is_still_not_answered() {
+    let mut peer = Peer::new();
+    let deep = "[".repeat(120) + &"]".repeat(120);
+    peer.send(r#"{"jsonrpc":"2.0","id":1,"method":null,"result":{}}"#);
+    peer.send(format!(r#"{{"jsonrpc":"2.0","id":1,"method":null,"result":{deep}}}"#));
+    peer.send(format!(r#"[{{"jsonrpc":"2.0","id":1,"result":{deep}}}]"#));
+    peer.assert_silent();
+}
