@@ -67,6 +67,18 @@ limits! {
     call_timeout: Duration = Duration::from_secs(600), within Duration::ZERO, Duration::MAX;
     /// How long calls may go on once input has ended. Default: 2 s.
     shutdown_grace: Duration = Duration::from_secs(2), within Duration::ZERO, Duration::MAX;
+    /// The length of a URI that is read or subscribed to. Default: 8 KiB.
+    uri_bytes: usize = 8192, within 1, usize::MAX;
+    /// The total size of one connection's or session's subscriptions, each counted as its URI and
+    /// 128 bytes. Default: 1 MiB.
+    subscription_bytes: usize = MIB, within 0, usize::MAX;
+    /// How many rounds of questions one modern call may take. Default: 32.
+    input_rounds: usize = 32, within 0, usize::MAX;
+    /// The size of the answers and values that one modern call carries between rounds.
+    /// Default: 1 MiB.
+    state_bytes: usize = MIB, within 0, usize::MAX;
+    /// How long a modern client may take over one round of questions. Default: 30 minutes.
+    state_lifetime: Duration = Duration::from_secs(1800), within Duration::ZERO, Duration::MAX;
     /// How many entries one page of a list holds. It is high because some hosts read only the
     /// first page. Default: 1,000.
     page_size: usize = 1000, within 1, usize::MAX;

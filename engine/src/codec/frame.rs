@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
-
 use super::{Incoming, Outcome, measure};
 use crate::{
     Limits,
@@ -84,15 +82,13 @@ fn to_message(incoming: Incoming<'_>) -> Result<Message, RpcError> {
         Incoming::Request { id, method, params, .. } => {
             Request { params: params.to_object()?, ..Request::new(id, method) }.into()
         }
-        Incoming::Notification { method, params } => {
+        Incoming::Notification { method, params, .. } => {
             Notification { params: params.to_object()?, ..Notification::new(method) }.into()
         }
         Incoming::Response { id, outcome } => match (id, outcome) {
             (id, Outcome::Error(error)) => Response::error(id, error).into(),
-            (Some(id), Outcome::Result(result)) => {
-                let result = serde_json::from_str::<Value>(result.get());
-                let result = result.map_err(|error| RpcError::parse_error(error.to_string()))?;
-                Response::result(id, result).into()
+            (Some(id), result @ Outcome::Result(_)) => {
+                Response::result(id, result.into_value()?).into()
             }
             (None, Outcome::Result(_)) => {
                 return Err(RpcError::invalid_request("a result needs an `id`"));

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, fmt::Display};
 
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     envelope::{Envelope, Outline},
@@ -25,6 +25,7 @@ pub(crate) enum Incoming<'a> {
     Notification {
         method: Cow<'a, str>,
         params: Params<'a>,
+        bytes: usize,
     },
     Response {
         id: Option<RequestId>,
@@ -104,7 +105,7 @@ impl<'a> Incoming<'a> {
             (id, None) => (id, "`method` must be a string"),
             (Some(id), Some(method)) => return Self::Request { id, method, params, bytes },
             (None, Some(method)) if envelope.id.is_none() => {
-                return Self::Notification { method, params };
+                return Self::Notification { method, params, bytes };
             }
             (None, Some(_)) => (None, "`id` must be a string or a 64-bit integer"),
         };
@@ -113,6 +114,14 @@ impl<'a> Incoming<'a> {
 }
 
 impl<'a> Outcome<'a> {
+    pub(crate) fn into_value(self) -> Result<Value, RpcError> {
+        match self {
+            Self::Result(result) => serde_json::from_str(result.get())
+                .map_err(|error| RpcError::parse_error(error.to_string())),
+            Self::Error(error) | Self::Malformed(error) => Err(error),
+        }
+    }
+
     /// Some peers write both members, and null for the one that does not apply.
     fn of(envelope: &Envelope<'a>) -> Option<Self> {
         match (envelope.result, envelope.error.filter(|error| !is_null(error))) {

@@ -68,6 +68,15 @@ impl<'a> Members<'a> {
         self.raw(key)?.map(|raw| parse(key, raw)).transpose()
     }
 
+    pub(crate) fn parse_all<T: DeserializeOwned>(&self) -> Result<T, RpcError> {
+        T::deserialize(self.to_object()?).map_err(|error| {
+            RpcError::invalid_params(format!(
+                "`params` is malformed: {}",
+                excerpt(&error.to_string())
+            ))
+        })
+    }
+
     /// Each key, and the text of its value.
     pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (&**key, value.get()))

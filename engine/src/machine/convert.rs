@@ -4,7 +4,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::rules::{Feature, Shape};
-use crate::{version::Revision, wire::content};
+use crate::{
+    version::Revision,
+    wire::{RpcError, content},
+};
 
 impl Revision {
     /// `item` as JSON, less what this revision lacks.
@@ -15,9 +18,15 @@ impl Revision {
     }
 
     pub(crate) fn convert(self, shape: Shape, value: &mut Value) {
+        if let Value::Array(items) = value {
+            return items.iter_mut().for_each(|item| self.convert(shape, item));
+        }
         let Some(object) = value.as_object_mut() else { return };
         for field in self.missing_fields(shape) {
             object.remove(field);
+        }
+        for (field, shape) in shape.parts() {
+            object.get_mut(field).into_iter().for_each(|part| self.convert(shape, part));
         }
         match shape {
             Shape::Block => self.convert_block(value),
@@ -31,16 +40,19 @@ impl Revision {
         self.has(if is_object { Feature::StructuredContent } else { Feature::AnyJsonSchema })
     }
 
-    fn convert_field(self, shape: Shape, value: &mut Value, field: &str) {
-        if let Some(inner) = value.get_mut(field) {
-            self.convert(shape, inner);
-        }
+    /// Modern revisions forbid the codes that they retired (basic/index, "Error Codes").
+    pub(crate) fn convert_error(self, mut error: RpcError) -> RpcError {
+        error.code = match error.code {
+            code if self.has(Feature::OwnErrorCodes) => code,
+            RpcError::RESOURCE_NOT_FOUND => RpcError::INVALID_PARAMS,
+            RpcError::URL_ELICITATION_REQUIRED => RpcError::INTERNAL_ERROR,
+            code => code,
+        };
+        error
     }
 
     /// A kind that the peer lacks becomes text, so that the model still learns of it.
     fn convert_block(self, block: &mut Value) {
-        self.convert_field(Shape::Annotations, block, "annotations");
-        self.convert_field(Shape::ResourceContents, block, "resource");
         let field = |name: &str| block[name].as_str().unwrap_or_default();
         let text = match field("type") {
             kind if self.has_content_kind(kind) => return,

@@ -12,6 +12,9 @@ pub enum Diagnostic {
     /// The peer answered a request that is not open.
     #[error("a response to no open request, with the id {0:?}")]
     StrayResponse(Option<RequestId>),
+    /// This many of a call's logs and notifications were dropped, as the peer was not reading.
+    #[error("{0} notifications were dropped for a slow reader")]
+    Dropped(usize),
     /// A transport reported a fault, and went on.
     #[error("transport: {0}")]
     Transport(String),

@@ -65,8 +65,14 @@ pub enum TransmitKind {
     Result,
     /// A response with an error of this code.
     Error(i64),
+    /// A response with an error of this code, to a message that is malformed as a whole.
+    Malformed(i64),
+    /// A response with an error, to a caller who lacks the scopes in its `requiredScopes` data.
+    Forbidden,
     /// An array of responses.
     Batch,
     /// A notification.
     Notification,
+    /// A request to the peer.
+    Request,
 }

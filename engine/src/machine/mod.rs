@@ -2,14 +2,19 @@
 //!
 //! Nothing here does I/O, reads a clock, draws randomness or spawns. Start at [`ServerMachine`].
 
+mod change;
 mod convert;
 mod diagnostic;
 mod identity;
 mod lane;
-mod rules;
+mod mirror;
+mod question;
+pub(crate) mod rules;
 mod server;
 
+pub(crate) use self::mirror::{Mirror, mirrors};
 pub use self::{
+    change::{CacheHint, Change, List},
     diagnostic::Diagnostic,
     identity::Identity,
     lane::{Delivery, Lane, Transmit, TransmitKind},

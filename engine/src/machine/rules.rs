@@ -20,16 +20,35 @@ pub(crate) enum Feature {
     AnyJsonSchema,
     /// `resultType`, cache hints and the server's info on results.
     ResultEnvelope,
+    /// The error codes for a missing resource and for a URL that must be visited first.
+    OwnErrorCodes,
+    /// URL elicitation, defaults and titled or multiple choices in forms, and sampling with tools
+    /// or several blocks to a message.
+    RichQuestions,
+    /// An id on each URL elicitation.
+    ElicitationIds,
+    /// An empty first event on each HTTP stream, after which the server may close it at will.
+    #[cfg(feature = "http")]
+    StreamPolling,
 }
 
 /// An object whose fields differ between revisions.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Shape {
     Annotations,
     Block,
+    Contents,
+    Elicitation,
     Implementation,
+    Message,
     Progress,
-    ResourceContents,
+    Prompt,
+    PromptArgument,
+    PromptResult,
+    ReadResult,
+    Resource,
+    ResourceTemplate,
+    Sampling,
     ServerCapabilities,
     Tool,
 }
@@ -39,12 +58,26 @@ const FIELDS: &[(Shape, &str, Revision)] = &[
     (Shape::Annotations, "lastModified", V2025_06_18),
     (Shape::Block, "_meta", V2025_06_18),
     (Shape::Block, "icons", V2025_11_25),
+    (Shape::Contents, "_meta", V2025_06_18),
+    (Shape::Elicitation, "mode", V2025_11_25),
     (Shape::Implementation, "title", V2025_06_18),
     (Shape::Implementation, "description", V2025_11_25),
     (Shape::Implementation, "icons", V2025_11_25),
     (Shape::Implementation, "websiteUrl", V2025_11_25),
+    (Shape::Message, "_meta", V2025_11_25),
     (Shape::Progress, "message", V2025_03_26),
-    (Shape::ResourceContents, "_meta", V2025_06_18),
+    (Shape::Prompt, "_meta", V2025_06_18),
+    (Shape::Prompt, "title", V2025_06_18),
+    (Shape::Prompt, "icons", V2025_11_25),
+    (Shape::PromptArgument, "title", V2025_06_18),
+    (Shape::ReadResult, "cacheScope", V2026_07_28),
+    (Shape::ReadResult, "ttlMs", V2026_07_28),
+    (Shape::Resource, "_meta", V2025_06_18),
+    (Shape::Resource, "title", V2025_06_18),
+    (Shape::Resource, "icons", V2025_11_25),
+    (Shape::ResourceTemplate, "_meta", V2025_06_18),
+    (Shape::ResourceTemplate, "title", V2025_06_18),
+    (Shape::ResourceTemplate, "icons", V2025_11_25),
     (Shape::ServerCapabilities, "completions", V2025_03_26),
     (Shape::ServerCapabilities, "extensions", V2026_07_28),
     (Shape::Tool, "annotations", V2025_03_26),
@@ -54,11 +87,36 @@ const FIELDS: &[(Shape, &str, Revision)] = &[
     (Shape::Tool, "icons", V2025_11_25),
 ];
 
+/// The fields that hold one object of another shape, or an array of them.
+const PARTS: &[(Shape, &str, Shape)] = &[
+    (Shape::Block, "annotations", Shape::Annotations),
+    (Shape::Block, "resource", Shape::Contents),
+    (Shape::Message, "content", Shape::Block),
+    (Shape::Prompt, "arguments", Shape::PromptArgument),
+    (Shape::PromptResult, "messages", Shape::Message),
+    (Shape::ReadResult, "contents", Shape::Contents),
+    (Shape::Resource, "annotations", Shape::Annotations),
+    (Shape::ResourceTemplate, "annotations", Shape::Annotations),
+    (Shape::Sampling, "messages", Shape::Message),
+    (Shape::Sampling, "tools", Shape::Tool),
+];
+
+impl Shape {
+    pub(crate) fn parts(self) -> impl Iterator<Item = (&'static str, Self)> {
+        PARTS.iter().filter(move |row| row.0 == self).map(|(_, field, shape)| (*field, *shape))
+    }
+}
+
 impl Revision {
     pub(crate) fn has(self, feature: Feature) -> bool {
         let revisions = match feature {
             Feature::Batches => V2025_03_26..=V2025_03_26,
             Feature::StructuredContent => V2025_06_18..=LATEST,
+            Feature::OwnErrorCodes => V2024_11_05..=V2025_11_25,
+            Feature::RichQuestions => V2025_11_25..=LATEST,
+            Feature::ElicitationIds => V2025_11_25..=V2025_11_25,
+            #[cfg(feature = "http")]
+            Feature::StreamPolling => V2025_11_25..=V2025_11_25,
             Feature::AnyJsonSchema | Feature::ResultEnvelope => V2026_07_28..=LATEST,
         };
         revisions.contains(&self)
@@ -72,6 +130,7 @@ impl Revision {
             | method::LOGGING_SET_LEVEL
             | method::RESOURCES_SUBSCRIBE
             | method::RESOURCES_UNSUBSCRIBE => V2024_11_05..=V2025_11_25,
+            method::ELICITATION_CREATE => V2025_06_18..=LATEST,
             method::SERVER_DISCOVER
             | method::SUBSCRIPTIONS_LISTEN
             | method::TASKS_GET

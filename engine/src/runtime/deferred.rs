@@ -79,3 +79,8 @@ pub(crate) fn without_blocking<T>(work: impl FnOnce() -> T) -> T {
     let _restore = Restore(ON_DRIVER.replace(true));
     work()
 }
+
+#[cfg(feature = "questions")]
+pub(crate) fn is_on_driver() -> bool {
+    ON_DRIVER.get()
+}

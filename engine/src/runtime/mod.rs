@@ -1,8 +1,12 @@
 //! The little that the driver needs from the world around it, and ways to wait that suit any
 //! executor or none.
 
+#[cfg(feature = "system")]
+mod background;
 mod cancellation;
 mod deferred;
+#[cfg(any(feature = "questions", feature = "http"))]
+mod handoff;
 mod pool;
 #[cfg(feature = "system")]
 mod system;
@@ -15,6 +19,8 @@ use std::{
     time::Duration,
 };
 
+#[cfg(any(feature = "questions", feature = "http"))]
+pub(crate) use self::handoff::{Giver, handoff};
 #[cfg(feature = "system")]
 pub use self::system::System;
 pub(crate) use self::{
@@ -24,6 +30,8 @@ pub use self::{
     cancellation::{Cancellation, Cancelled},
     deferred::Deferred,
 };
+#[cfg(feature = "questions")]
+pub(crate) use self::{deferred::is_on_driver, handoff::Taker};
 use crate::Now;
 
 /// A future that can be stored and sent to another thread.

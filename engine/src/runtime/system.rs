@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use super::{BoxFuture, Deferred, Runtime, lock};
+use super::{BoxFuture, Runtime, lock};
 use crate::{Now, Tick};
 
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -21,7 +21,7 @@ static EARLIER_ALARM: Condvar = Condvar::new();
 
 /// The operating system's clock, entropy and threads, with no executor. A server starts with it.
 ///
-/// All its timers share one thread, which starts when first needed.
+/// All its timers share one thread and all its tasks another, each started when first needed.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct System;
@@ -47,8 +47,7 @@ impl Runtime for System {
     }
 
     fn spawn(&self, future: BoxFuture<'static, ()>) {
-        // Without a thread the future is dropped, as it would be by an executor that has stopped.
-        drop(self.spawn_blocking(Box::new(|| Deferred::new(future).wait())));
+        super::background::spawn(future);
     }
 
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {

@@ -3,8 +3,11 @@
 mod arguments;
 #[cfg(feature = "validation")]
 mod choices;
+#[cfg(feature = "questions")]
+mod form;
 mod portable;
 mod root;
+mod texts;
 mod tidy;
 mod validator;
 

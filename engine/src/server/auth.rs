@@ -8,6 +8,7 @@ use std::{
 use super::{BuildError, Identity, Server, Shared, error::catch_async};
 use crate::{
     BoxError,
+    machine::check_scopes,
     runtime::{BoxFuture, Cancellation, Deferred},
 };
 
@@ -158,17 +159,6 @@ impl Auth {
         }
         check_scopes(&metadata.scopes)?;
         Ok(Self { provider, metadata })
-    }
-}
-
-/// RFC 6749, section 3.3.
-fn check_scopes(scopes: &[String]) -> Result<(), BuildError> {
-    let allowed = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
-    match scopes.iter().find(|scope| scope.is_empty() || !scope.bytes().all(allowed)) {
-        Some(scope) => Err(BuildError::Invalid(format!(
-            "the scope {scope:?} is not printable ASCII without spaces, quotes or backslashes",
-        ))),
-        None => Ok(()),
     }
 }
 

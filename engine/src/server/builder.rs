@@ -3,18 +3,23 @@
 use std::{error::Error, fmt, sync::Arc};
 
 use super::{
-    AuthProvider, BuildError, ErrorDetails, Provider, Server, Shared, Tool,
+    AuthProvider, BuildError, Context, ErrorDetails, Handler, HandlerError, Method, Next, Prompt,
+    Provider, Server, Shared, Tool,
     auth::Auth,
+    catalog::Offer,
     error::{DiagnosticHook, ErrorHook},
+    extension::Middleware,
+    handler::Plain,
     provider::Providers,
-    registry::Registry,
+    registry::{Addition, Registry},
+    source::Source,
 };
 use crate::{
     Limits,
-    machine::{Diagnostic, ServerConfig},
+    machine::{CacheHint, Diagnostic, List, Reply, ServerConfig},
     runtime::{Cancellation, Pool},
     version::Revision,
-    wire::Implementation,
+    wire::{Implementation, ListPromptsResult, Object},
 };
 
 /// Builds a [`Server`]. Clone it to make a variant, such as one with a provider replaced.
@@ -23,7 +28,10 @@ use crate::{
 pub struct ServerBuilder {
     config: ServerConfig,
     revisions: Vec<Revision>,
-    tools: Vec<(String, Tool)>,
+    additions: Vec<(String, Addition)>,
+    middleware: Vec<Middleware>,
+    #[cfg(feature = "questions")]
+    state_keys: std::sync::OnceLock<crate::questions::KeyRing>,
     providers: Providers,
     auth: Option<Arc<dyn AuthProvider>>,
     on_error: Option<ErrorHook>,
@@ -36,7 +44,10 @@ impl ServerBuilder {
         Self {
             config: ServerConfig::new(info),
             revisions: Revision::all().collect(),
-            tools: Vec::new(),
+            additions: Vec::new(),
+            middleware: Vec::new(),
+            #[cfg(feature = "questions")]
+            state_keys: std::sync::OnceLock::new(),
             providers: Providers::default(),
             auth: None,
             on_error: None,
@@ -70,8 +81,145 @@ impl ServerBuilder {
     }
 
     /// Adds a tool under `name`. Tools are listed in the order they are added.
-    pub fn tool(mut self, name: impl Into<String>, tool: Tool) -> Self {
-        self.tools.push((name.into(), tool));
+    pub fn tool(self, name: impl Into<String>, tool: Tool) -> Self {
+        self.add(name, Addition::Tool(tool))
+    }
+
+    /// Adds a prompt under `name`.
+    pub fn prompt(self, name: impl Into<String>, prompt: Prompt) -> Self {
+        self.add(name, Addition::Prompt(prompt))
+    }
+
+    /// Serves more prompts, looked up on each request.
+    ///
+    /// `list` may take a [`PageQuery`](super::PageQuery), and returns a `Vec<wire::Prompt>` or one
+    /// page as a [`ListPromptsResult`]. `get` takes a [`PromptQuery`](super::PromptQuery) for any
+    /// name that no added prompt has, and returns what a [`Prompt`] does.
+    pub fn prompt_source<L, G>(
+        self,
+        list: impl Handler<ListPromptsResult, L>,
+        get: impl Handler<Prompt, G>,
+    ) -> Self {
+        let source = Source { list: Plain::new(list), get: Prompt::new(get) };
+        self.add("prompt source", Addition::PromptSource(source))
+    }
+
+    /// Adds a resource under `uri`.
+    #[cfg(feature = "resources")]
+    pub fn resource(self, uri: impl Into<String>, resource: super::Resource) -> Self {
+        self.add(uri, Addition::Resource(resource))
+    }
+
+    /// Adds a template. A URI that no added resource has goes to the first that matches it.
+    #[cfg(feature = "resources")]
+    pub fn resource_template(
+        self,
+        uri_template: impl Into<String>,
+        template: super::ResourceTemplate,
+    ) -> Self {
+        self.add(uri_template, Addition::Template(template))
+    }
+
+    /// Serves more resources, looked up on each request.
+    ///
+    /// `list` may take a [`PageQuery`](super::PageQuery), and returns a `Vec<wire::Resource>` or one
+    /// page as a `ListResourcesResult`. `read` takes a [`ResourceQuery`](super::ResourceQuery) for
+    /// any URI that no added resource or template has, and returns what a
+    /// [`Resource`](super::Resource) does.
+    #[cfg(feature = "resources")]
+    pub fn resource_source<L, R>(
+        self,
+        list: impl Handler<crate::wire::ListResourcesResult, L>,
+        read: impl Handler<super::Resource, R>,
+    ) -> Self {
+        let source = Source { list: Plain::new(list), get: super::Resource::new(read) };
+        self.add("resource source", Addition::ResourceSource(source))
+    }
+
+    /// Tells clients that `list` may change, and lets the [`Catalog`](super::Catalog) change it.
+    /// For resources, clients may then subscribe to their contents too.
+    pub fn changing(mut self, list: List) -> Self {
+        self.config.offer_changes(list);
+        // What is added later may complete its arguments, and clients ask only at the start.
+        if list != List::Tools {
+            self.config.offer_completions();
+        }
+        self
+    }
+
+    /// Sets how long a client may reuse discovery and the lists.
+    pub fn list_cache(mut self, hint: CacheHint) -> Self {
+        self.config.set_list_cache(hint);
+        self
+    }
+
+    /// Tells clients that they can ask for what handlers [`log`](Context::log).
+    pub fn logging(mut self) -> Self {
+        self.config.offer_logging();
+        self
+    }
+
+    /// Serves a method of your own, such as `com.example/search`. See [`Method`].
+    pub fn method<M>(self, name: impl Into<String>, handler: impl Handler<Method, M>) -> Self {
+        self.add(name, Addition::Method(Plain::new(handler)))
+    }
+
+    /// Runs `handler` for each notification with this name, as a call whose result goes nowhere.
+    pub fn notification<M>(
+        self,
+        name: impl Into<String>,
+        handler: impl Handler<Method, M>,
+    ) -> Self {
+        self.add(name, Addition::Notification(Plain::new(handler)))
+    }
+
+    /// Declares an extension, such as `com.example/search`, to modern clients.
+    pub fn extension(self, identifier: impl Into<String>, settings: Object) -> Self {
+        self.add(identifier, Addition::Extension(settings))
+    }
+
+    /// Wraps every handler, after authorization and before validation. The first added is the
+    /// outermost. Like an async handler it must not block, and is dropped when its call is.
+    ///
+    /// ```
+    /// use mcp_engine::{Context, HandlerError, Server, server::Next};
+    ///
+    /// let server = Server::builder("strict", "1.0.0").middleware(async |_: Context, next: Next| {
+    ///     if next.arguments().len() > 1000 {
+    ///         return Err(HandlerError::message("Keep it short"));
+    ///     }
+    ///     next.run().await
+    /// });
+    /// ```
+    pub fn middleware<F>(
+        mut self,
+        middleware: impl FnOnce(Context, Next) -> F + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<Reply, HandlerError>> + Send + 'static,
+    {
+        self.middleware.push(Arc::new(move |cx, next| Box::pin(middleware.clone()(cx, next))));
+        self
+    }
+
+    /// Sets the secret key that seals what a modern call remembers between its questions, and
+    /// other keys whose state is accepted too. Replicas must share them. The default is a random
+    /// key, which ends with the process.
+    ///
+    /// To rotate, give every replica the new key among the `others`, then make it `current`, and
+    /// drop the old one once [`Limits::state_lifetime`] has passed.
+    #[cfg(feature = "questions")]
+    pub fn state_keys(
+        mut self,
+        current: [u8; 32],
+        others: impl IntoIterator<Item = [u8; 32]>,
+    ) -> Self {
+        self.state_keys = crate::questions::KeyRing::new(current, others).into();
+        self
+    }
+
+    fn add(mut self, key: impl Into<String>, addition: Addition) -> Self {
+        self.additions.push((key.into(), addition));
         self
     }
 
@@ -129,18 +277,24 @@ impl ServerBuilder {
         self.config.set_revisions(&self.revisions)?;
         self.config.check_info()?;
         self.providers.check()?;
-        let pool = Pool::new(self.config.limits.threads);
-        let mut registry = Registry::new(self.config, self.accept_unchecked);
-        for (name, tool) in self.tools {
-            registry.add_tool(name, tool)?;
+        #[cfg(feature = "tracing")]
+        self.config.report_answers();
+        let limits = self.config.limits.clone();
+        let mut registry = Registry::new(self.config, self.accept_unchecked, self.auth.is_some());
+        for (key, addition) in self.additions {
+            registry.add(&key, addition)?;
         }
         let shared = Shared {
-            registry: Arc::new(registry),
+            offer: Offer::new(registry),
+            middleware: self.middleware,
+            #[cfg(feature = "questions")]
+            state_keys: self.state_keys,
             providers: self.providers,
             auth: self.auth.map(Auth::new).transpose()?,
             on_error: self.on_error,
             on_diagnostic: self.on_diagnostic,
-            pool,
+            pool: Pool::new(limits.threads),
+            limits,
             closed: Cancellation::new(),
         };
         let server = Server { shared: Arc::new(shared), runtime: None };
@@ -152,6 +306,6 @@ impl ServerBuilder {
 
 impl fmt::Debug for ServerBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServerBuilder").field("tools", &self.tools).finish_non_exhaustive()
+        f.debug_struct("ServerBuilder").field("additions", &self.additions).finish_non_exhaustive()
     }
 }

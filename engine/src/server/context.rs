@@ -10,15 +10,22 @@ use std::{
     time::Duration,
 };
 
+#[cfg(feature = "questions")]
+use super::conversation::{Conversation, Heard};
 use super::{
     HandlerError, Identity, Progress, RequestInfo, Server,
     driver::Link,
     provider::{Provided, SlotId},
+    trace::Span,
 };
 use crate::{
     machine::CallId,
     runtime::{Cancellation, Deferred, lock},
+    wire::{LoggingLevel, LoggingMessageParams, Notification},
 };
+
+/// How many logs and notifications may wait for the driver. More are dropped.
+const MAX_NOTES: usize = 4096;
 
 /// A handler's view of the request it serves. It is cheap to clone, and works from any thread.
 ///
@@ -39,8 +46,35 @@ pub(super) struct CallState {
     link: Arc<Link>,
     /// It is already on the driver's list of calls to look at.
     scheduled: AtomicBool,
-    progress: Mutex<Option<Box<Progress>>>,
+    outgoing: Mutex<Outgoing>,
     pub(super) provided: Mutex<Provided>,
+    #[cfg(feature = "questions")]
+    pub(super) conversation: Mutex<Option<Box<Conversation>>>,
+    pub(super) span: Span,
+}
+
+#[derive(Default)]
+struct Outgoing {
+    posted: Option<Box<Posted>>,
+    /// No driver will look again.
+    ended: bool,
+}
+
+/// What a handler has left for the driver.
+#[derive(Default)]
+pub(super) struct Posted {
+    pub(super) progress: Option<Progress>,
+    pub(super) notes: Vec<Note>,
+    pub(super) dropped: usize,
+}
+
+pub(super) enum Note {
+    Log(LoggingMessageParams),
+    Notify(Notification),
+    #[cfg(feature = "questions")]
+    Ask(crate::wire::InputRequest, crate::runtime::Giver<Heard>),
+    #[cfg(feature = "http")]
+    ReleaseConnection,
 }
 
 impl Context {
@@ -51,9 +85,19 @@ impl Context {
         identity: Option<Arc<Identity>>,
         cancellation: Cancellation,
     ) -> Self {
-        let (scheduled, progress, provided) = Default::default();
-        let call =
-            CallState { id, request, identity, cancellation, link, scheduled, progress, provided };
+        let call = CallState {
+            span: Span::of(&request),
+            id,
+            request,
+            identity,
+            cancellation,
+            link,
+            scheduled: AtomicBool::new(false),
+            outgoing: Mutex::default(),
+            provided: Mutex::default(),
+            #[cfg(feature = "questions")]
+            conversation: Mutex::default(),
+        };
         Self { call: Arc::new(call), provider: None }
     }
 
@@ -84,12 +128,61 @@ impl Context {
     /// Tells the client how far the call has come, if it asked. It never waits: a value that is
     /// still unsent gives way to the next, and one that has not grown is dropped.
     pub fn progress(&self, progress: Progress) {
-        let mut unsent = lock(&self.call.progress);
-        if progress.follows(unsent.as_deref()) {
-            *unsent = Some(Box::new(progress));
-            drop(unsent);
+        self.leave(|posted| {
+            if progress.follows(posted.progress.as_ref()) {
+                posted.progress = Some(progress);
+            }
+        });
+    }
+
+    /// Sends the client a log message, if the server was built with
+    /// [`logging`](super::ServerBuilder::logging) and the client wants that level. It never waits:
+    /// for a client that is not reading, messages are dropped, and counted in a diagnostic.
+    pub fn log(&self, level: LoggingLevel, data: impl Into<serde_json::Value>) {
+        self.post(Note::Log(LoggingMessageParams::new(level, data)));
+    }
+
+    /// Sends a notification that belongs to this request. It is dropped as a log message is.
+    pub fn notify(&self, notification: Notification) {
+        self.post(Note::Notify(notification));
+    }
+
+    /// Closes the HTTP response while the call goes on, so that a long call holds no connection.
+    /// The client comes back for the rest. Only sessions of 2025-11-25 allow that; for other
+    /// clients it does nothing.
+    #[cfg(feature = "http")]
+    pub fn release_connection(&self) {
+        self.post(Note::ReleaseConnection);
+    }
+
+    pub(super) fn post(&self, note: Note) {
+        self.leave(|posted| match note {
+            Note::Log(_) | Note::Notify(_) if posted.notes.len() >= MAX_NOTES => {
+                posted.dropped += 1
+            }
+            note => posted.notes.push(note),
+        });
+    }
+
+    fn leave(&self, edit: impl FnOnce(&mut Posted)) {
+        let mut outgoing = lock(&self.call.outgoing);
+        if !outgoing.ended {
+            edit(outgoing.posted.get_or_insert_default());
+            drop(outgoing);
             self.call.wake_by_ref();
         }
+    }
+
+    /// Lets go of all that the call holds, since a handler's clones of this may live on.
+    pub(super) fn end(&self) {
+        let posted = std::mem::replace(
+            &mut *lock(&self.call.outgoing),
+            Outgoing { posted: None, ended: true },
+        );
+        drop(posted);
+        #[cfg(feature = "questions")]
+        drop(lock(&self.call.conversation).take());
+        self.drop_provided();
     }
 
     /// Waits for `duration` on whichever runtime serves the call. It fails early on a cancel.
@@ -104,8 +197,8 @@ impl Context {
 
 impl CallState {
     /// What the handler has reported since the last look.
-    pub(super) fn take_progress(&self) -> Option<Progress> {
-        lock(&self.progress).take().map(|progress| *progress)
+    pub(super) fn take_posted(&self) -> Option<Box<Posted>> {
+        lock(&self.outgoing).posted.take()
     }
 
     /// The driver is about to look, so whatever happens from now on needs another look.
@@ -147,6 +240,8 @@ pub struct TestContext {
     identity: Option<Arc<Identity>>,
     cancellation: Cancellation,
     provided: Provided,
+    #[cfg(feature = "questions")]
+    answers: crate::wire::Object,
 }
 
 impl TestContext {
@@ -164,6 +259,13 @@ impl TestContext {
     /// Makes [`Context::get`] give `value`, whatever provider its type has.
     pub fn value<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.provided.preset(value);
+        self
+    }
+
+    /// Answers the questions under `key` with `result`, as a client would write it.
+    #[cfg(feature = "questions")]
+    pub fn answer(mut self, key: impl Into<String>, result: serde_json::Value) -> Self {
+        self.answers.insert(key.into(), result);
         self
     }
 
@@ -186,6 +288,8 @@ impl TestContext {
         let request = RequestInfo::for_test();
         let cx = Context::new(link, CallId::default(), request, self.identity, self.cancellation);
         *lock(&cx.call.provided) = self.provided;
+        #[cfg(feature = "questions")]
+        cx.converse(|it| (it.unasked, it.is_test) = (self.answers, true));
         cx
     }
 }

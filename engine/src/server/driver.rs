@@ -3,29 +3,31 @@
 //! Every running call is a future that the driver polls itself, when that call's waker asks.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     pin::Pin,
     sync::{Arc, Mutex},
     task::{self, Poll, Waker},
 };
 
 use super::{
-    Context, ErrorDetails, HandlerError, ServeError, Server,
+    Context, ErrorDetails, HandlerError, Next, ServeError, Server,
+    context::Note,
     error::{Failure, catch},
     handler::{Outcome, Started},
     registry::Registry,
+    trace::Span,
 };
 use crate::{
     Now, Tick,
-    codec::Frame,
-    machine::{Call, CallId, Delivery, Diagnostic, Effect, Lane, Reply, ServerMachine},
+    codec::{Frame, Incoming},
+    machine::{
+        Call, CallId, Change, Delivery, Diagnostic, Effect, Extras, Lane, Reply, ServerMachine,
+    },
     runtime::{BoxFuture, Cancellation, Listener, Runtime, Timer, lock, without_blocking},
     transport::Endpoint,
-    wire::Message,
+    wire::{Message, RpcError, method},
 };
 
-/// All that a client learns of an unexpected failure.
-const UNEXPECTED: &str = "The tool failed unexpectedly.";
 /// How many calls are polled before the transport gets a turn.
 const CALLS_PER_TURN: usize = 64;
 
@@ -38,6 +40,7 @@ pub(super) struct Link {
 #[derive(Default)]
 struct Mailbox {
     woken: VecDeque<CallId>,
+    changes: BTreeSet<Change>,
     driver: Option<Waker>,
 }
 
@@ -47,12 +50,26 @@ impl Link {
     }
 
     pub(super) fn schedule(&self, call: CallId) {
+        self.post(|mailbox| mailbox.woken.push_back(call));
+    }
+
+    pub(super) fn changed(&self, change: Change) {
+        self.post(|mailbox| _ = mailbox.changes.insert(change));
+    }
+
+    fn post(&self, edit: impl FnOnce(&mut Mailbox)) {
         let mut mailbox = lock(&self.mailbox);
-        mailbox.woken.push_back(call);
+        edit(&mut mailbox);
         let driver = mailbox.driver.take();
         drop(mailbox);
         driver.into_iter().for_each(Waker::wake);
     }
+}
+
+/// What a call's handler is given, beside its context.
+pub(super) struct Input {
+    pub(super) arguments: String,
+    pub(super) template: Option<Arc<str>>,
 }
 
 struct Running {
@@ -63,14 +80,15 @@ struct Running {
 impl Running {
     fn poll(&mut self) -> Poll<Outcome> {
         let waker = Waker::from(self.cx.call.clone());
-        guarded(|| self.future.as_mut().poll(&mut task::Context::from_waker(&waker)))?
+        let poll = || self.future.as_mut().poll(&mut task::Context::from_waker(&waker));
+        guarded(|| self.cx.call.span.enter(poll))?
     }
 
     /// One last poll lets the handler see the signal and tidy up.
     fn cancel(mut self) {
         self.cx.cancellation().cancel();
         drop(guarded(|| drop(self.poll())));
-        self.cx.drop_provided();
+        self.cx.end();
         drop(guarded(|| drop(self)));
     }
 }
@@ -83,9 +101,14 @@ pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
 pub(super) struct Driver {
     pub(super) machine: ServerMachine,
     registry: Arc<Registry>,
+    generation: usize,
+    watched: BTreeSet<Change>,
+    /// The lanes whose handlers have let their connections go.
+    #[cfg(feature = "http")]
+    pub(super) released: BTreeSet<Lane>,
     link: Arc<Link>,
-    runtime: Arc<dyn Runtime>,
-    now: Now,
+    pub(super) runtime: Arc<dyn Runtime>,
+    pub(super) now: Now,
     running: BTreeMap<CallId, Running>,
     woken: VecDeque<CallId>,
     timer: Timer,
@@ -102,10 +125,15 @@ impl Driver {
         if server.is_closed() {
             return Err(ServeError::Closed);
         }
-        let (registry, runtime) = (server.shared.registry.clone(), server.runtime()?.clone());
+        let ((generation, registry), runtime) =
+            (server.shared.offer.current(), server.runtime()?.clone());
         Ok(Self {
             machine: ServerMachine::new(registry.config.clone()),
             registry,
+            generation,
+            watched: BTreeSet::new(),
+            #[cfg(feature = "http")]
+            released: BTreeSet::new(),
             server_closed: server.shared.closed.listener(),
             link: Link::new(server),
             now: runtime.now(),
@@ -129,8 +157,44 @@ impl Driver {
     }
 
     pub(super) fn deliver(&mut self, from: Delivery<'_>, frame: Frame<'_>) {
-        self.machine.receive(self.now, from, frame);
+        let incoming = frame.read(&self.link.server.shared.limits);
+        self.deliver_read(&from, incoming);
+    }
+
+    pub(super) fn deliver_read(&mut self, from: &Delivery<'_>, incoming: Incoming<'_>) {
+        self.refresh();
+        self.machine.receive_read(self.now, from, incoming);
         self.act();
+    }
+
+    #[cfg(feature = "http")]
+    pub(super) fn config(&self) -> &crate::machine::ServerConfig {
+        &self.registry.config
+    }
+
+    #[cfg(feature = "http")]
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.machine.shrink_to_fit();
+        if self.running.is_empty() {
+            self.running = BTreeMap::new();
+        }
+    }
+
+    /// Takes up what the catalog has changed.
+    fn refresh(&mut self) {
+        let offer = &self.link.server.shared.offer;
+        if offer.generation() != self.generation {
+            let (generation, registry) = offer.current();
+            self.machine.reconfigure(registry.config.clone());
+            self.generation = generation;
+            let earlier = std::mem::replace(&mut self.registry, registry);
+            drop(guarded(|| drop(earlier)));
+        }
+    }
+
+    fn publish_changes(&mut self) {
+        let changes = std::mem::take(&mut lock(&self.link.mailbox).changes);
+        changes.iter().for_each(|change| self.machine.publish(change));
     }
 
     pub(super) fn lane_closed(&mut self, lane: Lane) {
@@ -141,6 +205,8 @@ impl Driver {
     /// Does a bounded share of whatever is due.
     pub(super) fn turn(&mut self) {
         self.now = self.runtime.now();
+        self.refresh();
+        self.publish_changes();
         if self.woken.is_empty() {
             std::mem::swap(&mut self.woken, &mut lock(&self.link.mailbox).woken);
         }
@@ -159,7 +225,7 @@ impl Driver {
     /// Ready if another [`turn`](Self::turn) is due; otherwise wakes the task when one is.
     pub(super) fn poll_due(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
         let mut mailbox = lock(&self.link.mailbox);
-        if !self.woken.is_empty() || !mailbox.woken.is_empty() {
+        if !self.woken.is_empty() || !mailbox.woken.is_empty() || !mailbox.changes.is_empty() {
             return Poll::Ready(());
         }
         mailbox.driver = Some(cx.waker().clone());
@@ -171,7 +237,7 @@ impl Driver {
     }
 
     /// Carries out the machine's effects, and those that follow from them.
-    fn act(&mut self) {
+    pub(super) fn act(&mut self) {
         loop {
             if self.give_up_at.is_none() && self.link.server.is_closed() {
                 self.give_up_at =
@@ -184,6 +250,25 @@ impl Driver {
                 Some(Effect::Cancel { call, .. }) => {
                     self.running.remove(&call).into_iter().for_each(Running::cancel);
                 }
+                #[cfg(feature = "questions")]
+                Some(Effect::Answer { call, question, outcome }) => {
+                    if let Some(running) = self.running.get(&call) {
+                        running.cx.answered(question, outcome);
+                    }
+                }
+                #[cfg(not(feature = "questions"))]
+                Some(Effect::Answer { .. }) => {}
+                Some(Effect::Watch(change)) => {
+                    self.link.server.shared.offer.watch(change.clone(), &self.link);
+                    self.watched.insert(change);
+                }
+                Some(Effect::Unwatch(change)) => {
+                    self.watched.remove(&change);
+                    self.link.server.shared.offer.unwatch(change, &self.link);
+                }
+                Some(Effect::Answered { id, method, error }) => {
+                    Span::answered(&id, &method, error.is_some())
+                }
                 Some(Effect::Diagnostic(diagnostic)) => self.diagnose(diagnostic),
                 Some(Effect::Closed) => self.closed = true,
                 None => return,
@@ -191,23 +276,46 @@ impl Driver {
         }
     }
 
-    fn start(&mut self, Call { id, request, identity, arguments }: Call) {
+    fn start(&mut self, Call { id, request, identity, arguments, extras }: Call) {
         let cx = Context::new(self.link.clone(), id, request, identity, Cancellation::new());
-        match guarded(|| self.registry.start(&cx, arguments)) {
+        match guarded(|| cx.call.span.enter(|| self.start_handler(&cx, arguments, extras)))
+            .flatten()
+        {
             Ok(Started::Running(future)) => {
                 self.running.insert(id, Running { cx, future });
                 self.resume(id);
             }
             Ok(Started::Done(outcome)) => self.finish(id, &cx, outcome),
-            Err(panic) => self.finish(id, &cx, Err(panic)),
+            Err(error) => self.finish(id, &cx, Err(error)),
         }
+    }
+
+    fn start_handler(
+        &self,
+        cx: &Context,
+        arguments: String,
+        extras: Option<Box<Extras>>,
+    ) -> Result<Started, HandlerError> {
+        #[cfg(feature = "questions")]
+        cx.resume_conversation(&arguments, extras.as_deref())?;
+        let input = Input { arguments, template: extras.and_then(|extras| extras.template) };
+        Ok(match cx.server().shared.middleware.is_empty() {
+            true => self.registry.start(cx, input),
+            false => Next::new(self.registry.clone(), cx.clone(), input).start(),
+        })
     }
 
     fn resume(&mut self, call: CallId) {
         let Some(running) = self.running.get_mut(&call) else { return };
         running.cx.call.unschedule();
-        let Poll::Ready(outcome) = running.poll() else {
-            return forward(&mut self.machine, call, &running.cx);
+        let outcome = match running.poll() {
+            Poll::Ready(outcome) => outcome,
+            #[cfg(feature = "questions")]
+            Poll::Pending if running.cx.is_parked() => Err("it waits for the next round".into()),
+            Poll::Pending => {
+                let cx = running.cx.clone();
+                return self.forward(call, &cx);
+            }
         };
         if let Some(Running { cx, future }) = self.running.remove(&call) {
             drop(guarded(|| drop(future)));
@@ -216,18 +324,26 @@ impl Driver {
     }
 
     fn finish(&mut self, call: CallId, cx: &Context, outcome: Outcome) {
-        cx.drop_provided();
+        #[cfg(feature = "questions")]
+        let outcome = match cx.end_round(&self.registry.config.limits) {
+            Some(questions) => {
+                drop(guarded(|| drop(outcome)));
+                questions
+            }
+            None => outcome,
+        };
+        self.forward(call, cx);
+        cx.end();
         if self.abandoned.as_ref().is_some_and(Cancellation::is_cancelled) {
             drop(guarded(|| drop(outcome)));
             return self.machine.lane_closed(self.now, Lane::MAIN);
         }
-        forward(&mut self.machine, call, cx);
-        let (reply, cause) = match outcome.map_err(|error| error.0) {
-            Ok(reply) => (reply, None),
-            Err(Failure::Protocol(error)) => ((*error).into(), None),
-            Err(Failure::Shown(error)) => (Reply::tool_error(error.to_string()), None),
-            Err(Failure::Unexpected(cause)) => (Reply::tool_error(UNEXPECTED), Some(cause)),
-        };
+        // What the handler has changed is announced before its result.
+        if !self.watched.is_empty() {
+            self.publish_changes();
+        }
+        let (reply, cause) = into_reply(outcome, cx.request().method() == method::TOOLS_CALL);
+        cx.call.span.finish(reply.is_error());
         self.machine.respond(self.now, call, reply);
         let server = &self.link.server;
         let Some(cause) = cause else { return };
@@ -236,18 +352,57 @@ impl Driver {
         }
         drop(guarded(|| drop(cause)));
     }
+
+    /// Passes on what a handler has posted.
+    fn forward(&mut self, call: CallId, cx: &Context) {
+        let Some(posted) = cx.call.take_posted() else { return };
+        if let Some(progress) = posted.progress {
+            self.machine.progress(call, progress);
+        }
+        for note in posted.notes {
+            match note {
+                Note::Log(message) => self.machine.log(call, message),
+                Note::Notify(notification) => self.machine.notify(call, notification),
+                #[cfg(feature = "questions")]
+                Note::Ask(question, answer) => match self.machine.ask(call, question) {
+                    Ok(question) => cx.asked(question, answer),
+                    Err(error) => answer.give(Some(Err(error.into()))),
+                },
+                #[cfg(feature = "http")]
+                Note::ReleaseConnection => self.released.extend(self.machine.lane_of(call)),
+            }
+        }
+        if posted.dropped > 0 {
+            self.diagnose(Diagnostic::Dropped(posted.dropped));
+        }
+    }
 }
 
-/// Passes on what a handler has reported.
-fn forward(machine: &mut ServerMachine, call: CallId, cx: &Context) {
-    if let Some(progress) = cx.call.take_progress() {
-        machine.progress(call, progress);
+type Cause = Arc<dyn std::error::Error + Send + Sync>;
+
+/// What the client is told, and what only the error hook is.
+fn into_reply(outcome: Outcome, is_tool: bool) -> (Reply, Option<Cause>) {
+    let shown = |text: String| {
+        if is_tool { Reply::tool_error(text) } else { RpcError::internal(text).into() }
+    };
+    match outcome.map_err(|error| error.0) {
+        Ok(reply) => (reply, None),
+        Err(Failure::Protocol(error)) => ((*error).into(), None),
+        Err(Failure::Forbidden(scopes)) => (Reply::insufficient_scope(&*scopes), None),
+        Err(Failure::Shown(error)) => (shown(error.to_string()), None),
+        Err(Failure::Unexpected(cause)) => {
+            let kind = if is_tool { "tool" } else { "request" };
+            (shown(format!("The {kind} failed unexpectedly.")), Some(cause))
+        }
     }
 }
 
 impl Drop for Driver {
     fn drop(&mut self) {
         std::mem::take(&mut self.running).into_values().for_each(Running::cancel);
+        for change in std::mem::take(&mut self.watched) {
+            self.link.server.shared.offer.unwatch(change, &self.link);
+        }
     }
 }
 
@@ -266,9 +421,7 @@ impl Endpoint for Driver {
     }
 
     fn diagnose(&mut self, diagnostic: Diagnostic) {
-        if let Some(hook) = &self.link.server.shared.on_diagnostic {
-            drop(guarded(|| hook(&diagnostic)));
-        }
+        self.link.server.diagnose(&diagnostic);
     }
 
     fn transmit_line(&mut self, out: &mut Vec<u8>) -> bool {

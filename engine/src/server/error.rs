@@ -24,6 +24,9 @@ pub(super) type DiagnosticHook = Arc<dyn Fn(&Diagnostic) + Send + Sync>;
 /// | an [`RpcError`] | that protocol error |
 /// | anything else | one fixed tool error; the cause goes only to the error hook |
 ///
+/// Only a tool has failures of its own. For other handlers they are internal errors, with the same
+/// text.
+///
 /// ```
 /// use mcp_engine::HandlerError;
 ///
@@ -43,6 +46,7 @@ pub struct HandlerError(pub(super) Failure);
 pub(super) enum Failure {
     Shown(Box<ErrorResult>),
     Protocol(Box<RpcError>),
+    Forbidden(Arc<[String]>),
     Unexpected(Arc<dyn Error + Send + Sync>),
 }
 
@@ -50,6 +54,12 @@ impl HandlerError {
     /// A failure that the model is meant to read, and perhaps to recover from.
     pub fn message(message: impl Into<String>) -> Self {
         ErrorResult::new(message).into()
+    }
+
+    /// The caller needs all these scopes. Over HTTP the client is challenged to get them, if the
+    /// response has not begun.
+    pub fn insufficient_scope(scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self(Failure::Forbidden(scopes.into_iter().map(Into::into).collect()))
     }
 
     /// The protocol error, if it is one.
@@ -84,6 +94,7 @@ impl fmt::Display for HandlerError {
         match &self.0 {
             Failure::Shown(error) => error.fmt(f),
             Failure::Protocol(error) => error.fmt(f),
+            Failure::Forbidden(scopes) => write!(f, "needs the scopes: {}", scopes.join(" ")),
             Failure::Unexpected(error) => error.fmt(f),
         }
     }
@@ -114,7 +125,7 @@ pub(super) async fn catch_async<T>(work: impl Future<Output = T>) -> Result<T, H
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct ErrorDetails<'a> {
-    /// The request, with the name of the tool it called.
+    /// The request, with the name of what it called.
     pub request: &'a RequestInfo,
     /// The server, in case the failure is reason to close it.
     pub server: &'a Server,
@@ -136,6 +147,9 @@ pub enum ServeError {
     /// The `system` feature is off, and it was given no runtime.
     #[error("the server has no runtime: call `with_runtime`, or turn on the `system` feature")]
     NoRuntime,
+    /// The options of a transport cannot work, for this reason.
+    #[error("{0}")]
+    InvalidOptions(String),
     /// The transport failed. A peer that merely hangs up is no failure.
     #[error("the transport failed: {0}")]
     Io(#[from] io::Error),

@@ -53,8 +53,8 @@ impl Server {
     /// Serves one message, and gives its response. A notification, a response or a cancelled
     /// request has none. `.await` the result, or `.wait()` for it in synchronous code.
     ///
-    /// Each message stands alone: no session is kept, progress has nowhere to go, and no HTTP
-    /// header is checked. Dropping the result cancels the request.
+    /// Each message stands alone: no session is kept, notifications have nowhere to go, a listen
+    /// stream ends at once, and no HTTP header is checked. Dropping the result cancels the request.
     pub fn handle(
         &self,
         message: impl Into<Message>,
@@ -79,6 +79,7 @@ impl Server {
 
 async fn exchange(mut driver: Driver, from: Delivery<'_>, frame: Frame<'_>) -> Option<Response> {
     driver.deliver(from, frame);
+    driver.machine.end_streams();
     let mut turn = |cx: &mut std::task::Context<'_>| {
         while let Some(message) = driver.machine.poll_message(Lane::MAIN) {
             if let Message::Response(response) = message {

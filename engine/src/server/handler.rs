@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{Context, HandlerError, error::catch, output::SchemaOf};
-use crate::{machine::Reply, runtime::BoxFuture, schema::Schema};
+use crate::{machine::Reply, runtime::BoxFuture, schema::Schema, wire::RpcError};
 
 /// A function that can serve as the handler of a `Kind`, such as [`Tool`](super::Tool).
 ///
@@ -25,7 +25,7 @@ use crate::{machine::Reply, runtime::BoxFuture, schema::Schema};
     note = "it takes `()`, `(Args)`, `(Context)` or `(Args, Context)`, each with its type written \
             out, where `Args` derives `Deserialize` and `JsonSchema`",
     note = "a tool returns `String`, `Json<T>`, `serde_json::Value`, `ToolResult` or `()`, or a \
-            `Result` of one of them and `HandlerError`",
+            `Result` of one of them and `HandlerError`; see `{Kind}` for other kinds",
     note = "it must be `Send + Sync + 'static`; an async one must be `Clone`, with a `Send` future"
 )]
 pub trait Handler<Kind, Marker>: Erase<Kind, Marker> {}
@@ -85,12 +85,13 @@ enum Body {
 struct Arguments<'a> {
     json: String,
     schema: &'a Schema,
+    refuse: fn(String) -> HandlerError,
 }
 
 impl Arguments<'_> {
     /// Consumes the text, which may be large, so that it is gone before the handler runs.
     fn decode<A: DeserializeOwned>(self) -> Result<A, HandlerError> {
-        let invalid = |fault| HandlerError::message(format!("Invalid arguments: {fault}"));
+        let invalid = |fault| (self.refuse)(format!("Invalid arguments: {fault}"));
         self.schema.decode(&self.json).map_err(invalid)
     }
 }
@@ -99,7 +100,14 @@ impl Arguments<'_> {
 pub(super) trait Runnable: Clone + Send + Sync + 'static {
     fn handler(&self) -> &Erased;
 
-    fn finish(&self, outcome: Outcome) -> Outcome;
+    /// The error for arguments that do not fit.
+    fn refuse(fault: String) -> HandlerError {
+        RpcError::invalid_params(fault).into()
+    }
+
+    fn finish(&self, _: &Context, outcome: Outcome) -> Outcome {
+        outcome
+    }
 
     /// A synchronous handler goes to a thread, unless it is marked to run inline.
     fn start(&self, cx: &Context, json: String) -> Started {
@@ -109,7 +117,7 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
                 let (this, its_cx) = (self.clone(), cx.clone());
                 let work = move || {
                     its_cx.cancellation().check()?;
-                    match catch(|| this.start_here(&its_cx, json))? {
+                    match catch(|| its_cx.call.span.enter(|| this.start_here(&its_cx, json)))? {
                         Started::Done(outcome) => outcome,
                         Started::Running(_) => unreachable!("a synchronous body gives no future"),
                     }
@@ -122,17 +130,33 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
 
     fn start_here(&self, cx: &Context, json: String) -> Started {
         let handler = self.handler();
-        let arguments = Arguments { json, schema: &handler.input };
+        let arguments = Arguments { json, schema: &handler.input, refuse: Self::refuse };
         match &handler.body {
-            Body::Sync(body) => Started::Done(self.finish(body(arguments, cx))),
+            Body::Sync(body) => Started::Done(self.finish(cx, body(arguments, cx))),
             Body::Async(body) => match body(arguments, cx) {
                 Ok(running) => {
-                    let this = self.clone();
-                    Started::Running(Box::pin(async move { this.finish(running.await) }))
+                    let (this, cx) = (self.clone(), cx.clone());
+                    Started::Running(Box::pin(async move { this.finish(&cx, running.await) }))
                 }
-                Err(error) => Started::Done(self.finish(Err(error))),
+                Err(error) => Started::Done(self.finish(cx, Err(error))),
             },
         }
+    }
+}
+
+/// A handler whose kind does nothing more.
+#[derive(Clone, Debug)]
+pub(super) struct Plain(Arc<Erased>);
+
+impl Plain {
+    pub(super) fn new<Kind, M>(handler: impl Handler<Kind, M>) -> Self {
+        Self(Arc::new(handler.erase()))
+    }
+}
+
+impl Runnable for Plain {
+    fn handler(&self) -> &Erased {
+        &self.0
     }
 }
 

@@ -41,7 +41,7 @@ pub trait Serve<Marker>: Send + 'static {
 
 impl Serve<Streams> for Streams {
     async fn run(self, server: Server) -> Result<(), ServeError> {
-        let pump = BytePump::new(self, &server.shared.registry.config.limits);
+        let pump = BytePump::new(self, &server.shared.limits);
         Connection::serve(server, pump).await
     }
 }

@@ -1,4 +1,4 @@
-//! The authoring API: tools as plain functions, and the one driver that serves them.
+//! The authoring API: tools, prompts and resources as plain functions, and the one driver that serves them.
 //!
 //! It uses standard futures and no executor. An adapter adds only streams and a [`Runtime`].
 //!
@@ -22,42 +22,74 @@
 //! # Ok::<(), mcp_engine::BoxError>(())
 //! ```
 
+#[cfg(feature = "questions")]
+mod ask;
 mod auth;
 mod builder;
+mod catalog;
+mod completion;
 mod context;
+#[cfg(feature = "questions")]
+mod conversation;
 mod driver;
 mod error;
+mod extension;
 mod handle;
 mod handler;
+#[cfg(feature = "http")]
+mod http;
 mod listen;
 mod output;
+mod parts;
+mod prompt;
 mod provider;
 mod registry;
+#[cfg(feature = "resources")]
+mod resource;
+mod source;
+#[cfg(feature = "resources")]
+mod template;
 mod tool;
+mod trace;
 
 use std::{fmt, sync::Arc};
 
+#[cfg(feature = "questions")]
+pub use self::ask::{Answer, Question};
+#[cfg(feature = "http")]
+pub use self::http::{ConnectionLimits, HttpBody, HttpService};
 use self::{
     auth::Auth,
+    catalog::Offer,
     error::{DiagnosticHook, ErrorHook},
+    extension::Middleware,
     provider::Providers,
-    registry::Registry,
 };
 pub use self::{
     auth::{AuthError, AuthMetadata, AuthProvider, AuthScope, Token},
     builder::ServerBuilder,
+    catalog::Catalog,
+    completion::CompletionQuery,
     context::{Context, TestContext},
     error::{ErrorDetails, HandlerError, ServeError},
+    extension::{Method, Next},
     handle::HandleOptions,
     handler::Handler,
     listen::{RequestTransport, Transport},
     output::{ErrorResult, Json, ToolResult},
+    prompt::Prompt,
     provider::Provider,
+    source::{PageQuery, PromptQuery},
     tool::Tool,
 };
+#[cfg(feature = "resources")]
+pub use self::{resource::Resource, source::ResourceQuery, template::ResourceTemplate};
+#[cfg(feature = "http")]
+pub use crate::http::HttpOptions;
 #[doc(no_inline)]
 pub use crate::machine::{
-    BuildError, Identity, Progress, RequestInfo, SchemaKind, ToolNameError, ToolSchemaError,
+    BuildError, CacheHint, Change, Identity, List, Progress, Reply, RequestInfo, SchemaKind,
+    ToolNameError, ToolSchemaError,
 };
 use crate::{
     runtime::{Cancellation, Pool, Runtime},
@@ -75,7 +107,11 @@ pub struct Server {
 }
 
 struct Shared {
-    registry: Arc<Registry>,
+    offer: Offer,
+    limits: crate::Limits,
+    middleware: Vec<Middleware>,
+    #[cfg(feature = "questions")]
+    state_keys: std::sync::OnceLock<crate::questions::KeyRing>,
     providers: Providers,
     auth: Option<Auth>,
     on_error: Option<ErrorHook>,
@@ -110,7 +146,26 @@ impl Server {
 
     /// Copies of the tools' definitions, in the form of the newest revision.
     pub fn tools(&self) -> Vec<wire::Tool> {
-        self.shared.registry.config.tools().cloned().collect()
+        self.shared.offer.current().1.config.tools().cloned().collect()
+    }
+
+    fn diagnose(&self, diagnostic: &crate::machine::Diagnostic) {
+        if let Some(hook) = &self.shared.on_diagnostic {
+            drop(driver::guarded(|| hook(diagnostic)));
+        }
+    }
+
+    #[cfg(any(feature = "questions", feature = "http"))]
+    fn random<const N: usize>(&self) -> Result<[u8; N], ServeError> {
+        let mut bytes = [0; N];
+        self.runtime()?.fill_random(&mut bytes);
+        Ok(bytes)
+    }
+
+    /// 128 random bits, in hexadecimal.
+    #[cfg(any(feature = "questions", feature = "http"))]
+    fn random_id(&self) -> Result<String, ServeError> {
+        Ok(format!("{:032x}", u128::from_be_bytes(self.random()?)))
     }
 
     fn runtime(&self) -> Result<&Arc<dyn Runtime>, ServeError> {

@@ -1,6 +1,6 @@
 //! A tool: a handler, its schemas and how it is presented.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -8,12 +8,13 @@ use super::{
     BuildError, Context, Handler, HandlerError, SchemaKind, ToolSchemaError,
     error::Failure,
     handler::{Erased, Outcome, Runnable, Started},
+    parts::{Parts, common_setters},
 };
 use crate::{
     machine::{Body, Entry, Reply},
     runtime::Deferred,
     schema::Schema,
-    wire::{self, CallToolResult, Icon, ToolAnnotations, content},
+    wire::{self, CallToolResult, ToolAnnotations, content},
 };
 
 /// A function that a model can call. It is immutable, cheap to clone, and gets its name from each
@@ -50,51 +51,20 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Tool(Arc<Parts>);
-
-#[derive(Clone, Debug)]
-struct Parts {
-    /// Lacks the name and the schemas.
-    entry: Entry<wire::Tool>,
-    handler: Erased,
-}
+pub struct Tool(Arc<Parts<wire::Tool>>);
 
 impl Tool {
     /// A tool that runs `handler`.
     pub fn new<M>(handler: impl Handler<Self, M>) -> Self {
         let entry = wire::Tool::new("", Value::Null).into();
-        Self(Arc::new(Parts { entry, handler: handler.erase() }))
+        Self(Arc::new(Parts { entry, handler: handler.erase(), own: () }))
     }
 
-    fn edit(mut self, edit: impl FnOnce(&mut Parts)) -> Self {
-        edit(Arc::make_mut(&mut self.0));
-        self
-    }
-
-    /// Sets a name for people to read.
-    pub fn title(self, title: impl Into<String>) -> Self {
-        self.edit(|it| it.entry.definition.title = Some(title.into()))
-    }
-
-    /// Sets what the model reads to decide when and how to call it.
-    pub fn description(self, description: impl Into<String>) -> Self {
-        self.edit(|it| it.entry.definition.description = Some(description.into()))
-    }
+    common_setters!(Parts<wire::Tool>);
 
     /// Sets the hints on how it behaves.
     pub fn annotations(self, annotations: ToolAnnotations) -> Self {
         self.edit(|it| it.entry.definition.annotations = Some(annotations))
-    }
-
-    /// Adds an icon.
-    pub fn icon(self, icon: Icon) -> Self {
-        self.edit(|it| it.entry.definition.icons.get_or_insert_default().push(icon))
-    }
-
-    /// Adds an entry to its `_meta`.
-    pub fn meta(self, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        let entry = [(key.into(), value.into())];
-        self.edit(|it| it.entry.definition.meta.get_or_insert_default().extend(entry))
     }
 
     /// Replaces the generated input schema with one that is published and enforced as written.
@@ -115,17 +85,6 @@ impl Tool {
         self.edit(|it| it.handler.output = Some(Schema::written_output(schema)))
     }
 
-    /// Runs a synchronous handler on the connection's own thread. That is the cheapest way, but
-    /// nothing else is served meanwhile, so it suits only handlers that return at once.
-    pub fn inline(self) -> Self {
-        self.edit(|it| it.handler.inline = true)
-    }
-
-    /// Replaces [`Limits::call_timeout`](crate::Limits::call_timeout) for this tool.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        self.edit(|it| it.entry.timeout = Some(timeout))
-    }
-
     /// Calls it with no server, as a test would. Arguments and result are checked as usual, and a
     /// deliberate failure is a result. Other errors and panics reach the caller undisguised.
     pub fn call(
@@ -140,19 +99,19 @@ impl Tool {
                 Started::Running(running) => running.await?,
             };
             match reply.0 {
-                Body::Error(error) => Err((*error).into()),
                 Body::Text(text) => Ok(CallToolResult::new([content::text(text)])),
                 Body::Structured(json) => {
                     let structured: Value = serde_json::from_str(&json)?;
                     Ok(CallToolResult::new([content::text(json)]).structured_content(structured))
                 }
                 Body::Tool(result) => Ok(*result),
+                _ => unreachable!("a tool's handler can return nothing else"),
             }
         })
     }
 
     pub(super) fn entry(&self, name: &str) -> Entry<wire::Tool> {
-        let Parts { mut entry, handler } = Parts::clone(&self.0);
+        let Parts { mut entry, handler, .. } = Parts::clone(&self.0);
         entry.definition.name = name.to_owned();
         entry.definition.input_schema = handler.input.published().clone();
         entry.definition.output_schema = handler.output.map(|schema| schema.published().clone());
@@ -174,9 +133,14 @@ impl Runnable for Tool {
         &self.0.handler
     }
 
+    /// The model gets to read it, and can try again (server/tools, "Error Handling").
+    fn refuse(fault: String) -> HandlerError {
+        HandlerError::message(fault)
+    }
+
     /// Only an error may lack the structured content that the output schema promises
     /// (server/tools, "Output Schema").
-    fn finish(&self, outcome: Outcome) -> Outcome {
+    fn finish(&self, _: &Context, outcome: Outcome) -> Outcome {
         let mut reply = match outcome {
             Err(HandlerError(Failure::Shown(failure))) => Reply::try_from(failure.0)?,
             outcome => outcome?,

@@ -78,6 +78,13 @@ impl RpcError {
         Self::new(Self::INTERNAL_ERROR, message)
     }
 
+    /// An error with [`Self::RESOURCE_NOT_FOUND`] that names the URI. A modern client is sent it
+    /// with its own code.
+    pub fn resource_not_found(uri: &str) -> Self {
+        let message = format!("Resource not found: {}", excerpt(uri));
+        Self::new(Self::RESOURCE_NOT_FOUND, message).data(json!({"uri": uri}))
+    }
+
     /// An error with [`HEADER_MISMATCH_CODE`].
     pub fn header_mismatch(message: impl Into<String>) -> Self {
         Self::new(HEADER_MISMATCH_CODE, message)

@@ -74,3 +74,33 @@ pub const NOTIFICATIONS_SUBSCRIPTIONS_ACKNOWLEDGED: &str =
 pub const NOTIFICATIONS_TASKS: &str = "notifications/tasks";
 /// A task has changed. Only the experimental tasks of 2025-11-25 have it.
 pub const NOTIFICATIONS_TASKS_STATUS: &str = "notifications/tasks/status";
+
+/// Whether `method` is a request that some revision or the tasks extension defines.
+pub(crate) fn is_standard(method: &str) -> bool {
+    [
+        INITIALIZE,
+        PING,
+        SERVER_DISCOVER,
+        TOOLS_LIST,
+        TOOLS_CALL,
+        RESOURCES_LIST,
+        RESOURCES_TEMPLATES_LIST,
+        RESOURCES_READ,
+        RESOURCES_SUBSCRIBE,
+        RESOURCES_UNSUBSCRIBE,
+        PROMPTS_LIST,
+        PROMPTS_GET,
+        COMPLETION_COMPLETE,
+        LOGGING_SET_LEVEL,
+        SUBSCRIPTIONS_LISTEN,
+        ELICITATION_CREATE,
+        SAMPLING_CREATE_MESSAGE,
+        ROOTS_LIST,
+        TASKS_GET,
+        TASKS_UPDATE,
+        TASKS_CANCEL,
+        TASKS_LIST,
+        TASKS_RESULT,
+    ]
+    .contains(&method)
+}

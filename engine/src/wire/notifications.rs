@@ -28,10 +28,11 @@ open_strings! {
 
 impl LoggingLevel {
     /// From 0 for debug to 7 for emergency; `None` for a level that the specification lacks.
-    pub fn severity(&self) -> Option<usize> {
+    pub fn severity(&self) -> Option<u8> {
         ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]
-            .iter()
-            .position(|level| *level == self.as_str())
+            .into_iter()
+            .zip(0..)
+            .find_map(|(level, severity)| (level == self.as_str()).then_some(severity))
     }
 }
 

@@ -1,12 +1,14 @@
 //! The table of open calls: which run, which wait, and when input must pause for them.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, btree_map::Entry},
     sync::Arc,
     time::Duration,
 };
 
-use super::{Call, CallId, RequestInfo, Route, progress::ProgressState};
+use super::{
+    Call, CallId, RequestInfo, Route, effect::Extras, progress::ProgressState, reply::Expected,
+};
 use crate::{
     Limits,
     machine::{Identity, Lane},
@@ -23,6 +25,9 @@ pub(super) struct NewCall {
     pub(super) bytes: usize,
     pub(super) timeout: Duration,
     pub(super) progress: Option<Box<ProgressState>>,
+    pub(super) extras: Option<Box<Extras>>,
+    pub(super) expected: Expected,
+    pub(super) log_level: Option<u8>,
 }
 
 #[derive(Debug)]
@@ -31,6 +36,10 @@ pub(super) struct OpenCall {
     pub(super) revision: Revision,
     pub(super) route: Route,
     pub(super) progress: Option<Box<ProgressState>>,
+    pub(super) expected: Expected,
+    pub(super) log_level: Option<u8>,
+    /// How many of its notifications found no room.
+    pub(super) dropped: u32,
     bytes: usize,
     timeout: Duration,
     stage: Stage,
@@ -39,13 +48,28 @@ pub(super) struct OpenCall {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Stage {
     Queued,
-    Running { deadline: Tick },
+    Running {
+        deadline: Tick,
+    },
+    /// A listen stream, which needs no slot and has no deadline.
+    Listening,
     Answered,
 }
 
 impl OpenCall {
-    pub(super) fn is_running(&self) -> bool {
-        matches!(self.stage, Stage::Running { .. })
+    fn new(
+        id: RequestId,
+        revision: Revision,
+        route: Route,
+        expected: Expected,
+        stage: Stage,
+    ) -> Self {
+        let (progress, log_level, dropped, bytes, timeout) = Default::default();
+        Self { id, revision, route, progress, expected, log_level, dropped, bytes, timeout, stage }
+    }
+
+    pub(super) fn is_listening(&self) -> bool {
+        self.stage == Stage::Listening
     }
 }
 
@@ -67,6 +91,8 @@ pub(super) struct Calls {
     open: BTreeMap<CallId, OpenCall>,
     /// Each lane has its own ids, since two HTTP exchanges may use the same one.
     by_request: BTreeMap<(RequestId, Lane), CallId>,
+    /// How many calls are open on each lane but the main one.
+    lanes: BTreeMap<Lane, usize>,
     queued: BTreeMap<CallId, Call>,
     queued_bytes: usize,
     running: BTreeSet<(Tick, CallId)>,
@@ -84,15 +110,39 @@ impl Calls {
                 self.queued.len(),
             )));
         }
-        let NewCall { info, identity, arguments, route, bytes, timeout, progress } = call;
-        self.minted += 1;
-        let (call, id, revision) = (CallId(self.minted), info.id.clone(), info.revision);
-        self.by_request.insert((id.clone(), route.lane), call);
-        let stage = Stage::Queued;
-        self.open.insert(call, OpenCall { id, revision, route, progress, bytes, timeout, stage });
-        self.queued.insert(call, Call { id: call, request: info, identity, arguments });
+        let NewCall { info, identity, arguments, extras, route, bytes, timeout, .. } = call;
+        let NewCall { progress, expected, log_level, .. } = call;
+        let open = OpenCall::new(info.id.clone(), info.revision, route, expected, Stage::Queued);
+        let id = self.insert(OpenCall { progress, log_level, bytes, timeout, ..open });
+        self.queued.insert(id, Call { id, request: info, identity, arguments, extras });
         self.queued_bytes += bytes;
         Ok(())
+    }
+
+    pub(super) fn open_stream(
+        &mut self,
+        id: RequestId,
+        revision: Revision,
+        route: Route,
+    ) -> CallId {
+        self.insert(OpenCall::new(id, revision, route, Expected::Any, Stage::Listening))
+    }
+
+    pub(super) fn mint(&mut self) -> CallId {
+        self.minted += 1;
+        CallId(self.minted)
+    }
+
+    fn insert(&mut self, open: OpenCall) -> CallId {
+        let (call, lane) = (self.mint(), open.route.lane);
+        if !matches!(open.expected, Expected::Nothing) {
+            self.by_request.insert((open.id.clone(), lane), call);
+        }
+        if lane != Lane::MAIN {
+            *self.lanes.entry(lane).or_default() += 1;
+        }
+        self.open.insert(call, open);
+        call
     }
 
     /// Starts the oldest queued call if there is room for it.
@@ -119,10 +169,11 @@ impl Calls {
     }
 
     /// Frees the call's slot, unless it is answered already.
-    pub(super) fn finish(&mut self, call: CallId) -> Option<&OpenCall> {
+    pub(super) fn finish(&mut self, call: CallId) -> Option<&mut OpenCall> {
         let open = self.open.get_mut(&call)?;
         match std::mem::replace(&mut open.stage, Stage::Answered) {
             Stage::Answered => return None,
+            Stage::Listening => return Some(open),
             Stage::Queued => {
                 self.queued.remove(&call);
                 self.queued_bytes -= open.bytes;
@@ -142,6 +193,12 @@ impl Calls {
         self.finish(call);
         self.pressure = pressure;
         let open = self.open.remove(&call)?;
+        if let Entry::Occupied(mut count) = self.lanes.entry(open.route.lane) {
+            *count.get_mut() -= 1;
+            if *count.get() == 0 {
+                count.remove();
+            }
+        }
         let key = (open.id.clone(), open.route.lane);
         // The peer may have reused the id since this call was answered.
         if self.by_request.get(&key) == Some(&call) {
@@ -152,6 +209,28 @@ impl Calls {
 
     pub(super) fn get_mut(&mut self, call: CallId) -> Option<&mut OpenCall> {
         self.open.get_mut(&call)
+    }
+
+    pub(super) fn running(&mut self, call: CallId) -> Option<&mut OpenCall> {
+        self.get_mut(call).filter(|open| matches!(open.stage, Stage::Running { .. }))
+    }
+
+    pub(super) fn queued(&self) -> impl Iterator<Item = &Call> {
+        self.queued.values()
+    }
+
+    pub(super) fn uses(&self, lane: Lane) -> bool {
+        match lane {
+            Lane::MAIN => self.open.len() > self.lanes.values().sum(),
+            lane => self.lanes.contains_key(&lane),
+        }
+    }
+
+    /// An emptied map keeps a node, and those add up over many idle sessions.
+    pub(super) fn shrink(&mut self) {
+        if self.open.is_empty() {
+            *self = Self { minted: self.minted, ..Self::default() };
+        }
     }
 
     pub(super) fn is_in_flight(&self, id: &RequestId, lane: Lane) -> bool {

@@ -5,9 +5,13 @@ use std::fmt;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::wire::{self, Annotations, Icon, Object, Role, meta};
+use super::template::UriTemplate;
+use crate::{
+    machine::{Mirror, mirrors},
+    wire::{self, Annotations, Icon, Object, Role, meta},
+};
 
-/// Why a server could not be built.
+/// Why a server could not be built or changed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum BuildError {
@@ -81,7 +85,7 @@ fn require(holds: bool, rule: &str) -> Checked {
     if holds { Ok(()) } else { Err(rule.to_owned()) }
 }
 
-pub(super) fn tool(tool: &wire::Tool) -> Result<(), BuildError> {
+pub(super) fn tool(tool: &wire::Tool) -> Result<Vec<Mirror>, BuildError> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
     if !(1..=128).contains(&tool.name.len()) || !tool.name.bytes().all(allowed) {
         return Err(ToolNameError { name: tool.name.clone() }.into());
@@ -93,8 +97,57 @@ pub(super) fn tool(tool: &wire::Tool) -> Result<(), BuildError> {
         (SchemaKind::Output, tool.output_schema.iter().try_for_each(schema)),
         (SchemaKind::Metadata, icons(tool.icons.as_deref()).and(meta(tool.meta.as_ref()))),
     ];
-    parts.into_iter().try_for_each(|(kind, checked)| {
-        checked.map_err(|cause| ToolSchemaError { tool: tool.name.clone(), kind, cause }.into())
+    let unusable = |kind, cause| ToolSchemaError { tool: tool.name.clone(), kind, cause };
+    parts.into_iter().try_for_each(|(kind, checked)| checked.map_err(|it| unusable(kind, it)))?;
+    Ok(mirrors(&tool.input_schema).map_err(|cause| unusable(SchemaKind::Input, cause))?)
+}
+
+fn unusable(kind: &str, key: &str, cause: &str) -> BuildError {
+    BuildError::Invalid(format!("the {kind} {key:?} is unusable: {cause}"))
+}
+
+pub(super) fn prompt(prompt: &wire::Prompt) -> Result<(), BuildError> {
+    require(!prompt.name.is_empty(), "it needs a name")
+        .and(icons(prompt.icons.as_deref()))
+        .and(meta(prompt.meta.as_ref()))
+        .map_err(|cause| unusable("prompt", &prompt.name, &cause))
+}
+
+pub(super) fn resource(resource: &wire::Resource) -> Result<(), BuildError> {
+    uri(&resource.uri)
+        .and(icons(resource.icons.as_deref()))
+        .and(resource.annotations.iter().try_for_each(annotations))
+        .and(meta(resource.meta.as_ref()))
+        .map_err(|cause| unusable("resource", &resource.uri, &cause))
+}
+
+pub(super) fn template(template: &wire::ResourceTemplate) -> Result<UriTemplate, BuildError> {
+    icons(template.icons.as_deref())
+        .and(template.annotations.iter().try_for_each(annotations))
+        .and(meta(template.meta.as_ref()))
+        .and(UriTemplate::parse(&template.uri_template))
+        .map_err(|cause| unusable("resource template", &template.uri_template, &cause))
+}
+
+/// Catches the usual slips: a bare path, and a template given as a resource.
+fn uri(uri: &str) -> Checked {
+    require(uri.contains(':'), "a URI starts with a scheme, such as `file:`")?;
+    require(!uri.contains('{'), "a URI with variables is a resource template")
+}
+
+pub(super) fn extension(identifier: &str) -> Result<(), BuildError> {
+    let valid = identifier.contains('/') && meta::is_valid_key(identifier);
+    require(valid, "it must be like `com.example/name`")
+        .map_err(|cause| unusable("extension", identifier, &cause))
+}
+
+/// RFC 6749, section 3.3.
+pub(crate) fn scopes(scopes: &[String]) -> Result<(), BuildError> {
+    let allowed = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
+    scopes.iter().try_for_each(|scope| {
+        let rule = "it must be printable ASCII without spaces, quotes or backslashes";
+        require(!scope.is_empty() && scope.bytes().all(allowed), rule)
+            .map_err(|cause| unusable("scope", scope, &cause))
     })
 }
 
@@ -152,7 +205,17 @@ fn exactly<T: DeserializeOwned + Serialize>(value: &Value) -> Result<T, String> 
     Ok(typed)
 }
 
-fn contents(contents: &Value) -> Checked {
+pub(super) fn message(message: &Value) -> Checked {
+    let role = exactly::<Role>(&message["role"]).map_err(|it| format!("role: {it}"))?;
+    roles([&role]).and(block(&message["content"]))
+}
+
+fn roles<'a>(roles: impl IntoIterator<Item = &'a Role>) -> Checked {
+    let known = |role: &Role| *role == Role::USER || *role == Role::ASSISTANT;
+    require(roles.into_iter().all(known), "a role must be user or assistant")
+}
+
+pub(super) fn contents(contents: &Value) -> Checked {
     strings(contents, &["uri"])?;
     match contents.get("blob") {
         Some(_) => strings(contents, &["blob"]).and(base64(contents, "blob"))?,
@@ -165,8 +228,7 @@ fn contents(contents: &Value) -> Checked {
 fn annotations(annotations: &Annotations) -> Checked {
     let priority = annotations.priority.as_ref().and_then(|priority| priority.as_f64());
     require(priority.is_none_or(|it| (0.0..=1.0).contains(&it)), "`priority` must be from 0 to 1")?;
-    let known = |role: &Role| *role == Role::USER || *role == Role::ASSISTANT;
-    require(annotations.audience.iter().flatten().all(known), "a role must be user or assistant")
+    roles(annotations.audience.iter().flatten())
 }
 
 fn inner_meta(item: &Value) -> Checked {

@@ -1,49 +1,46 @@
 //! What a server is and offers. Many machines share one, unchanged.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{BuildError, checks, listing::Listing};
+use super::{BuildError, Entry, checks, listing::Listing};
 use crate::{
     Limits,
-    machine::rules::Shape,
+    machine::{CacheHint, List, rules::Shape},
     version::Revision,
-    wire::{self, Implementation, Object, ServerCapabilities, ToolsCapability, meta, method},
+    wire::{
+        self, Implementation, Object, PromptsCapability, ResourcesCapability, ServerCapabilities,
+        ToolsCapability, meta, method,
+    },
 };
 
-/// Something that a server lists, with the settings that stay on this side.
-#[derive(Clone, Debug)]
-pub struct Entry<T> {
-    pub(crate) definition: T,
-    pub(crate) timeout: Option<Duration>,
-}
-
-impl<T> From<T> for Entry<T> {
-    fn from(definition: T) -> Self {
-        Self { definition, timeout: None }
-    }
-}
-
-impl<T> Entry<T> {
-    /// Replaces [`Limits::call_timeout`] for its calls.
-    #[must_use]
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = Some(timeout);
-        self
-    }
-}
-
 /// All that a [`ServerMachine`](super::ServerMachine) needs to know of its server. The
-/// capabilities follow from what is added.
+/// capabilities follow from what is added and offered.
+///
+/// Each `add_` method takes a `wire` type or an [`Entry`] of one, and puts it at the end of its
+/// list. It fails if the name or URI is malformed or taken, or the metadata has the wrong shape.
 #[derive(Clone, Debug)]
 pub struct ServerConfig {
     info: Implementation,
     instructions: Option<String>,
     /// Newest first.
-    pub(super) revisions: Vec<Revision>,
+    pub(crate) revisions: Vec<Revision>,
     pub(crate) limits: Limits,
     pub(crate) tools: Listing<wire::Tool>,
+    pub(super) prompts: Listing<wire::Prompt>,
+    pub(super) resources: Listing<wire::Resource>,
+    pub(super) templates: Listing<wire::ResourceTemplate>,
+    pub(super) list_cache: CacheHint,
+    pub(crate) changing: BTreeSet<List>,
+    pub(super) prompt_source: bool,
+    pub(super) resource_source: bool,
+    completions: bool,
+    pub(super) logging: bool,
+    methods: BTreeSet<String>,
+    pub(super) notifications: BTreeSet<String>,
+    extensions: Object,
+    pub(super) reports_answers: bool,
     /// The members that end a modern result.
     pub(super) result_trailer: String,
 }
@@ -57,6 +54,19 @@ impl ServerConfig {
             revisions: Revision::all().collect(),
             limits: Limits::default(),
             tools: Listing::default(),
+            prompts: Listing::default(),
+            resources: Listing::default(),
+            templates: Listing::default(),
+            list_cache: CacheHint::default(),
+            changing: BTreeSet::new(),
+            prompt_source: false,
+            resource_source: false,
+            completions: false,
+            logging: false,
+            methods: BTreeSet::new(),
+            notifications: BTreeSet::new(),
+            extensions: Object::new(),
+            reports_answers: false,
             result_trailer: String::new(),
         };
         config.set_info(info);
@@ -98,24 +108,124 @@ impl ServerConfig {
         Ok(())
     }
 
-    /// Adds a tool, as a [`wire::Tool`] or an [`Entry`] of one, to the end of the list.
+    /// Sets the hint on discovery and on the four lists.
+    pub fn set_list_cache(&mut self, hint: CacheHint) {
+        self.list_cache = hint;
+    }
+
+    /// Adds a tool.
+    pub fn add_tool(&mut self, tool: impl Into<Entry<wire::Tool>>) -> Result<(), BuildError> {
+        self.tools.add(tool.into())
+    }
+
+    /// Adds a prompt.
+    pub fn add_prompt(&mut self, prompt: impl Into<Entry<wire::Prompt>>) -> Result<(), BuildError> {
+        self.prompts.add(prompt.into())
+    }
+
+    /// Adds a resource.
+    pub fn add_resource(
+        &mut self,
+        resource: impl Into<Entry<wire::Resource>>,
+    ) -> Result<(), BuildError> {
+        self.resources.add(resource.into())
+    }
+
+    /// Adds a resource template. A URI goes to the first that matches it.
+    pub fn add_resource_template(
+        &mut self,
+        template: impl Into<Entry<wire::ResourceTemplate>>,
+    ) -> Result<(), BuildError> {
+        self.templates.add(template.into())
+    }
+
+    /// Removes a tool, and says whether it was there.
+    pub fn remove_tool(&mut self, name: &str) -> bool {
+        self.tools.remove(name)
+    }
+
+    /// Removes a prompt, and says whether it was there.
+    pub fn remove_prompt(&mut self, name: &str) -> bool {
+        self.prompts.remove(name)
+    }
+
+    /// Removes a resource, and says whether it was there.
+    pub fn remove_resource(&mut self, uri: &str) -> bool {
+        self.resources.remove(uri)
+    }
+
+    /// Removes a resource template, and says whether it was there.
+    pub fn remove_resource_template(&mut self, template: &str) -> bool {
+        self.templates.remove(template)
+    }
+
+    /// Promises to [`publish`](super::ServerMachine::publish) the changes to `list`. For
+    /// resources that includes changes to their contents.
+    pub fn offer_changes(&mut self, list: List) {
+        self.changing.insert(list);
+    }
+
+    /// Makes calls of what follows the added prompts in their list, and of any other name.
+    pub fn offer_prompt_source(&mut self) {
+        self.prompt_source = true;
+    }
+
+    /// Makes calls of what follows the added resources in their list, and of any other URI.
+    pub fn offer_resource_source(&mut self) {
+        self.resource_source = true;
+    }
+
+    /// Makes calls of requests to complete an argument.
+    pub fn offer_completions(&mut self) {
+        self.completions = true;
+    }
+
+    /// Lets calls [`log`](super::ServerMachine::log) to clients that ask for it.
+    pub fn offer_logging(&mut self) {
+        self.logging = true;
+    }
+
+    /// Makes calls of requests for a method of your own.
     ///
     /// # Errors
-    /// If its name is malformed or taken, or its schemas or metadata have the wrong shape.
-    pub fn add_tool(&mut self, tool: impl Into<Entry<wire::Tool>>) -> Result<(), BuildError> {
-        let tool = tool.into();
-        checks::tool(&tool.definition)?;
-        let name = tool.definition.name.clone();
-        if self.tools.add(tool) {
-            Ok(())
-        } else {
-            Err(BuildError::Duplicate { kind: "tool", name })
+    /// If the specification has a method of that name, or it is offered already.
+    pub fn offer_method(&mut self, name: &str) -> Result<(), BuildError> {
+        offer(&mut self.methods, "method", name, method::is_standard(name))
+    }
+
+    /// Makes calls of notifications with this name. The reply to such a call goes nowhere.
+    ///
+    /// # Errors
+    /// If it is the cancellation, which the machine handles, or is offered already.
+    pub fn offer_notification(&mut self, name: &str) -> Result<(), BuildError> {
+        let reserved = name == method::NOTIFICATIONS_CANCELLED;
+        offer(&mut self.notifications, "notification", name, reserved)
+    }
+
+    /// Declares an extension to modern clients.
+    ///
+    /// # Errors
+    /// If `identifier` is not like `com.example/name`, or is offered already.
+    pub fn offer_extension(
+        &mut self,
+        identifier: &str,
+        settings: Object,
+    ) -> Result<(), BuildError> {
+        checks::extension(identifier)?;
+        match self.extensions.insert(identifier.into(), settings.into()) {
+            Some(_) => Err(BuildError::Duplicate { kind: "extension", name: identifier.into() }),
+            None => Ok(()),
         }
+    }
+
+    /// Asks for an [`Effect::Answered`](super::Effect::Answered) for each request that needs no call.
+    pub fn report_answers(&mut self) {
+        self.reports_answers = true;
     }
 
     /// The tools, in the form of the newest revision.
     pub fn tools(&self) -> impl Iterator<Item = &wire::Tool> {
-        self.tools.definitions()
+        self.tools.items().map(|item| &item.definition)
     }
 
     /// The limits in force.
@@ -125,22 +235,53 @@ impl ServerConfig {
 
     /// What the server declares, in the form of the newest revision.
     pub fn capabilities(&self) -> ServerCapabilities {
+        self.declare(true)
+    }
+
+    fn declare(&self, can_notify: bool) -> ServerCapabilities {
+        let changes = |list| (can_notify && self.changing.contains(&list)).then_some(true);
+        let tools = ToolsCapability { list_changed: changes(List::Tools), ..Default::default() };
+        let prompts =
+            PromptsCapability { list_changed: changes(List::Prompts), ..Default::default() };
+        let (list_changed, subscribe) = (changes(List::Resources), changes(List::Resources));
+        let resources = ResourcesCapability { list_changed, subscribe, ..Default::default() };
         ServerCapabilities {
-            tools: self.offers(method::TOOLS_LIST).then(ToolsCapability::new),
+            tools: self.offers(method::TOOLS_LIST).then_some(tools),
+            prompts: self.offers(method::PROMPTS_LIST).then_some(prompts),
+            resources: self.offers(method::RESOURCES_LIST).then_some(resources),
+            completions: self.completions.then(Object::new),
+            logging: self.logging.then(Object::new),
+            extensions: Some(self.extensions.clone()).filter(|all| !all.is_empty()),
             ..ServerCapabilities::new()
         }
     }
 
     /// Whether this server has `method` in any revision.
     pub(super) fn offers(&self, method: &str) -> bool {
+        let changing = |list| self.changing.contains(&list);
         match method {
-            method::TOOLS_CALL | method::TOOLS_LIST => !self.tools.is_empty(),
+            method::TOOLS_CALL | method::TOOLS_LIST => {
+                !self.tools.is_empty() || changing(List::Tools)
+            }
+            method::PROMPTS_GET | method::PROMPTS_LIST => {
+                !self.prompts.is_empty() || self.prompt_source || changing(List::Prompts)
+            }
+            method::RESOURCES_READ | method::RESOURCES_LIST | method::RESOURCES_TEMPLATES_LIST => {
+                let listed = !self.resources.is_empty() || !self.templates.is_empty();
+                listed || self.resource_source || changing(List::Resources)
+            }
+            method::RESOURCES_SUBSCRIBE | method::RESOURCES_UNSUBSCRIBE => {
+                changing(List::Resources)
+            }
+            method::SUBSCRIPTIONS_LISTEN => !self.changing.is_empty(),
+            method::COMPLETION_COMPLETE => self.completions,
+            method::LOGGING_SET_LEVEL => self.logging,
             method::SERVER_DISCOVER => self.newest(|it| it.has_method(method)).is_some(),
-            _ => false,
+            custom => self.methods.contains(custom),
         }
     }
 
-    pub(super) fn newest(&self, wanted: impl Fn(Revision) -> bool) -> Option<Revision> {
+    pub(crate) fn newest(&self, wanted: impl Fn(Revision) -> bool) -> Option<Revision> {
         self.revisions.iter().copied().find(|revision| wanted(*revision))
     }
 
@@ -149,27 +290,44 @@ impl ServerConfig {
         json!({"name": self.info.name, "version": self.info.version})
     }
 
-    pub(super) fn initialize(&self, revision: Revision) -> Object {
-        let mut result = self.introduction(revision);
+    /// Without a session there is no way to send changes, so none are promised.
+    pub(super) fn initialize(&self, revision: Revision, has_session: bool) -> Object {
+        let mut result = self.introduction(revision, has_session);
         result.insert("protocolVersion".into(), revision.as_str().into());
         result.insert("serverInfo".into(), revision.render(Shape::Implementation, &self.info));
         result
     }
 
     pub(super) fn discover(&self, revision: Revision) -> Object {
-        let mut result = self.introduction(revision);
+        let mut result = self.introduction(revision, true);
         let versions = self.revisions.iter().map(|revision| revision.as_str());
         result.insert("supportedVersions".into(), versions.collect());
         result.insert("_meta".into(), json!({meta::SERVER_INFO: self.info}));
-        result.insert("ttlMs".into(), 0.into());
-        result.insert("cacheScope".into(), "private".into());
+        result.insert("ttlMs".into(), self.list_cache.ttl_ms().into());
+        result.insert("cacheScope".into(), json!(self.list_cache.scope()));
         result
     }
 
-    fn introduction(&self, revision: Revision) -> Object {
-        let capabilities = revision.render(Shape::ServerCapabilities, &self.capabilities());
+    fn introduction(&self, revision: Revision, can_notify: bool) -> Object {
+        let capabilities = revision.render(Shape::ServerCapabilities, &self.declare(can_notify));
         let instructions =
             self.instructions.as_deref().map(|it| ("instructions".into(), it.into()));
         instructions.into_iter().chain([("capabilities".into(), capabilities)]).collect()
+    }
+}
+
+fn offer(
+    offered: &mut BTreeSet<String>,
+    kind: &'static str,
+    name: &str,
+    reserved: bool,
+) -> Result<(), BuildError> {
+    if reserved {
+        return Err(BuildError::Invalid(format!("the {kind} `{name}` belongs to the protocol")));
+    }
+    if offered.insert(name.into()) {
+        Ok(())
+    } else {
+        Err(BuildError::Duplicate { kind, name: name.into() })
     }
 }

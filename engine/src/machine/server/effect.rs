@@ -2,8 +2,13 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::RequestInfo;
-use crate::machine::{Diagnostic, Identity};
+use crate::{
+    machine::{Change, Diagnostic, Identity},
+    wire::{RequestId, RpcError},
+};
 
 /// Something for the code around a [`ServerMachine`](super::ServerMachine) to do.
 ///
@@ -20,6 +25,32 @@ pub enum Effect {
         call: CallId,
         /// Why.
         reason: CancelReason,
+    },
+    /// The client has answered a question that you [`ask`](super::ServerMachine::ask)ed.
+    #[non_exhaustive]
+    Answer {
+        /// The call that asked.
+        call: CallId,
+        /// The question.
+        question: QuestionId,
+        /// Its result, unchecked, or why there is none.
+        outcome: Result<Value, RpcError>,
+    },
+    /// This has its first subscriber, so it is now worth
+    /// [`publish`](super::ServerMachine::publish)ing.
+    Watch(Change),
+    /// This has lost its last subscriber.
+    Unwatch(Change),
+    /// A request was answered with no call. See
+    /// [`report_answers`](super::ServerConfig::report_answers).
+    #[non_exhaustive]
+    Answered {
+        /// Its id.
+        id: RequestId,
+        /// Its method.
+        method: String,
+        /// The code of the error that it got, if any.
+        error: Option<i64>,
     },
     /// Log this, if you keep a log.
     Diagnostic(Diagnostic),
@@ -45,13 +76,41 @@ pub enum CancelReason {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub(super) u64);
 
+/// Names a question to a legacy client.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct QuestionId(pub(super) u64);
+
 /// A request that needs your code.
+///
+/// | Method | Name | Arguments | Reply from |
+/// |---|---|---|---|
+/// | `tools/call` | the tool | its arguments | text, structured content, `CallToolResult` |
+/// | `prompts/get` | the prompt | its arguments | `GetPromptResult` |
+/// | `resources/read` | the URI | a template's variables, percent-encoded | `ReadResourceResult` |
+/// | `completion/complete` | the prompt or template | `argument`, `value`, `others` | `Completion` |
+/// | a source's list | none | `cursor` | `ListPromptsResult`, `ListResourcesResult` |
+/// | one of your own | none | its parameters | a JSON object |
 #[derive(Debug)]
 pub struct Call {
     pub(crate) id: CallId,
     pub(crate) request: RequestInfo,
     pub(crate) identity: Option<Arc<Identity>>,
     pub(crate) arguments: String,
+    pub(crate) extras: Option<Box<Extras>>,
+}
+
+/// What few calls have.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Extras {
+    pub(crate) template: Option<Arc<str>>,
+    pub(crate) input_responses: Option<Box<str>>,
+    pub(crate) request_state: Option<Box<str>>,
+}
+
+impl Extras {
+    pub(super) fn boxed(self) -> Option<Box<Self>> {
+        (self != Self::default()).then(|| Box::new(self))
+    }
 }
 
 impl Call {
@@ -73,5 +132,20 @@ impl Call {
     /// The arguments, unchecked, as the text of a JSON object.
     pub fn arguments(&self) -> &str {
         &self.arguments
+    }
+
+    /// The resource template that is read or completed.
+    pub fn template(&self) -> Option<&str> {
+        self.extras.as_ref()?.template.as_deref()
+    }
+
+    /// A modern retry's answers, unchecked, as the text of a JSON object.
+    pub fn input_responses(&self) -> Option<&str> {
+        self.extras.as_ref()?.input_responses.as_deref()
+    }
+
+    /// The state that a modern retry brings back. The client may have changed it.
+    pub fn request_state(&self) -> Option<&str> {
+        self.extras.as_ref()?.request_state.as_deref()
     }
 }

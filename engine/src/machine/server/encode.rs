@@ -5,18 +5,20 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{
     ServerConfig,
-    listing::Page,
-    reply::{Body, Reply},
+    listing::{Listed, Page},
+    methods::SOURCE_CURSOR,
+    reply::{Body, Expected, Reply},
+    target::Refusal,
 };
 use crate::{
     machine::{
-        Transmit, TransmitKind,
+        Change, Transmit, TransmitKind,
         rules::{Feature, Shape},
     },
     version::Revision,
     wire::{
-        CallToolResult, Message, Object, ProgressParams, RequestId, Response, ResultType, RpcError,
-        meta, method,
+        self, CallToolResult, Message, Object, ProgressParams, RequestId, Response, ResultType,
+        RpcError, meta, method,
     },
 };
 
@@ -53,12 +55,25 @@ impl Encoded {
         self
     }
 
+    fn end_with(mut self, method: &str, params: &Value) -> Self {
+        self.raw(r#","method":"#).value(method).raw(r#","params":"#).value(params);
+        self.end()
+    }
+
     /// Closes a result that already has a member.
     fn end_result(mut self, revision: Revision, config: &ServerConfig) -> Self {
         if revision.has(Feature::ResultEnvelope) {
             self.raw(&config.result_trailer);
         }
         self.end().end()
+    }
+
+    pub(super) fn error_code(&self) -> Option<i64> {
+        match self.kind {
+            TransmitKind::Error(code) | TransmitKind::Malformed(code) => Some(code),
+            TransmitKind::Forbidden => Some(RpcError::INVALID_REQUEST),
+            _ => None,
+        }
     }
 
     pub(super) fn append_line(self, out: &mut Vec<u8>) -> Transmit {
@@ -73,9 +88,18 @@ impl Encoded {
 }
 
 /// An id that could not be read is left out. The three oldest schemas allow neither that nor null.
-pub(super) fn error(id: Option<&RequestId>, error: &RpcError) -> Encoded {
-    let mut message = Encoded::begin(TransmitKind::Error(error.code), id, 0);
-    message.raw(r#","error":"#).value(error);
+pub(super) fn refusal(id: Option<&RequestId>, refusal: Refusal) -> Encoded {
+    let (kind, error) = match refusal {
+        Refusal::Error(error) => (TransmitKind::Error(error.code), error),
+        Refusal::Malformed(error) => (TransmitKind::Malformed(error.code), error),
+        Refusal::Forbidden(scopes) => {
+            let message = format!("The token needs the scopes: {}", scopes.join(" "));
+            let error = RpcError::invalid_request(message).data(json!({"requiredScopes": scopes}));
+            (TransmitKind::Forbidden, error)
+        }
+    };
+    let mut message = Encoded::begin(kind, id, 0);
+    message.raw(r#","error":"#).value(&error);
     message.end()
 }
 
@@ -110,11 +134,16 @@ pub(super) fn page(
 ) -> Encoded {
     let mut message = Encoded::begin(TransmitKind::Result, Some(id), page.items.len());
     message.raw(r#","result":{"#).value(page.field).raw(":[").raw(&page.items).raw("]");
-    if let Some(cursor) = page.next_cursor {
+    if let Some(cursor) = &page.next_cursor {
         message.raw(r#","nextCursor":"#).value(cursor);
     }
     if revision.has(Feature::ResultEnvelope) {
-        message.raw(r#","ttlMs":0,"cacheScope":"private""#);
+        let hint = config.list_cache.private_if(page.depends_on_caller);
+        message
+            .raw(r#","ttlMs":"#)
+            .value(&hint.ttl_ms())
+            .raw(r#","cacheScope":"#)
+            .value(&hint.scope());
     }
     message.end_result(revision, config)
 }
@@ -123,17 +152,63 @@ pub(super) fn reply(
     id: &RequestId,
     revision: Revision,
     config: &ServerConfig,
+    expected: &Expected,
     reply: Reply,
 ) -> Encoded {
-    let (text, structured) = match reply.0 {
-        Body::Text(ref text) => (text, None),
-        Body::Structured(ref json) => {
-            (json, Some(json).filter(|json| revision.takes_structured(json.starts_with('{'))))
+    let rendered = match (expected, reply.0) {
+        (Expected::Tool, Body::Text(text)) => {
+            return text_result(id, revision, config, &text, None);
         }
-        Body::Error(failure) => return error(Some(id), &failure),
-        Body::Tool(tool) => return result(id, revision, config, tool_result(revision, *tool)),
+        (Expected::Tool, Body::Structured(json)) => {
+            let structured = revision.takes_structured(json.starts_with('{')).then_some(&*json);
+            return text_result(id, revision, config, &json, structured);
+        }
+        (Expected::Tool, Body::Tool(tool)) => tool_result(revision, *tool).into(),
+        (Expected::Prompt, Body::Prompt(prompt)) => revision.render(Shape::PromptResult, &prompt),
+        (Expected::Contents(hint), Body::Contents(mut read)) => {
+            read.ttl_ms.get_or_insert(hint.ttl_ms().into());
+            read.cache_scope.get_or_insert(hint.scope());
+            revision.render(Shape::ReadResult, &read)
+        }
+        (Expected::Completion, Body::Completion(completion)) => json!({"completion": completion}),
+        (Expected::Page(shape, head), Body::Page(rest)) if *shape == rest.0 => {
+            return page(id, revision, config, &joined_page(revision, head, *rest));
+        }
+        (Expected::Any, Body::Object(object)) => object.into(),
+        (_, Body::InputRequired(questions)) if expected.allows_questions() => json!(questions),
+        (_, Body::Error(error)) => return refusal(Some(id), revision.convert_error(*error).into()),
+        (_, Body::Forbidden(scopes)) => return refusal(Some(id), Refusal::Forbidden(scopes)),
+        _ => Value::Null,
     };
-    let escaped_size = text.len() + text.len() / 8 + structured.map_or(0, String::len);
+    match rendered {
+        Value::Object(object) => result(id, revision, config, object),
+        _ => refusal(Some(id), RpcError::internal("The result is another method's").into()),
+    }
+}
+
+fn joined_page(
+    revision: Revision,
+    head: &str,
+    (shape, items, next): (Shape, Vec<Value>, Option<String>),
+) -> Page<'static> {
+    let head = Some(head.to_owned()).filter(|head| !head.is_empty());
+    let rest = items.into_iter().map(|item| revision.render(shape, &item).to_string());
+    Page {
+        field: if shape == Shape::Prompt { wire::Prompt::FIELD } else { wire::Resource::FIELD },
+        items: Vec::from_iter(head.into_iter().chain(rest)).join(",").into(),
+        next_cursor: next.map(|cursor| format!("{SOURCE_CURSOR}{cursor}").into()),
+        depends_on_caller: true,
+    }
+}
+
+fn text_result(
+    id: &RequestId,
+    revision: Revision,
+    config: &ServerConfig,
+    text: &str,
+    structured: Option<&str>,
+) -> Encoded {
+    let escaped_size = text.len() + text.len() / 8 + structured.map_or(0, str::len);
     let mut message = Encoded::begin(TransmitKind::Result, Some(id), escaped_size);
     message.raw(r#","result":{"content":[{"type":"text","text":"#).value(text).raw("}]");
     if let Some(json) = structured {
@@ -160,10 +235,24 @@ pub(super) fn progress(params: ProgressParams, revision: Revision) -> Encoded {
     notification(method::NOTIFICATIONS_PROGRESS, &revision.render(Shape::Progress, &params))
 }
 
-fn notification(method: &str, params: &Value) -> Encoded {
-    let mut message = Encoded::begin(TransmitKind::Notification, None, 0);
-    message.raw(r#","method":"#).value(method).raw(r#","params":"#).value(params);
-    message.end()
+/// A listen stream's notifications carry the id of its request.
+pub(super) fn change(change: &Change, stream: Option<&RequestId>) -> Encoded {
+    let mut params = json!({});
+    if let Change::Resource(uri) = change {
+        params["uri"] = (**uri).into();
+    }
+    if let Some(id) = stream {
+        params["_meta"] = json!({meta::SUBSCRIPTION_ID: id});
+    }
+    notification(change.method(), &params)
+}
+
+pub(super) fn notification(method: &str, params: &Value) -> Encoded {
+    Encoded::begin(TransmitKind::Notification, None, 0).end_with(method, params)
+}
+
+pub(super) fn request(id: &RequestId, method: &str, params: &Value) -> Encoded {
+    Encoded::begin(TransmitKind::Request, Some(id), 0).end_with(method, params)
 }
 
 /// Decodes what was encoded here. Only a result nested deeper than `serde_json` reads can fail.

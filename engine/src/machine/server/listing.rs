@@ -3,44 +3,77 @@
 use std::{
     borrow::Cow,
     collections::HashMap,
+    fmt::Debug,
     hash::{BuildHasherDefault, DefaultHasher},
     sync::{Arc, OnceLock},
 };
 
 use serde::Serialize;
 
-use super::Entry;
+use super::{BuildError, Entry, checks, entry::Settings, template::UriTemplate};
 use crate::{
-    machine::rules::Shape,
+    machine::{Identity, Mirror, rules::Shape},
     version::Revision,
     wire::{self, RpcError, excerpt},
 };
 
 pub(crate) trait Listed: Serialize {
+    /// What errors call it.
+    const KIND: &str;
     /// The member of the list's result that holds the entries.
     const FIELD: &str;
     const SHAPE: Shape;
+    /// What is worked out once from the definition.
+    type Compiled: Debug;
 
     fn key(&self) -> &str;
+    fn compile(&self) -> Result<Self::Compiled, BuildError>;
 }
 
-impl Listed for wire::Tool {
-    const FIELD: &str = "tools";
-    const SHAPE: Shape = Shape::Tool;
+macro_rules! listed {
+    ($($type:ident: $kind:literal, $field:literal, $key:ident, $check:path => $compiled:ty;)*) => {$(
+        impl Listed for wire::$type {
+            const KIND: &str = $kind;
+            const FIELD: &str = $field;
+            const SHAPE: Shape = Shape::$type;
+            type Compiled = $compiled;
 
-    fn key(&self) -> &str {
-        &self.name
-    }
+            fn key(&self) -> &str {
+                &self.$key
+            }
+
+            fn compile(&self) -> Result<$compiled, BuildError> {
+                $check(self)
+            }
+        }
+    )*};
+}
+
+listed! {
+    Tool: "tool", "tools", name, checks::tool => Vec<Mirror>;
+    Prompt: "prompt", "prompts", name, checks::prompt => ();
+    Resource: "resource", "resources", uri, checks::resource => ();
+    ResourceTemplate: "resource template", "resourceTemplates", uri_template, checks::template => UriTemplate;
 }
 
 /// The keys are the author's, not a peer's, so a fixed hash seed is safe.
 pub(crate) type ByName<T> = HashMap<Arc<str>, T, BuildHasherDefault<DefaultHasher>>;
 
+#[derive(Debug)]
+pub(crate) struct Item<T: Listed> {
+    pub(crate) key: Arc<str>,
+    pub(crate) definition: T,
+    pub(crate) settings: Settings,
+    pub(crate) compiled: T::Compiled,
+}
+
 #[derive(Clone, Debug)]
-pub(crate) struct Listing<T> {
+pub(crate) struct Listing<T: Listed> {
     /// In the order they were added.
-    entries: Vec<Arc<Entry<T>>>,
+    items: Vec<Arc<Item<T>>>,
     positions: ByName<usize>,
+    /// How many of them some callers do not see.
+    filtered: usize,
     rendered: [OnceLock<Arc<Rendered>>; Revision::COUNT],
 }
 
@@ -52,42 +85,62 @@ struct Rendered {
     bounds: Vec<usize>,
 }
 
+#[derive(Debug)]
 pub(super) struct Page<'a> {
     pub(super) field: &'static str,
     /// The inside of the JSON array.
     pub(super) items: Cow<'a, str>,
-    pub(super) next_cursor: Option<&'a str>,
+    pub(super) next_cursor: Option<Cow<'a, str>>,
+    pub(super) depends_on_caller: bool,
 }
 
-impl<T> Default for Listing<T> {
+impl<T: Listed> Default for Listing<T> {
     fn default() -> Self {
-        Self { entries: Vec::new(), positions: ByName::default(), rendered: Default::default() }
+        let (items, positions, filtered, rendered) = Default::default();
+        Self { items, positions, filtered, rendered }
     }
 }
 
 impl<T: Listed> Listing<T> {
-    /// Says whether the key was free.
-    pub(super) fn add(&mut self, entry: Entry<T>) -> bool {
-        let key = entry.definition.key();
-        if self.positions.contains_key(key) {
-            return false;
+    pub(super) fn add(
+        &mut self,
+        Entry { definition, settings }: Entry<T>,
+    ) -> Result<(), BuildError> {
+        let (compiled, key) = (definition.compile()?, Arc::<str>::from(definition.key()));
+        checks::scopes(&settings.scopes)?;
+        if self.positions.contains_key(&key) {
+            return Err(BuildError::Duplicate { kind: T::KIND, name: key.to_string() });
         }
-        self.positions.insert(key.into(), self.entries.len());
-        self.entries.push(Arc::new(entry));
+        self.positions.insert(key.clone(), self.items.len());
+        self.filtered += usize::from(settings.filter.is_some());
+        self.items.push(Arc::new(Item { key, definition, settings, compiled }));
+        self.rendered = Default::default();
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, key: &str) -> bool {
+        let Some(at) = self.positions.remove(key) else { return false };
+        self.filtered -= usize::from(self.items.remove(at).settings.filter.is_some());
+        self.positions.values_mut().filter(|later| **later > at).for_each(|later| *later -= 1);
         self.rendered = Default::default();
         true
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<(&Arc<str>, &Entry<T>)> {
-        self.positions.get_key_value(key).map(|(key, &at)| (key, &*self.entries[at]))
+    pub(crate) fn get(&self, key: &str, caller: Option<&Identity>) -> Option<&Item<T>> {
+        let item = self.positions.get(key).map(|&at| &*self.items[at]);
+        item.filter(|item| item.settings.is_visible(caller))
     }
 
-    pub(super) fn definitions(&self) -> impl Iterator<Item = &T> {
-        self.entries.iter().map(|entry| &entry.definition)
+    pub(super) fn contains(&self, key: &str) -> bool {
+        self.positions.contains_key(key)
+    }
+
+    pub(super) fn items(&self) -> impl Iterator<Item = &Item<T>> {
+        self.items.iter().map(|item| &**item)
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.items.is_empty()
     }
 
     /// A cursor is the key of its page's first entry, so it holds on every replica.
@@ -96,29 +149,36 @@ impl<T: Listed> Listing<T> {
         revision: Revision,
         cursor: Option<&str>,
         size: usize,
+        caller: Option<&Identity>,
     ) -> Result<Page<'_>, RpcError> {
         let start = match cursor {
             // Some clients ask for the first page with an empty cursor.
             None | Some("") => 0,
-            Some(cursor) => *self.positions.get(cursor).ok_or_else(|| {
-                let cursor = excerpt(cursor);
-                RpcError::invalid_params(format!("Invalid cursor `{cursor}`; list from the start"))
-            })?,
+            Some(cursor) if self.get(cursor, caller).is_some() => self.positions[cursor],
+            Some(cursor) => {
+                let message = format!("Invalid cursor `{}`; list from the start", excerpt(cursor));
+                return Err(RpcError::invalid_params(message));
+            }
         };
-        let end = start.saturating_add(size).min(self.entries.len());
         let Rendered { json, bounds } = self.rendered(revision);
-        Ok(Page {
-            field: T::FIELD,
-            items: json[bounds[start]..bounds[end]].trim_end_matches(',').into(),
-            next_cursor: self.entries.get(end).map(|entry| entry.definition.key()),
-        })
+        let (items, next) = if self.filtered == 0 {
+            let end = start.saturating_add(size).min(self.items.len());
+            (json[bounds[start]..bounds[end]].trim_end_matches(',').into(), self.items.get(end))
+        } else {
+            let is_visible = |at: &usize| self.items[*at].settings.is_visible(caller);
+            let mut visible = (start..self.items.len()).filter(is_visible);
+            let shown = visible.by_ref().take(size).map(|at| &json[bounds[at]..bounds[at + 1] - 1]);
+            (Vec::from_iter(shown).join(",").into(), visible.next().map(|at| &self.items[at]))
+        };
+        let next_cursor = next.map(|item| Cow::from(&*item.key));
+        Ok(Page { field: T::FIELD, items, next_cursor, depends_on_caller: self.filtered > 0 })
     }
 
     fn rendered(&self, revision: Revision) -> &Rendered {
         self.rendered[revision.index()].get_or_init(|| {
             let (mut json, mut bounds) = (String::new(), vec![0]);
-            for definition in self.definitions() {
-                json.extend([&revision.render(T::SHAPE, definition).to_string(), ","]);
+            for item in &self.items {
+                json.extend([&revision.render(T::SHAPE, &item.definition).to_string(), ","]);
                 bounds.push(json.len());
             }
             Arc::new(Rendered { json, bounds })

@@ -12,38 +12,55 @@ mod checks;
 mod config;
 mod effect;
 mod encode;
+mod entry;
 mod listing;
+mod methods;
 mod outbox;
+mod outgoing;
 mod peer;
 mod progress;
 mod receive;
 mod reply;
 mod request;
+mod subscriptions;
+mod target;
+mod template;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
+#[cfg(feature = "resources")]
+pub(crate) use self::template::UriTemplate;
 use self::{
     batch::Batches,
     calls::Calls,
     encode::Encoded,
     outbox::{Item, Outbox},
     peer::Peer,
+    reply::Expected,
+    subscriptions::{SESSION, Subscriptions},
+    target::{Named, Refusal},
+};
+#[cfg(feature = "server")]
+pub(crate) use self::{
+    checks::scopes as check_scopes, effect::Extras, entry::Settings, listing::ByName, reply::Body,
 };
 pub use self::{
     checks::{BuildError, SchemaKind, ToolNameError, ToolSchemaError},
-    config::{Entry, ServerConfig},
-    effect::{Call, CallId, CancelReason, Effect},
+    config::ServerConfig,
+    effect::{Call, CallId, CancelReason, Effect, QuestionId},
+    entry::Entry,
     progress::Progress,
     reply::{InvalidReply, Reply},
     request::RequestInfo,
 };
-#[cfg(feature = "server")]
-pub(crate) use self::{listing::ByName, reply::Body};
 use super::{Delivery, Diagnostic, Lane, Transmit};
 use crate::{
-    codec::Frame,
+    codec::{Frame, Incoming},
     time::{Now, Tick},
-    wire::{Message, RpcError},
+    wire::{Message, RpcError, method},
 };
 
 /// An MCP server for one connection or session, in both eras, with no I/O of its own.
@@ -54,7 +71,8 @@ use crate::{
 /// | Group | Methods |
 /// |---|---|
 /// | from the peer | [`receive`], [`end_of_input`], [`lane_closed`] |
-/// | from your code | [`respond`], [`progress`], [`close`] |
+/// | from a call | [`respond`], [`progress`], [`log`], [`notify`], [`ask`] |
+/// | from the server | [`reconfigure`], [`publish`], [`close`] |
 /// | from the clock | [`handle_timeout`] |
 /// | to act on | [`poll_effect`], [`poll_transmit`], [`poll_timeout`], [`wants_input`] |
 ///
@@ -96,6 +114,11 @@ use crate::{
 /// [`lane_closed`]: Self::lane_closed
 /// [`respond`]: Self::respond
 /// [`progress`]: Self::progress
+/// [`log`]: Self::log
+/// [`notify`]: Self::notify
+/// [`ask`]: Self::ask
+/// [`reconfigure`]: Self::reconfigure
+/// [`publish`]: Self::publish
 /// [`close`]: Self::close
 /// [`handle_timeout`]: Self::handle_timeout
 /// [`poll_effect`]: Self::poll_effect
@@ -109,6 +132,9 @@ pub struct ServerMachine {
     peer: Peer,
     calls: Calls,
     batches: Batches,
+    subscriptions: Subscriptions,
+    /// The open questions to a legacy client, and the call that asked each.
+    questions: BTreeMap<QuestionId, CallId>,
     outbox: Outbox,
     effects: VecDeque<Effect>,
 }
@@ -137,6 +163,8 @@ impl ServerMachine {
             peer: Peer::default(),
             calls: Calls::default(),
             batches: Batches::default(),
+            subscriptions: Subscriptions::default(),
+            questions: BTreeMap::new(),
             outbox: Outbox::default(),
             effects: VecDeque::new(),
         }
@@ -145,7 +173,11 @@ impl ServerMachine {
     /// Takes one frame from the peer. It cannot fail: bad input is answered with an error.
     pub fn receive<'a>(&mut self, now: Now, from: impl Into<Delivery<'a>>, frame: Frame<'_>) {
         let incoming = frame.read(&self.config.limits);
-        self.dispatch(now, &from.into(), incoming);
+        self.receive_read(now, &from.into(), incoming);
+    }
+
+    pub(crate) fn receive_read(&mut self, now: Now, from: &Delivery<'_>, incoming: Incoming<'_>) {
+        self.dispatch(now, from, incoming);
         self.settle(now);
     }
 
@@ -155,13 +187,28 @@ impl ServerMachine {
         self.settle(now);
     }
 
-    /// Reports how far a call has come, if its request asked for that. Only growing values are
-    /// sent, and one that is still unsent gives way to the next.
-    pub fn progress(&mut self, call: CallId, progress: Progress) {
-        let Some(open) = self.calls.get_mut(call).filter(|open| open.is_running()) else { return };
-        if open.progress.as_mut().is_some_and(|state| state.update(progress)) {
-            self.outbox.push(open.route.lane, Item::Progress(call));
+    /// Serves what `config` offers from now on. Running calls go on; a queued one that could no
+    /// longer be made is refused. Clients learn of it only if you [`publish`](Self::publish).
+    pub fn reconfigure(&mut self, config: Arc<ServerConfig>) {
+        let refuse = |call: &Call| {
+            let named = match call.request.method() {
+                method::TOOLS_CALL => Named::Tool,
+                method::RESOURCES_READ => Named::Resource,
+                _ if call.template().is_some() => Named::Template,
+                _ => Named::Prompt,
+            };
+            Some((call.id, config.target(named, call.request.name()?, call.identity()).err()?))
+        };
+        for (call, refusal) in Vec::from_iter(self.calls.queued().filter_map(refuse)) {
+            self.answer(
+                call,
+                match refusal {
+                    Refusal::Error(error) | Refusal::Malformed(error) => error.into(),
+                    Refusal::Forbidden(scopes) => Reply::insufficient_scope(scopes),
+                },
+            );
         }
+        self.config = config;
     }
 
     /// Acts on whatever is due. Calling it early does no harm.
@@ -183,17 +230,21 @@ impl ServerMachine {
         for call in self.calls.on_lane(lane) {
             self.cancel(call, CancelReason::Disconnected);
         }
+        if lane == Lane::MAIN {
+            self.subscriptions.remove_all(SESSION, &mut self.effects);
+        }
         self.outbox.clear(lane);
         self.settle(now);
     }
 
-    /// The peer will send no more. Calls get [`Limits::shutdown_grace`] to finish, and then the
+    /// The peer will send no more. Open questions fail, calls get [`Limits::shutdown_grace`] to finish, and then the
     /// machine closes.
     ///
     /// [`Limits::shutdown_grace`]: crate::Limits::shutdown_grace
     pub fn end_of_input(&mut self, now: Now) {
         if self.phase == Phase::Open {
             self.phase = Phase::Draining(now.tick() + self.config.limits.shutdown_grace);
+            self.fail_questions();
             self.settle(now);
         }
     }
@@ -202,6 +253,7 @@ impl ServerMachine {
     pub fn close(&mut self) {
         if self.phase != Phase::Closed {
             self.phase = Phase::Closed;
+            self.end_streams();
             for call in self.calls.unanswered() {
                 self.abort(call, CancelReason::Closed, shutting_down());
             }
@@ -219,7 +271,13 @@ impl ServerMachine {
         loop {
             let message = match self.outbox.pop(lane)? {
                 Item::Message(message) => Some(message),
-                Item::Response(call, response) => self.calls.remove(call).map(|_| response),
+                Item::Response(call, response) => self.forget(call).map(|_| response),
+                Item::Related(call, message) => self.calls.get_mut(call).map(|_| message),
+                Item::Change(subscriber, change) => {
+                    let stream = self.calls.get_mut(subscriber).map(|open| &open.id);
+                    let wanted = self.subscriptions.take(subscriber, &change);
+                    wanted.then(|| encode::change(&change, stream))
+                }
                 Item::Progress(call) => self.calls.get_mut(call).and_then(|open| {
                     Some(encode::progress(open.progress.as_mut()?.take()?, open.revision))
                 }),
@@ -263,6 +321,25 @@ impl ServerMachine {
         self.calls.is_empty() && self.outbox.bytes() == 0
     }
 
+    /// [`is_idle`](Self::is_idle) for one lane.
+    pub fn is_lane_idle(&self, lane: Lane) -> bool {
+        !self.calls.uses(lane) && self.outbox.is_empty(lane)
+    }
+
+    #[cfg(feature = "http")]
+    pub(crate) fn lane_of(&mut self, call: CallId) -> Option<Lane> {
+        self.calls.get_mut(call).map(|open| open.route.lane)
+    }
+
+    /// Gives back the memory that an idle machine keeps for its next calls.
+    pub fn shrink_to_fit(&mut self) {
+        self.calls.shrink();
+        self.effects.shrink_to_fit();
+        if self.outbox.bytes() == 0 {
+            self.outbox = Outbox::default();
+        }
+    }
+
     /// Starts the calls that now have room, and closes if that was all that remained.
     fn settle(&mut self, now: Now) {
         while let Some(call) = self.calls.start_next(now.tick(), &self.config.limits) {
@@ -274,8 +351,13 @@ impl ServerMachine {
     }
 
     fn answer(&mut self, call: CallId, reply: Reply) {
+        self.wind_up(call);
         let Some(open) = self.calls.finish(call) else { return };
-        let response = encode::reply(&open.id, open.revision, &self.config, reply);
+        if matches!(open.expected, Expected::Nothing) {
+            self.calls.remove(call);
+            return;
+        }
+        let response = encode::reply(&open.id, open.revision, &self.config, &open.expected, reply);
         let route = open.route;
         // The call stays on the books until its response goes out, so a cancel can still stop it.
         match route.batch {
@@ -287,7 +369,7 @@ impl ServerMachine {
 
     /// Stops a call on this side's decision, so the peer is told.
     fn abort(&mut self, call: CallId, reason: CancelReason, error: RpcError) {
-        if self.calls.get_mut(call).is_some_and(|open| open.is_running()) {
+        if self.calls.running(call).is_some() {
             self.effects.push_back(Effect::Cancel { call, reason });
         }
         self.answer(call, error.into());
@@ -295,14 +377,21 @@ impl ServerMachine {
 
     /// Stops a call that the peer no longer wants, so nothing more is sent for it.
     fn cancel(&mut self, call: CallId, reason: CancelReason) {
-        if self.calls.get_mut(call).is_some_and(|open| open.is_running()) {
+        if self.calls.running(call).is_some() {
             self.effects.push_back(Effect::Cancel { call, reason });
         }
-        if let Some(route) = self.calls.remove(call).map(|open| open.route)
+        self.wind_up(call);
+        if let Some(route) = self.forget(call)
             && route.batch.is_some_and(|batch| !self.batches.withdraw(batch, call))
         {
             self.release(route);
         }
+    }
+
+    fn forget(&mut self, call: CallId) -> Option<Route> {
+        let open = self.calls.remove(call)?;
+        self.subscriptions.remove_all(call, &mut self.effects);
+        Some(open.route)
     }
 
     fn send(&mut self, route: Route, response: Encoded) {

@@ -5,13 +5,17 @@ use std::collections::{BTreeMap, VecDeque};
 use serde_json::value::RawValue;
 
 use super::{CallId, encode::Encoded};
-use crate::machine::{Lane, TransmitKind};
+use crate::machine::{Change, Lane, TransmitKind};
 
 #[derive(Debug)]
 pub(super) enum Item {
     Message(Encoded),
     /// Sent only if the call has not been cancelled by then.
     Response(CallId, Encoded),
+    /// Goes before the call's response, and is sent only if that still will be.
+    Related(CallId, Encoded),
+    /// Sent only if this subscriber still wants it.
+    Change(CallId, Change),
     /// Stands for the call's latest progress, whatever that is by then.
     Progress(CallId),
 }
@@ -20,8 +24,8 @@ impl Item {
     fn bytes(&self) -> usize {
         size_of::<Self>()
             + match self {
-                Self::Message(message) | Self::Response(_, message) => message.json.len(),
-                Self::Progress(_) => 0,
+                Self::Message(it) | Self::Response(_, it) | Self::Related(_, it) => it.json.len(),
+                Self::Progress(_) | Self::Change(..) => 0,
             }
     }
 }
@@ -53,6 +57,14 @@ impl Outbox {
             self.others.remove(&lane);
         }
         item.inspect(|item| self.bytes -= item.bytes())
+    }
+
+    pub(super) fn is_empty(&self, lane: Lane) -> bool {
+        if lane == Lane::MAIN {
+            self.main.is_empty()
+        } else {
+            self.others.get(&lane).is_none_or(VecDeque::is_empty)
+        }
     }
 
     pub(super) fn clear(&mut self, lane: Lane) {

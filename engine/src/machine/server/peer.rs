@@ -27,6 +27,8 @@ pub(super) struct Peer {
     session: Option<Caller>,
     /// Modern clients repeat their description on every request. This spares checking it again.
     last_modern: Option<Arc<Client>>,
+    /// The least severity that the session wants logged.
+    pub(super) log_level: Option<u8>,
 }
 
 pub(super) fn is_modern_key(key: &str) -> bool {
@@ -48,6 +50,20 @@ fn legacy(version: &str) -> Option<Revision> {
 }
 
 impl Peer {
+    pub(super) fn has_session(&self) -> bool {
+        self.session.is_some()
+    }
+
+    pub(super) fn session_capabilities(&self) -> Cow<'_, ClientCapabilities> {
+        self.session.as_ref().map_or_else(Cow::default, |it| Cow::Borrowed(&it.client.parsed().0))
+    }
+
+    /// A notification need not say who sends it.
+    pub(super) fn notifier(&self, version: Option<&str>) -> Caller {
+        let revision = self.legacy_revision(version).unwrap_or(Revision::LATEST);
+        self.session.clone().unwrap_or_else(|| Caller { revision, client: Client::unknown() })
+    }
+
     /// The session's revision, or else the legacy one that the transport names.
     pub(super) fn legacy_revision(&self, version: Option<&str>) -> Option<Revision> {
         self.session.as_ref().map(|session| session.revision).or_else(|| legacy(version?))
@@ -111,7 +127,7 @@ impl Peer {
             .filter(|revision| config.revisions.contains(revision))
             .or_else(|| config.newest(|it| it.era() == Era::Legacy))
             .ok_or_else(|| unsupported(config, &version))?;
-        self.session = Some(Caller { revision, client });
+        (self.session, self.log_level) = (Some(Caller { revision, client }), None);
         Ok(revision)
     }
 }

@@ -1,37 +1,40 @@
 //! Decides what each incoming message leads to: a response, a call or nothing.
 
-use std::{sync::OnceLock, time::Duration};
-
 use serde_json::value::RawValue;
 
 use super::{
-    CancelReason, Phase, RequestInfo, Route, ServerMachine,
-    calls::NewCall,
+    CancelReason, Effect, Phase, Route, ServerMachine,
     encode::{self, Encoded},
-    peer::{self, Caller},
-    progress::ProgressState,
+    methods::Work,
+    reply::Expected,
     shutting_down,
+    target::Refusal,
 };
 use crate::{
     Now,
     codec::{Incoming, Params},
-    machine::{Delivery, Diagnostic, rules::Feature},
-    version::Era,
-    wire::{Object, RequestId, RpcError, excerpt, meta, method},
+    machine::{Delivery, Diagnostic, Identity, rules::Feature},
+    wire::{Object, RequestId, RpcError, excerpt, method},
 };
 
 /// One request on its way through the checks.
-struct Request<'a> {
-    id: &'a RequestId,
-    method: &'a str,
-    params: &'a Params<'a>,
-    bytes: usize,
-    from: &'a Delivery<'a>,
-    route: Route,
+pub(super) struct Request<'a> {
+    pub(super) id: &'a RequestId,
+    pub(super) method: &'a str,
+    pub(super) params: &'a Params<'a>,
+    pub(super) bytes: usize,
+    pub(super) from: &'a Delivery<'a>,
+    pub(super) route: Route,
+}
+
+impl Request<'_> {
+    pub(super) fn identity(&self) -> Option<&Identity> {
+        self.from.identity.as_deref()
+    }
 }
 
 /// The response to send now, or `None` if a call was opened to give it later.
-type Served = Result<Option<Encoded>, RpcError>;
+pub(super) type Served = Result<Option<Encoded>, Refusal>;
 
 impl ServerMachine {
     pub(super) fn dispatch(&mut self, now: Now, from: &Delivery<'_>, incoming: Incoming<'_>) {
@@ -43,15 +46,26 @@ impl ServerMachine {
             Incoming::Request { id, method, params, bytes } => {
                 let request =
                     Request { id: &id, method: &method, params: &params, bytes, from, route };
-                let served = self.serve(&request);
-                if let Some(response) =
-                    served.unwrap_or_else(|it| Some(encode::error(Some(&id), &it)))
-                {
-                    self.send(route, response);
+                let refuse = |refusal| Some(encode::refusal(Some(&id), refusal));
+                let Some(response) = self.serve(&request).unwrap_or_else(refuse) else { return };
+                if self.config.reports_answers {
+                    let (method, error) = (excerpt(&method), response.error_code());
+                    self.effects.push_back(Effect::Answered { id, method, error });
                 }
+                self.send(route, response);
             }
-            Incoming::Notification { method, params } => self.notified(from, &method, &params),
-            Incoming::Response { id, .. } => self.diagnose(Diagnostic::StrayResponse(id)),
+            Incoming::Notification { method, params, bytes } => {
+                let (id, route) = (&0.into(), Route { batch: None, ..route });
+                self.notified(&Request {
+                    id,
+                    method: &method,
+                    params: &params,
+                    bytes,
+                    from,
+                    route,
+                });
+            }
+            Incoming::Response { id, outcome } => self.answered(id, outcome),
             Incoming::Batch(members) => self.serve_batch(now, route, from, &members),
             Incoming::Invalid { id, error } => self.refuse(route, id.as_ref(), error),
             Incoming::Unanswerable(error) => self.diagnose(Diagnostic::BadInput(error)),
@@ -59,7 +73,7 @@ impl ServerMachine {
     }
 
     fn refuse(&mut self, route: Route, id: Option<&RequestId>, error: RpcError) {
-        self.send(route, encode::error(id, &error));
+        self.send(route, encode::refusal(id, Refusal::Malformed(error.clone())));
         self.diagnose(Diagnostic::BadInput(error));
     }
 
@@ -90,111 +104,66 @@ impl ServerMachine {
     }
 
     /// A cancellation that is late, unknown or malformed is ignored (basic/patterns/cancellation).
-    fn notified(&mut self, from: &Delivery<'_>, method: &str, params: &Params<'_>) {
+    fn notified(&mut self, notification: &Request<'_>) {
+        let Request { method, params, from, .. } = *notification;
         if method == method::NOTIFICATIONS_CANCELLED
             && let Ok(Some(id)) = params.members.id("requestId")
             && let Some(call) = self.calls.find(id, from.lane)
         {
             self.cancel(call, CancelReason::Requested);
+        } else if self.config.notifications.contains(method) && self.phase == Phase::Open {
+            let work = Work::custom(notification, Expected::Nothing);
+            let caller = self.peer.notifier(from.version);
+            if let Err(Refusal::Error(error)) = self.open_call(notification, caller, work) {
+                self.diagnose(Diagnostic::BadInput(error));
+            }
         }
     }
 
     fn serve(&mut self, request: &Request<'_>) -> Served {
         let Request { id, method, params, from, route, .. } = *request;
+        let malformed = |message| Err(Refusal::Malformed(RpcError::invalid_request(message)));
         if self.phase != Phase::Open {
-            return Err(shutting_down());
+            return Err(shutting_down().into());
         }
         if self.calls.is_in_flight(id, route.lane) {
-            let id = excerpt(&id.to_string());
-            return Err(RpcError::invalid_request(format!("The id {id} is already in flight")));
+            return malformed(format!("The id {} is already in flight", excerpt(&id.to_string())));
         }
         let modern = self.config.is_modern(params, from.version);
         if route.batch.is_some() {
             self.batches.check_room(&self.config.limits)?;
             if modern || method == method::INITIALIZE {
-                return Err(RpcError::invalid_request("This request cannot be part of a batch"));
+                return malformed("This request cannot be part of a batch".into());
             }
         }
         let config = &*self.config;
         let caller = match method {
-            _ if modern => self.peer.modern_caller(config, &params.meta, from.version)?,
+            _ if modern => self.peer.modern_caller(config, &params.meta, from.version),
             // These two need no session.
-            method::INITIALIZE => {
-                let revision = self.peer.initialize(config, &params.members)?;
-                return Ok(Some(encode::result(id, revision, config, config.initialize(revision))));
-            }
+            method::INITIALIZE => return self.initialize(request),
             method::PING => return Ok(Some(encode::bare_result(id, &Object::new()))),
-            _ if !config.offers(method) => return Err(RpcError::method_not_found(method)),
-            _ => self.peer.legacy_caller(config, from.version)?,
+            _ if !config.offers(method) => return Err(RpcError::method_not_found(method).into()),
+            _ => self.peer.legacy_caller(config, from.version),
         };
-        if !caller.revision.has_method(method) || !config.offers(method) {
-            return Err(RpcError::method_not_found(method));
+        let caller = caller.map_err(Refusal::Malformed)?;
+        let revision = caller.revision;
+        if !revision.has_method(method) || !config.offers(method) {
+            return Err(RpcError::method_not_found(method).into());
         }
-        self.serve_method(request, caller)
+        self.serve_method(request, caller).map_err(|refusal| match refusal {
+            Refusal::Error(error) => revision.convert_error(error).into(),
+            refusal => refusal,
+        })
     }
 
-    fn serve_method(&mut self, request: &Request<'_>, caller: Caller) -> Served {
-        let (config, id, revision) = (&*self.config, request.id, caller.revision);
-        let params = &request.params.members;
-        match request.method {
-            method::SERVER_DISCOVER => {
-                Ok(Some(encode::result(id, revision, config, config.discover(revision))))
-            }
-            method::TOOLS_LIST => {
-                let cursor = params.text("cursor")?;
-                let page =
-                    config.tools.page(revision, cursor.as_deref(), config.limits.page_size)?;
-                Ok(Some(encode::page(id, revision, config, &page)))
-            }
-            method::TOOLS_CALL => {
-                let name = params.required_text("name")?;
-                let arguments = params.object("arguments")?.unwrap_or("{}");
-                let (name, tool) = config.tools.get(&name).ok_or_else(|| {
-                    RpcError::invalid_params(format!("Unknown tool: {}", excerpt(&name)))
-                })?;
-                let (name, timeout) = (Some(name.clone()), tool.timeout);
-                let info = RequestInfo { name, ..describe(request, caller, method::TOOLS_CALL) };
-                self.open_call(request, info, arguments.to_owned(), timeout)
-            }
-            other => Err(RpcError::method_not_found(other)),
+    /// A transport that names a version has no session of its own to keep.
+    fn initialize(&mut self, request: &Request<'_>) -> Served {
+        let revision = self.peer.initialize(&self.config, &request.params.members)?;
+        let has_session = request.from.version.is_none();
+        if has_session {
+            self.subscribe_session();
         }
-    }
-
-    fn open_call(
-        &mut self,
-        request: &Request<'_>,
-        info: RequestInfo,
-        arguments: String,
-        timeout: Option<Duration>,
-    ) -> Served {
-        let limits = &self.config.limits;
-        let token = request.params.meta.id(meta::PROGRESS_TOKEN)?;
-        let call = NewCall {
-            info,
-            identity: request.from.identity.clone(),
-            arguments,
-            route: request.route,
-            bytes: request.bytes,
-            timeout: timeout.unwrap_or(limits.call_timeout),
-            progress: token.map(ProgressState::new),
-        };
-        self.calls.enqueue(call, limits)?;
-        if let Some(batch) = request.route.batch {
-            self.batches.hold(batch);
-        }
-        Ok(None)
-    }
-}
-
-fn describe(request: &Request<'_>, caller: Caller, method: &'static str) -> RequestInfo {
-    let legacy = caller.revision.era() == Era::Legacy;
-    RequestInfo {
-        id: request.id.clone(),
-        method: method.into(),
-        name: None,
-        revision: caller.revision,
-        client: caller.client,
-        other_meta: request.params.meta.to_text(|key| legacy || !peer::is_modern_key(key)).into(),
-        meta: OnceLock::new(),
+        let result = self.config.initialize(revision, has_session);
+        Ok(Some(encode::result(request.id, revision, &self.config, result)))
     }
 }

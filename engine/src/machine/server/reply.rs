@@ -1,24 +1,65 @@
 //! What user code answers a call with, in no revision's form yet.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::checks;
-use crate::wire::{CallToolResult, RpcError, content, meta};
+use super::{RequestInfo, checks, listing::Listed};
+use crate::{
+    machine::{CacheHint, rules::Shape},
+    version::Era,
+    wire::{
+        CallToolResult, Completion, GetPromptResult, InputRequiredResult, ListPromptsResult,
+        ListResourcesResult, Object, ReadResourceResult, RpcError, content, meta,
+    },
+};
 
 /// The answer to a [`Call`](super::Call). The machine puts it in the form of the peer's revision.
 ///
-/// An [`RpcError`] converts into one, and a [`CallToolResult`] does if it is well-formed.
+/// An [`RpcError`] converts into one, and so does each result that [`Call`](super::Call) lists, if
+/// it is well-formed. A result of another method than the call's is sent as an internal error.
 #[derive(Clone, Debug)]
 pub struct Reply(pub(crate) Body);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Body {
     Error(Box<RpcError>),
+    Forbidden(Vec<String>),
     Text(String),
     /// JSON text on one line.
     Structured(String),
     Tool(Box<CallToolResult>),
+    Prompt(Box<GetPromptResult>),
+    Contents(Box<ReadResourceResult>),
+    Completion(Box<Completion>),
+    /// A source's entries, and its next cursor.
+    Page(Box<(Shape, Vec<Value>, Option<String>)>),
+    InputRequired(Box<InputRequiredResult>),
+    Object(Object),
+}
+
+/// The kind of reply that a call needs, with what the machine adds to it.
+#[derive(Debug)]
+pub(super) enum Expected {
+    Tool,
+    Prompt,
+    Contents(CacheHint),
+    Completion,
+    /// The entries that come before the source's, rendered.
+    Page(Shape, Box<str>),
+    Any,
+    /// It came as a notification.
+    Nothing,
+}
+
+impl Expected {
+    /// basic/patterns/mrtr, "Supported Requests".
+    pub(super) fn allows_questions(&self) -> bool {
+        matches!(self, Self::Tool | Self::Prompt | Self::Contents(_))
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        if let Self::Page(_, head) = self { head.len() } else { 0 }
+    }
 }
 
 /// A result that no peer could read.
@@ -48,6 +89,36 @@ impl Reply {
     pub fn tool_error(message: impl Into<String>) -> Self {
         Self(Body::Tool(Box::new(CallToolResult::new([content::text(message)]).is_error(true))))
     }
+
+    /// Tells the caller that the request needs all these scopes. On HTTP that is a challenge.
+    pub fn insufficient_scope(scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self(Body::Forbidden(scopes.into_iter().map(Into::into).collect()))
+    }
+
+    /// Ends a modern call with questions, which its client answers in a retry.
+    ///
+    /// # Errors
+    /// If the client of `request` cannot answer them: that error is fit to be the reply instead.
+    pub fn input_required(
+        request: &RequestInfo,
+        mut result: InputRequiredResult,
+    ) -> Result<Self, RpcError> {
+        if request.revision().era() == Era::Legacy {
+            return Err(RpcError::internal("A legacy client must be asked while its call runs"));
+        }
+        for question in result.input_requests.iter_mut().flat_map(|all| all.values_mut()) {
+            *question = request.revision().pose(question.clone(), request.client_capabilities())?;
+        }
+        Ok(Self(Body::InputRequired(Box::new(result))))
+    }
+
+    /// Whether it is a protocol error or a tool's own failure.
+    pub fn is_error(&self) -> bool {
+        match &self.0 {
+            Body::Tool(result) => result.failed(),
+            body => matches!(body, Body::Error(_) | Body::Forbidden(_)),
+        }
+    }
 }
 
 impl From<RpcError> for Reply {
@@ -61,14 +132,10 @@ impl TryFrom<CallToolResult> for Reply {
     type Error = InvalidReply;
 
     fn try_from(mut result: CallToolResult) -> Result<Self, InvalidReply> {
-        for (at, block) in result.content.iter().enumerate() {
-            checks::block(block).map_err(|it| InvalidReply(format!("content block {at}: {it}")))?;
-        }
-        checks::meta(result.meta.as_ref()).map_err(InvalidReply)?;
-        // A result that is passed on from another server still wears that server's envelope.
+        check("content block", &result.content, checks::block, result.meta.as_ref())?;
         result.result_type = None;
         result.extra.retain(|key, _| !matches!(key.as_str(), "ttlMs" | "cacheScope"));
-        result.meta.take_if(|it| it.remove(meta::SERVER_INFO).is_some() && it.is_empty());
+        result.meta = unsigned(result.meta);
         if let Some(structured) = &result.structured_content {
             let says_it =
                 |text| serde_json::from_str::<Value>(text).is_ok_and(|it| it == *structured);
@@ -79,4 +146,92 @@ impl TryFrom<CallToolResult> for Reply {
         }
         Ok(Self(Body::Tool(Box::new(result))))
     }
+}
+
+impl TryFrom<GetPromptResult> for Reply {
+    type Error = InvalidReply;
+
+    fn try_from(result: GetPromptResult) -> Result<Self, InvalidReply> {
+        check("message", &result.messages, checks::message, result.meta.as_ref())?;
+        Ok(Self(Body::Prompt(Box::new(GetPromptResult {
+            result_type: None,
+            meta: unsigned(result.meta),
+            ..result
+        }))))
+    }
+}
+
+impl TryFrom<ReadResourceResult> for Reply {
+    type Error = InvalidReply;
+
+    fn try_from(result: ReadResourceResult) -> Result<Self, InvalidReply> {
+        check("contents", &result.contents, checks::contents, result.meta.as_ref())?;
+        let ttl_ms = result.ttl_ms.map(|ttl| ttl.max(0));
+        Ok(Self(Body::Contents(Box::new(ReadResourceResult {
+            result_type: None,
+            ttl_ms,
+            meta: unsigned(result.meta),
+            ..result
+        }))))
+    }
+}
+
+/// More values than a response may hold are cut off, and counted (server/utilities/completion).
+impl From<Completion> for Reply {
+    fn from(mut completion: Completion) -> Self {
+        const MAX_VALUES: usize = 100;
+        if completion.values.len() > MAX_VALUES {
+            completion.total.get_or_insert(completion.values.len() as u64);
+            completion.has_more = Some(true);
+            completion.values.truncate(MAX_VALUES);
+        }
+        Self(Body::Completion(Box::new(completion)))
+    }
+}
+
+impl TryFrom<ListPromptsResult> for Reply {
+    type Error = InvalidReply;
+
+    fn try_from(page: ListPromptsResult) -> Result<Self, InvalidReply> {
+        source_page(&page.prompts, page.next_cursor)
+    }
+}
+
+impl TryFrom<ListResourcesResult> for Reply {
+    type Error = InvalidReply;
+
+    fn try_from(page: ListResourcesResult) -> Result<Self, InvalidReply> {
+        source_page(&page.resources, page.next_cursor)
+    }
+}
+
+/// The result of a method of your own.
+impl From<Object> for Reply {
+    fn from(result: Object) -> Self {
+        Self(Body::Object(result))
+    }
+}
+
+fn unsigned(mut meta: Option<Object>) -> Option<Object> {
+    meta.take_if(|it| it.remove(meta::SERVER_INFO).is_some() && it.is_empty());
+    meta
+}
+
+fn source_page<T: Listed>(items: &[T], next: Option<String>) -> Result<Reply, InvalidReply> {
+    let render = |item: &T| item.compile().map(|_| json!(item));
+    let items = items.iter().map(render).collect::<Result<_, _>>();
+    let items = items.map_err(|error| InvalidReply(error.to_string()))?;
+    Ok(Reply(Body::Page(Box::new((T::SHAPE, items, next)))))
+}
+
+fn check(
+    kind: &str,
+    items: &[Value],
+    check: fn(&Value) -> Result<(), String>,
+    meta: Option<&Object>,
+) -> Result<(), InvalidReply> {
+    for (at, item) in items.iter().enumerate() {
+        check(item).map_err(|fault| InvalidReply(format!("{kind} {at}: {fault}")))?;
+    }
+    checks::meta(meta).map_err(InvalidReply)
 }

@@ -47,7 +47,7 @@ impl Client {
         Self::new("{}", None)
     }
 
-    fn parsed(&self) -> &(ClientCapabilities, Option<Implementation>) {
+    pub(super) fn parsed(&self) -> &(ClientCapabilities, Option<Implementation>) {
         self.parsed.get_or_init(|| {
             let info = self.info.as_ref().and_then(|info| serde_json::from_str(info).ok());
             Box::new((serde_json::from_str(&self.capabilities).unwrap_or_default(), info))
@@ -70,7 +70,7 @@ impl RequestInfo {
         }
     }
 
-    /// The id that the client gave it.
+    /// The id that the client gave it; 0 for a notification.
     pub fn id(&self) -> &RequestId {
         &self.id
     }
@@ -80,7 +80,7 @@ impl RequestInfo {
         &self.method
     }
 
-    /// The name that the tool being called was registered under.
+    /// The name of the tool or prompt, or the URI of the resource, that it is for.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
@@ -98,6 +98,18 @@ impl RequestInfo {
     /// What the client says it can do.
     pub fn client_capabilities(&self) -> &ClientCapabilities {
         &self.client.parsed().0
+    }
+
+    /// Whether the client declares anything at all, which is known without parsing.
+    #[cfg(feature = "questions")]
+    pub(crate) fn has_capabilities(&self) -> bool {
+        &*self.client.capabilities != "{}"
+    }
+
+    /// The W3C trace context in its `_meta`, unchecked.
+    pub fn traceparent(&self) -> Option<&str> {
+        // Most requests have no `_meta` of their own, and so need no tree.
+        (!self.other_meta.is_empty()).then(|| self.meta().get(meta::TRACEPARENT)?.as_str())?
     }
 
     /// Its `_meta`; empty if it had none.

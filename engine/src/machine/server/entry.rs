@@ -1,0 +1,81 @@
+//! One thing that a server lists, and who may use it.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use crate::machine::{CacheHint, Identity};
+
+/// Something that a server lists, with the settings that stay on this side.
+#[derive(Clone, Debug)]
+pub struct Entry<T> {
+    pub(crate) definition: T,
+    pub(crate) settings: Settings,
+}
+
+type Filter = Arc<dyn Fn(&Identity) -> bool + Send + Sync>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) scopes: Vec<String>,
+    pub(crate) filter: Option<Filter>,
+    pub(crate) cache: CacheHint,
+}
+
+impl<T> From<T> for Entry<T> {
+    fn from(definition: T) -> Self {
+        Self { definition, settings: Settings::default() }
+    }
+}
+
+impl<T> Entry<T> {
+    /// Replaces [`Limits::call_timeout`](crate::Limits::call_timeout) for its calls.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout = Some(timeout);
+        self
+    }
+
+    /// Lets only callers with all these scopes use it. Others see it, and are told what they need.
+    #[must_use]
+    pub fn scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.scopes = scopes.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Makes it exist only for the verified callers that `filter` accepts.
+    #[must_use]
+    pub fn visible_to(
+        mut self,
+        filter: impl Fn(&Identity) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.filter = Some(Arc::new(filter));
+        self
+    }
+
+    /// Sets the hint on what is read from a resource or a template.
+    #[must_use]
+    pub fn cache(mut self, hint: CacheHint) -> Self {
+        self.settings.cache = hint;
+        self
+    }
+}
+
+impl Settings {
+    pub(super) fn is_visible(&self, caller: Option<&Identity>) -> bool {
+        self.filter.as_ref().is_none_or(|filter| caller.is_some_and(|caller| filter(caller)))
+    }
+
+    pub(super) fn admits(&self, caller: Option<&Identity>) -> bool {
+        self.scopes.iter().all(|scope| caller.is_some_and(|caller| caller.has_scope(scope)))
+    }
+
+    pub(crate) fn depends_on_caller(&self) -> bool {
+        self.filter.is_some() || !self.scopes.is_empty()
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings").field("scopes", &self.scopes).finish_non_exhaustive()
+    }
+}

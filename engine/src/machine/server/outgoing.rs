@@ -1,0 +1,125 @@
+//! What a running call sends before its result: progress, logs, notifications and questions.
+
+use serde_json::{Value, json};
+
+use super::{
+    CallId, Effect, Phase, Progress, QuestionId, ServerMachine,
+    encode::{self, Encoded},
+    outbox::Item,
+};
+use crate::{
+    codec::Outcome,
+    machine::Diagnostic,
+    version::Era,
+    wire::{
+        InputRequest, LoggingLevel, LoggingMessageParams, Notification, RequestId, RpcError, method,
+    },
+};
+
+impl ServerMachine {
+    /// Reports how far a call has come, if its request asked for that. Only growing values are
+    /// sent, and one that is still unsent gives way to the next.
+    pub fn progress(&mut self, call: CallId, progress: Progress) {
+        let Some(open) = self.calls.running(call) else { return };
+        if open.progress.as_mut().is_some_and(|state| state.update(progress)) {
+            self.outbox.push(open.route.lane, Item::Progress(call));
+        }
+    }
+
+    /// Sends a call's log message, if the server offers logging and the client wants that level.
+    /// A legacy session starts at `info`. It is dropped as [`notify`](Self::notify) drops.
+    pub fn log(&mut self, call: CallId, message: LoggingMessageParams) {
+        let Some(open) = self.calls.running(call).filter(|_| self.config.logging) else { return };
+        let wanted = match open.revision.era() {
+            Era::Legacy => self.peer.log_level.or(LoggingLevel::INFO.severity()),
+            Era::Modern => open.log_level,
+        };
+        if wanted.zip(message.level.severity()).is_some_and(|(wanted, level)| level >= wanted) {
+            self.send_if_room(call, method::NOTIFICATIONS_MESSAGE, &json!(message));
+        }
+    }
+
+    /// Sends a notification that belongs to a call. While the peer is behind with its reading, it
+    /// is dropped, and counted in a [`Diagnostic::Dropped`].
+    pub fn notify(&mut self, call: CallId, notification: Notification) {
+        let params = notification.params.unwrap_or_default().into();
+        self.send_if_room(call, &notification.method, &params);
+    }
+
+    /// Sends a legacy client a question for a call. [`Effect::Answer`] brings its answer, unless
+    /// the call ends first. A modern client is asked with
+    /// [`Reply::input_required`](super::Reply::input_required).
+    ///
+    /// # Errors
+    /// If the client cannot answer it: that error is fit to be the call's reply.
+    pub fn ask(&mut self, call: CallId, question: InputRequest) -> Result<QuestionId, RpcError> {
+        let open = self.calls.running(call).filter(|open| open.revision.era() == Era::Legacy);
+        let open = open.ok_or_else(|| RpcError::internal("Only a running legacy call can ask"))?;
+        let posed = open.revision.pose(question, &self.peer.session_capabilities())?;
+        if self.phase != Phase::Open {
+            return Err(input_ended());
+        }
+        let id = QuestionId(self.calls.mint().0);
+        let mut params = Value::from(posed.params.unwrap_or_default());
+        if params["mode"] == "url" && params.get("elicitationId").is_none() {
+            params["elicitationId"] = id.0.to_string().into();
+        }
+        self.questions.insert(id, call);
+        self.send_related(call, encode::request(&id.0.into(), &posed.method, &params));
+        Ok(id)
+    }
+
+    pub(super) fn answered(&mut self, id: Option<RequestId>, outcome: Outcome<'_>) {
+        let question = id.as_ref().and_then(RequestId::as_u64).map(QuestionId);
+        let Some((question, call)) = question.and_then(|it| self.questions.remove_entry(&it))
+        else {
+            return self.diagnose(Diagnostic::StrayResponse(id));
+        };
+        self.effects.push_back(Effect::Answer { call, question, outcome: outcome.into_value() });
+    }
+
+    pub(super) fn fail_questions(&mut self) {
+        for (question, call) in std::mem::take(&mut self.questions) {
+            self.effects.push_back(Effect::Answer { call, question, outcome: Err(input_ended()) });
+        }
+    }
+
+    /// Lets the client close the dialogs of a call that is ending, and reports what it dropped.
+    pub(super) fn wind_up(&mut self, call: CallId) {
+        let Some(open) = self.calls.running(call) else { return };
+        let (lane, dropped) = (open.route.lane, std::mem::take(&mut open.dropped));
+        for (question, _) in self.questions.extract_if(.., |_, asker| *asker == call) {
+            let params = json!({"requestId": question.0});
+            self.outbox.push(
+                lane,
+                Item::Message(encode::notification(method::NOTIFICATIONS_CANCELLED, &params)),
+            );
+        }
+        if dropped > 0 {
+            self.diagnose(Diagnostic::Dropped(dropped as usize));
+        }
+    }
+
+    fn send_if_room(&mut self, call: CallId, method: &str, params: &Value) {
+        let Some(open) = self.calls.running(call) else { return };
+        if self.outbox.bytes() < self.config.limits.unsent_bytes {
+            self.send_related(call, encode::notification(method, params));
+        } else {
+            open.dropped = open.dropped.saturating_add(1);
+        }
+    }
+
+    fn send_related(&mut self, call: CallId, message: Encoded) {
+        let Some(open) = self.calls.running(call) else { return };
+        // A batch's member is forgotten once answered, which may be before this is transmitted.
+        let item = match open.route.batch {
+            Some(_) => Item::Message(message),
+            None => Item::Related(call, message),
+        };
+        self.outbox.push(open.route.lane, item);
+    }
+}
+
+fn input_ended() -> RpcError {
+    RpcError::internal("The client has closed its end, and cannot answer")
+}

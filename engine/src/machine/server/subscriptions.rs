@@ -1,0 +1,190 @@
+//! Who hears of which change: a legacy session, and each listen stream (basic/patterns/subscriptions).
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde_json::json;
+
+use super::{
+    CallId, Effect, ServerMachine, encode,
+    outbox::Item,
+    receive::{Request, Served},
+    target::Named,
+};
+use crate::{
+    Limits,
+    machine::{Change, Lane, List},
+    version::Revision,
+    wire::{Object, RpcError, SubscriptionFilter, meta, method},
+};
+
+/// Stands for the legacy session among the listen calls. No call has this id.
+pub(super) const SESSION: CallId = CallId(0);
+/// What one subscription or stream is counted as, beside its text.
+const OVERHEAD: usize = 128;
+
+#[derive(Debug, Default)]
+pub(super) struct Subscriptions {
+    /// Whether a notification already waits to be transmitted.
+    unsent: BTreeMap<(Change, CallId), bool>,
+    /// Each stream's changes, and what the stream itself is counted as.
+    streams: BTreeMap<CallId, (Vec<Change>, usize)>,
+    bytes: usize,
+}
+
+fn cost(change: &Change) -> usize {
+    OVERHEAD + if let Change::Resource(uri) = change { uri.len() } else { 0 }
+}
+
+impl Subscriptions {
+    fn check_room(&self, bytes: usize, limits: &Limits) -> Result<(), RpcError> {
+        let limit = limits.subscription_bytes;
+        if self.bytes + bytes <= limit {
+            return Ok(());
+        }
+        let message =
+            format!("Subscriptions would fill over {limit} bytes, the limit `subscription_bytes`");
+        Err(RpcError::internal(message))
+    }
+
+    fn of(&mut self, change: &Change) -> impl Iterator<Item = (CallId, &mut bool)> + use<'_> {
+        let all = (change.clone(), SESSION)..=(change.clone(), CallId(u64::MAX));
+        self.unsent.range_mut(all).map(|((_, subscriber), unsent)| (*subscriber, unsent))
+    }
+
+    fn add(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<Effect>) {
+        if self.of(&change).next().is_none() {
+            effects.push_back(Effect::Watch(change.clone()));
+        }
+        let bytes = cost(&change);
+        self.unsent.entry((change, subscriber)).or_insert_with(|| {
+            self.bytes += bytes;
+            false
+        });
+    }
+
+    fn remove(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<Effect>) {
+        if self.unsent.remove(&(change.clone(), subscriber)).is_some() {
+            self.bytes -= cost(&change);
+            if self.of(&change).next().is_none() {
+                effects.push_back(Effect::Unwatch(change));
+            }
+        }
+    }
+
+    pub(super) fn remove_all(&mut self, subscriber: CallId, effects: &mut VecDeque<Effect>) {
+        let (changes, bytes) = match subscriber {
+            SESSION => (
+                self.unsent.keys().filter(|it| it.1 == SESSION).map(|it| it.0.clone()).collect(),
+                0,
+            ),
+            stream => self.streams.remove(&stream).unwrap_or_default(),
+        };
+        self.bytes -= bytes;
+        changes.into_iter().for_each(|change| self.remove(subscriber, change, effects));
+    }
+
+    /// Whether the notification is still wanted, now that its turn has come.
+    pub(super) fn take(&mut self, subscriber: CallId, change: &Change) -> bool {
+        self.unsent.get_mut(&(change.clone(), subscriber)).is_some_and(std::mem::take)
+    }
+}
+
+impl ServerMachine {
+    /// Tells whoever has subscribed to `change`. One that is still unsent is not repeated.
+    pub fn publish(&mut self, change: &Change) {
+        for (subscriber, unsent) in self.subscriptions.of(change) {
+            let lane = match self.calls.get_mut(subscriber) {
+                Some(stream) if !stream.is_listening() => continue,
+                stream => stream.map_or(Lane::MAIN, |stream| stream.route.lane),
+            };
+            if !std::mem::replace(unsent, true) {
+                self.outbox.push(lane, Item::Change(subscriber, change.clone()));
+            }
+        }
+    }
+
+    /// Ends every listen stream with its result. [`close`](Self::close) does so too.
+    pub fn end_streams(&mut self) {
+        for stream in Vec::from_iter(self.subscriptions.streams.keys().copied()) {
+            let Some(open) = self.calls.finish(stream) else { continue };
+            let (id, lane) = (&open.id, open.route.lane);
+            let result = Object::from_iter([("_meta".into(), json!({meta::SUBSCRIPTION_ID: id}))]);
+            let result = encode::result(id, open.revision, &self.config, result);
+            self.outbox.push(lane, Item::Response(stream, result));
+            // One page of the specification asks for this too, where streams share a channel.
+            if lane == Lane::MAIN {
+                let params = json!({"requestId": id, "_meta": {meta::SUBSCRIPTION_ID: id}});
+                let notice = encode::notification(method::NOTIFICATIONS_CANCELLED, &params);
+                self.outbox.push(lane, Item::Message(notice));
+            }
+        }
+    }
+
+    /// A session hears of every list that can change, without asking.
+    pub(super) fn subscribe_session(&mut self) {
+        self.subscriptions.remove_all(SESSION, &mut self.effects);
+        for list in &self.config.changing {
+            self.subscriptions.add(SESSION, Change::List(*list), &mut self.effects);
+        }
+    }
+
+    pub(super) fn subscribe(&mut self, request: &Request<'_>) -> Served {
+        if !self.peer.has_session() {
+            return Err(RpcError::method_not_found(request.method).into());
+        }
+        let (config, uri) = (&*self.config, request.params.members.required_text("uri")?);
+        config.check_uri(&uri)?;
+        let change = Change::Resource((*uri).into());
+        if request.method == method::RESOURCES_UNSUBSCRIBE {
+            self.subscriptions.remove(SESSION, change, &mut self.effects);
+        } else {
+            if config.withholds(&uri, request.identity()) {
+                config.target(Named::Resource, &uri, request.identity())?;
+            }
+            self.subscriptions.check_room(cost(&change), &config.limits)?;
+            self.subscriptions.add(SESSION, change, &mut self.effects);
+        }
+        Ok(Some(encode::bare_result(request.id, &Object::new())))
+    }
+
+    pub(super) fn listen(&mut self, request: &Request<'_>, revision: Revision) -> Served {
+        let (config, params) = (&*self.config, &request.params.members);
+        let own_bytes = OVERHEAD + request.id.as_str().map_or(0, str::len);
+        // Before any URI is matched against the templates.
+        let asked_bytes = params.required_object("notifications")?.len();
+        self.subscriptions.check_room(asked_bytes, &config.limits)?;
+        let asked: SubscriptionFilter = params.parse("notifications")?.unwrap_or_default();
+
+        let grant =
+            |list, asked: Option<bool>| asked.filter(|it| *it && config.changing.contains(&list));
+        let mut granted = SubscriptionFilter {
+            tools_list_changed: grant(List::Tools, asked.tools_list_changed),
+            prompts_list_changed: grant(List::Prompts, asked.prompts_list_changed),
+            resources_list_changed: grant(List::Resources, asked.resources_list_changed),
+            resource_subscriptions: asked
+                .resource_subscriptions
+                .filter(|_| config.changing.contains(&List::Resources)),
+            ..SubscriptionFilter::new()
+        };
+        let bytes = own_bytes + granted.changes().iter().map(cost).sum::<usize>();
+        self.subscriptions.check_room(bytes, &config.limits)?;
+        if let Some(uris) = &mut granted.resource_subscriptions {
+            uris.iter().try_for_each(|uri| config.check_uri(uri))?;
+            uris.retain(|uri| !config.withholds(uri, request.identity()));
+        }
+
+        let stream = self.calls.open_stream(request.id.clone(), revision, request.route);
+        let changes = granted.changes();
+        for change in &changes {
+            self.subscriptions.add(stream, change.clone(), &mut self.effects);
+        }
+        self.subscriptions.streams.insert(stream, (changes, own_bytes));
+        self.subscriptions.bytes += own_bytes;
+        let params =
+            json!({"_meta": {meta::SUBSCRIPTION_ID: request.id}, "notifications": granted});
+        let receipt =
+            encode::notification(method::NOTIFICATIONS_SUBSCRIPTIONS_ACKNOWLEDGED, &params);
+        self.outbox.push(request.route.lane, Item::Related(stream, receipt));
+        Ok(None)
+    }
+}

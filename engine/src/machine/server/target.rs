@@ -1,0 +1,137 @@
+//! Finds what a request names, and whether its caller may use it.
+
+use std::sync::Arc;
+
+use super::{
+    ServerConfig,
+    entry::Settings,
+    listing::{Item, Listed, Listing},
+};
+use crate::{
+    machine::Identity,
+    wire::{Object, RpcError, excerpt},
+};
+
+/// Why a request gets no call.
+#[derive(Debug)]
+pub(super) enum Refusal {
+    Error(RpcError),
+    /// It lacks what every request of its era must have.
+    Malformed(RpcError),
+    /// Its caller needs all these scopes.
+    Forbidden(Vec<String>),
+}
+
+impl From<RpcError> for Refusal {
+    fn from(error: RpcError) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// How a request names what it is for.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Named {
+    Tool,
+    Prompt,
+    Resource,
+    Template,
+}
+
+pub(super) struct Target<'a> {
+    pub(super) name: Arc<str>,
+    /// None for what a source provides.
+    pub(super) settings: Option<&'a Settings>,
+    /// The template that a URI matched, and its variables.
+    pub(super) matched: Option<(&'a Arc<str>, Object)>,
+}
+
+impl<'a> Target<'a> {
+    fn listed<T: Listed>(item: &'a Item<T>) -> Self {
+        Self { name: item.key.clone(), settings: Some(&item.settings), matched: None }
+    }
+
+    fn find<T: Listed>(
+        listing: &'a Listing<T>,
+        name: &str,
+        caller: Option<&Identity>,
+        has_source: bool,
+    ) -> Result<Self, RpcError> {
+        match listing.get(name, caller) {
+            Some(item) => Ok(Self::listed(item)),
+            // What is hidden from this caller must not be reached through the source.
+            None if has_source && !listing.contains(name) => {
+                Ok(Self { name: name.into(), settings: None, matched: None })
+            }
+            None => {
+                Err(RpcError::invalid_params(format!("Unknown {}: {}", T::KIND, excerpt(name))))
+            }
+        }
+    }
+}
+
+impl ServerConfig {
+    pub(super) fn target(
+        &self,
+        named: Named,
+        name: &str,
+        caller: Option<&Identity>,
+    ) -> Result<Target<'_>, Refusal> {
+        let target = match named {
+            Named::Tool => Target::find(&self.tools, name, caller, false)?,
+            Named::Prompt => Target::find(&self.prompts, name, caller, self.prompt_source)?,
+            Named::Template => {
+                Target::find(&self.templates, name, caller, false).or_else(|unknown| {
+                    self.resources.get(name, caller).map(Target::listed).ok_or(unknown)
+                })?
+            }
+            Named::Resource => {
+                self.check_uri(name)?;
+                self.resource(name, caller).ok_or_else(|| RpcError::resource_not_found(name))?
+            }
+        };
+        match target.settings {
+            Some(settings) if !settings.admits(caller) => {
+                Err(Refusal::Forbidden(settings.scopes.clone()))
+            }
+            _ => Ok(target),
+        }
+    }
+
+    /// A URI has one owner, whoever asks, so a wider template is no way around a narrower filter.
+    fn resource(&self, uri: &str, caller: Option<&Identity>) -> Option<Target<'_>> {
+        if self.resources.contains(uri) {
+            return self.resources.get(uri, caller).map(Target::listed);
+        }
+        match self.templates.items().find_map(|item| Some((item, item.compiled.matches(uri)?))) {
+            Some((item, variables)) => item.settings.is_visible(caller).then(|| Target {
+                name: uri.into(),
+                settings: Some(&item.settings),
+                matched: Some((&item.key, variables)),
+            }),
+            None => self.resource_source.then(|| Target {
+                name: uri.into(),
+                settings: None,
+                matched: None,
+            }),
+        }
+    }
+
+    /// Whether the caller is kept from a resource that exists. One that does not may yet be added.
+    pub(super) fn withholds(&self, uri: &str, caller: Option<&Identity>) -> bool {
+        let owned = || {
+            self.resources.contains(uri)
+                || self.templates.items().any(|item| item.compiled.matches(uri).is_some())
+        };
+        self.target(Named::Resource, uri, caller).is_err() && owned()
+    }
+
+    pub(super) fn check_uri(&self, uri: &str) -> Result<(), RpcError> {
+        let limit = self.limits.uri_bytes;
+        if uri.len() <= limit {
+            return Ok(());
+        }
+        Err(RpcError::invalid_params(format!(
+            "The URI is longer than {limit} bytes, the limit `uri_bytes`"
+        )))
+    }
+}

@@ -1,0 +1,210 @@
+//! URI templates (RFC 6570), run backwards: from a URI to the values that expand to it.
+//!
+//! Matching takes time in proportion to the URI's length times the template's parts.
+
+use serde_json::Value;
+
+use crate::wire::Object;
+
+#[derive(Clone, Debug)]
+pub(crate) struct UriTemplate(Vec<Part>);
+
+#[derive(Clone, Debug)]
+enum Part {
+    Literal(String),
+    Slot(Slot),
+}
+
+/// One variable, or a run of `name=value` pairs.
+#[derive(Clone, Debug)]
+struct Slot {
+    /// The character that introduces it. A slot that has one may be absent.
+    lead: Option<u8>,
+    /// The characters that it cannot contain.
+    stops: String,
+    separator: char,
+    named: bool,
+    variables: Vec<Variable>,
+}
+
+#[derive(Clone, Debug)]
+struct Variable {
+    name: String,
+    exploded: bool,
+}
+
+impl UriTemplate {
+    pub(crate) fn parse(template: &str) -> Result<Self, String> {
+        let (mut parts, mut rest) = (Vec::new(), template);
+        while let Some((literal, after)) = rest.split_once('{') {
+            let (expression, after) = after.split_once('}').ok_or("a `{` is never closed")?;
+            parts.extend(Part::literal(literal)?);
+            push_expression(&mut parts, expression, after)?;
+            rest = after;
+        }
+        parts.extend(Part::literal(rest)?);
+        Ok(Self(parts))
+    }
+
+    #[cfg(feature = "resources")]
+    pub(crate) fn has_variable(&self, name: &str) -> bool {
+        let has = |slot: &Slot| slot.variables.iter().any(|it| it.name == name);
+        self.0.iter().any(|part| matches!(part, Part::Slot(slot) if has(slot)))
+    }
+
+    /// Each variable that `uri` has, still percent-encoded. An exploded one is an array.
+    pub(super) fn matches(&self, uri: &str) -> Option<Object> {
+        if matches!(self.0.first(), Some(Part::Literal(start)) if !uri.starts_with(start)) {
+            return None;
+        }
+        let fits = self.fits(uri);
+        let (mut values, mut at) = (Object::new(), fits[0][0].then_some(0)?);
+        for (index, part) in self.0.iter().enumerate() {
+            at = match part {
+                Part::Literal(text) => at + text.len(),
+                Part::Slot(slot) => {
+                    let start = at + usize::from(slot.lead.is_some());
+                    let ends = || slot.ends(uri, at).filter(|&end| fits[index + 1][end]);
+                    // The longest value, but not at the cost of an optional part after it.
+                    let next_lead = match self.0.get(index + 1) {
+                        Some(Part::Slot(next)) => next.lead,
+                        _ => None,
+                    };
+                    let leads_on = |end: &usize| {
+                        next_lead.is_some_and(|it| uri.as_bytes().get(*end) == Some(&it))
+                    };
+                    let end = ends().filter(leads_on).last().or_else(|| ends().last());
+                    end.inspect(|&end| slot.capture(&uri[start..end], &mut values)).unwrap_or(at)
+                }
+            };
+        }
+        Some(values)
+    }
+
+    /// For each part and position, whether the parts from there on match the rest of `uri`.
+    fn fits(&self, uri: &str) -> Vec<Vec<bool>> {
+        let bytes = uri.as_bytes();
+        let mut rows = vec![Vec::from_iter((0..=bytes.len()).map(|at| at == bytes.len()))];
+        for part in self.0.iter().rev() {
+            let rest = &rows[rows.len() - 1];
+            let mut row = vec![false; bytes.len() + 1];
+            // Whether a value can start one position further on.
+            let mut next_starts = false;
+            for at in (0..=bytes.len()).rev() {
+                row[at] = match part {
+                    Part::Literal(text) => {
+                        bytes[at..].starts_with(text.as_bytes()) && rest[at + text.len()]
+                    }
+                    Part::Slot(slot) => {
+                        let starts = bytes.get(at).is_some_and(|&it| slot.allows(it))
+                            && (rest[at + 1] || next_starts);
+                        let follows = std::mem::replace(&mut next_starts, starts);
+                        slot.lead.map_or(starts, |lead| {
+                            rest[at] || (bytes.get(at) == Some(&lead) && follows)
+                        })
+                    }
+                } && uri.is_char_boundary(at);
+            }
+            rows.push(row);
+        }
+        rows.reverse();
+        rows
+    }
+}
+
+impl Part {
+    fn literal(text: &str) -> Result<Option<Self>, String> {
+        match text.chars().find(|c| c.is_control() || " }".contains(*c)) {
+            Some(c) => Err(format!("{c:?} cannot stand outside an expression")),
+            None => Ok((!text.is_empty()).then(|| Self::Literal(text.into()))),
+        }
+    }
+}
+
+/// The table in RFC 6570, appendix A.
+fn push_expression(parts: &mut Vec<Part>, expression: &str, after: &str) -> Result<(), String> {
+    let names = expression.strip_prefix(['+', '#', '.', '/', ';', '?', '&']);
+    let operator = names.map(|_| expression.as_bytes()[0]);
+    let variables: Vec<_> =
+        names.unwrap_or(expression).split(',').map(variable).collect::<Result<_, _>>()?;
+    let (separator, stops) = match operator {
+        Some(b'+' | b'#') => (',', "?#".chars().filter(|c| after.contains(*c)).collect()),
+        Some(b'?' | b'&') => ('&', "#".to_owned()),
+        Some(operator @ (b'.' | b'/' | b';')) => (char::from(operator), "/?#".to_owned()),
+        _ => (',', "/?#".to_owned()),
+    };
+    let lead = operator.filter(|operator| *operator != b'+');
+    if matches!(operator, Some(b';' | b'?' | b'&')) {
+        match parts.last_mut() {
+            Some(Part::Slot(last)) if last.named && last.separator == separator => {
+                last.variables.extend(variables)
+            }
+            _ => parts.push(Part::Slot(Slot { lead, stops, separator, named: true, variables })),
+        }
+        return Ok(());
+    }
+    let last = variables.len() - 1;
+    for (index, variable) in variables.into_iter().enumerate() {
+        let mut stops = stops.clone();
+        match variable.exploded {
+            true => stops.retain(|stop| stop != separator),
+            false if index < last => stops.push(separator),
+            false => {}
+        }
+        let lead = if index == 0 { lead } else { Some(separator as u8) };
+        parts.push(Part::Slot(Slot {
+            lead,
+            stops,
+            separator,
+            named: false,
+            variables: vec![variable],
+        }));
+    }
+    Ok(())
+}
+
+fn variable(spec: &str) -> Result<Variable, String> {
+    let (name, exploded) = match (spec.strip_suffix('*'), spec.split_once(':')) {
+        (Some(name), _) => (name, true),
+        (None, Some((name, length))) if matches!(length.parse(), Ok(1..10_000_u16)) => {
+            (name, false)
+        }
+        _ => (spec, false),
+    };
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.%".contains(c)) {
+        return Err(format!("{spec:?} is not a variable: use letters, digits, `_` and `.`"));
+    }
+    Ok(Variable { name: name.into(), exploded })
+}
+
+impl Slot {
+    fn allows(&self, byte: u8) -> bool {
+        !self.stops.as_bytes().contains(&byte)
+    }
+
+    /// Where a value that is not empty can end, if the slot starts `at`.
+    fn ends(&self, uri: &str, at: usize) -> impl Iterator<Item = usize> {
+        let bytes = uri.as_bytes();
+        let led = self.lead.is_none_or(|lead| bytes.get(at) == Some(&lead));
+        let start = at + usize::from(self.lead.is_some());
+        (start..bytes.len()).take_while(move |&it| led && self.allows(bytes[it])).map(|it| it + 1)
+    }
+
+    fn capture(&self, text: &str, values: &mut Object) {
+        let pairs = || text.split(self.separator).map(|it| it.split_once('=').unwrap_or((it, "")));
+        for Variable { name, exploded } in &self.variables {
+            let mut given = pairs().filter(|pair| pair.0 == name).map(|pair| pair.1).peekable();
+            let value: Value = match (self.named, exploded) {
+                (false, false) => text.into(),
+                (false, true) => text.split(self.separator).collect(),
+                (true, _) if given.peek().is_none() => continue,
+                (true, false) => given.next().into(),
+                (true, true) => given.collect(),
+            };
+            // A variable may also stand as its own prefix, as in `{term:1}/{term}`.
+            if values.get(name).and_then(Value::as_str).is_none_or(|it| it.len() < text.len()) {
+                values.insert(name.clone(), value);
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! The questions that a call has asked, their answers, and the values that it has recorded.
+
+use std::collections::BTreeMap;
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::digest::digest;
+use crate::wire::{InputRequest, Object};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Journal {
+    /// The same in every round of one call.
+    pub(crate) id: Option<String>,
+    pub(crate) rounds: usize,
+    pub(crate) values: Object,
+    questions: BTreeMap<String, Series>,
+}
+
+/// The questions under one key, in the order that a run of the handler asks them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Series {
+    /// How many wire keys it has used.
+    minted: usize,
+    asked: Vec<Asked>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Asked {
+    key: String,
+    digest: String,
+    answer: Option<Value>,
+}
+
+pub(crate) enum Consulted {
+    Answered(Value),
+    /// To be asked under this wire key.
+    Open(String),
+}
+
+impl Journal {
+    /// Takes the answers to open questions out of `answers`.
+    pub(crate) fn absorb(&mut self, answers: &mut Object) {
+        for asked in self.questions.values_mut().flat_map(|series| &mut series.asked) {
+            asked.answer = asked.answer.take().or(answers.remove(&asked.key));
+        }
+    }
+
+    /// Where the `nth` question under `key` stands. One that differs from what was asked before is
+    /// a new question, so that an answer never counts for words that the user did not see.
+    pub(crate) fn consult(
+        &mut self,
+        key: &str,
+        nth: usize,
+        question: &InputRequest,
+        early_answer: Option<Value>,
+    ) -> Consulted {
+        let digest = BASE64_URL_SAFE_NO_PAD.encode(&digest(&json!(question))[..16]);
+        let series = self.questions.entry(key.to_owned()).or_default();
+        if series.asked.get(nth).is_none_or(|asked| asked.digest != digest) {
+            let (key, answer) = match series.minted {
+                0 => (key.to_owned(), early_answer),
+                minted => (format!("{key}#{minted}"), None),
+            };
+            series.minted += 1;
+            series.asked.truncate(nth);
+            series.asked.push(Asked { key, digest, answer });
+        }
+        let asked = &series.asked[nth.min(series.asked.len() - 1)];
+        asked.answer.clone().map_or_else(|| Consulted::Open(asked.key.clone()), Consulted::Answered)
+    }
+}

@@ -1,0 +1,299 @@
+//! How a handler asks the client something, written once for both eras.
+
+use std::{fmt, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{
+    Context, HandlerError,
+    conversation::{Heard, Stop},
+};
+use crate::{
+    runtime::{Deferred, Taker, is_on_driver},
+    schema::Schema,
+    version::Era,
+    wire::{
+        CreateMessageParams, CreateMessageResult, ElicitAction, ElicitMode, ElicitParams,
+        ElicitResult, InputRequest, ListRootsResult, Object, Root, RpcError, excerpt, method,
+        to_object,
+    },
+};
+
+/// What the user did with a question.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer<T> {
+    /// Answered it.
+    Accepted(T),
+    /// Refused it.
+    Declined,
+    /// Dismissed it without choosing.
+    Cancelled,
+}
+
+impl<T> Answer<T> {
+    /// The answer, if there is one.
+    pub fn accepted(self) -> Option<T> {
+        if let Self::Accepted(answer) = self { Some(answer) } else { None }
+    }
+}
+
+type Read<T> = Box<dyn FnOnce(Value) -> Result<T, String> + Send>;
+
+/// A question to the client: `.await` it, or [`wait`](Self::wait) for it.
+///
+/// # The code before a question runs again
+///
+/// A modern client cannot be asked in the middle of a call. The call ends with its questions, and
+/// the client's retry runs the handler **from the top**; this time the question has its answer. So
+/// ask first and act afterwards, or guard what must happen once with [`Context::once`] or
+/// [`Context::idempotency_key`].
+///
+/// Until then an async handler is dropped where it waits. A synchronous one gets an error to
+/// return with `?`, and whatever it returns is discarded.
+///
+/// Questions that are all made before the first is waited for go out together. A key names a
+/// question from one round to the next. If its words have changed by then, it is asked anew.
+///
+/// ```
+/// use mcp_engine::{Context, Tool, server::TestContext};
+/// use serde_json::json;
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Who {
+///     name: String,
+/// }
+///
+/// let greet = Tool::new(|cx: Context| {
+///     let who = cx.elicit::<Who>("who", "What is your name?").wait()?;
+///     Ok(format!("Hello, {}", who.accepted().map_or("stranger".into(), |it| it.name)))
+/// });
+/// let cx = TestContext::new().answer("who", json!({"action": "accept", "content": {"name": "Ada"}}));
+/// assert_eq!(greet.call(json!({}), &cx.build()).wait().unwrap().text(), "Hello, Ada");
+/// ```
+#[must_use = "nothing is asked until you `.await` it or call `wait`"]
+pub struct Question<T> {
+    draft: Unsent,
+    key: String,
+    heard: Taker<Heard>,
+    read: Read<T>,
+}
+
+/// Withdraws a question that is dropped before it has gone out.
+struct Unsent(Context, usize);
+
+impl Drop for Unsent {
+    fn drop(&mut self) {
+        drop(self.0.converse(|it| it.drafts.remove(&self.1)));
+    }
+}
+
+impl<T: Send + 'static> Question<T> {
+    /// Also takes an answer that a modern client sends before it was asked. By default that is
+    /// ignored, so that nobody confirms what they have not been shown.
+    pub fn accept_early_answer(self) -> Self {
+        let Unsent(cx, draft) = &self.draft;
+        cx.converse(|it| {
+            it.drafts.get_mut(draft).into_iter().for_each(|it| it.accepts_early = true)
+        });
+        self
+    }
+
+    /// Blocks this thread until there is an answer.
+    ///
+    /// # Errors
+    /// If the client lacks the capability, fails, or gives an answer that does not fit; or if the
+    /// answer can only come in a later round.
+    ///
+    /// # Panics
+    /// As [`Deferred::wait`].
+    pub fn wait(self) -> Result<T, HandlerError> {
+        self.into_future().wait()
+    }
+}
+
+impl<T: Send + 'static> IntoFuture for Question<T> {
+    type Output = Result<T, HandlerError>;
+    type IntoFuture = Deferred<Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { draft, key, heard, read } = self;
+        Deferred::new(async move {
+            let cx = &draft.0;
+            cx.send_drafts();
+            let heard = cx.cancellation().guard(heard).await?.ok_or("the request has ended")?;
+            if let Some(answer) = heard {
+                let unfit = |fault| {
+                    RpcError::invalid_params(format!("The answer to `{key}` does not fit: {fault}"))
+                };
+                return Ok(read(answer?).map_err(unfit)?);
+            }
+            if !is_on_driver() {
+                cx.converse(|it| _ = it.stop.get_or_insert(Stop::Returning));
+                return Err("the question waits for the next round".into());
+            }
+            cx.converse(|it| it.stop = Some(Stop::Parked));
+            std::future::pending().await
+        })
+    }
+}
+
+impl<T> fmt::Debug for Question<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Question").field("key", &self.key).finish_non_exhaustive()
+    }
+}
+
+impl Context {
+    /// Asks the user to fill in a form with the fields of `T`: strings, numbers, booleans, plain
+    /// enums and lists of those enums. Never ask for a secret this way. Read [`Question`] first.
+    pub fn elicit<T: DeserializeOwned + JsonSchema>(
+        &self,
+        key: &str,
+        message: impl Into<String>,
+    ) -> Question<Answer<T>> {
+        self.form(key, message.into(), Schema::input::<T>())
+    }
+
+    /// [`elicit`](Self::elicit) with a schema that is sent and enforced as written.
+    pub fn elicit_with<T: DeserializeOwned>(
+        &self,
+        key: &str,
+        message: impl Into<String>,
+        schema: Value,
+    ) -> Question<Answer<T>> {
+        self.form(key, message.into(), Schema::written_input(schema))
+    }
+
+    /// Asks the user to visit `url`, for what the client must not see. Their accepting means only
+    /// that they went there: check that they finished, and that it was the same user.
+    pub fn elicit_url(
+        &self,
+        key: &str,
+        message: impl Into<String>,
+        url: impl Into<String>,
+    ) -> Question<Answer<()>> {
+        let mut params = ElicitParams::new(message).mode(ElicitMode::URL).url(url);
+        if self.request().revision().era() == Era::Legacy {
+            params.elicitation_id = self.server().random_id().ok();
+        }
+        let read = |answer| read_elicited(answer, |_| Ok(()));
+        self.question(key, method::ELICITATION_CREATE, Ok(params), Box::new(read))
+    }
+
+    /// Asks the client's model. Read [`Question`] first.
+    pub fn sample(&self, key: &str, params: CreateMessageParams) -> Question<CreateMessageResult> {
+        self.question(key, method::SAMPLING_CREATE_MESSAGE, Ok(params), Box::new(read_as))
+    }
+
+    /// Asks which folders the client works in. Read [`Question`] first.
+    pub fn roots(&self, key: &str) -> Question<Vec<Root>> {
+        let read = |answer| read_as::<ListRootsResult>(answer).map(|it| it.roots);
+        self.question(key, method::ROOTS_LIST, Ok(Object::new()), Box::new(read))
+    }
+
+    /// What `make` gave in an earlier round of this call, or else what it gives now.
+    ///
+    /// The value travels with the client, sealed. So a round that the client sends twice runs
+    /// `make` twice: for what must never repeat, use the [`idempotency_key`](Self::idempotency_key).
+    ///
+    /// # Errors
+    /// Those of `make`, which are not recorded; or if the value does not survive as JSON.
+    pub fn once<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        make: impl FnOnce() -> Result<T, HandlerError>,
+    ) -> Result<T, HandlerError> {
+        self.recorded(key).unwrap_or_else(|| self.record(key, make()?))
+    }
+
+    /// [`once`](Self::once) for a future, which is not polled if the value is recorded.
+    ///
+    /// # Errors
+    /// As [`once`](Self::once).
+    pub async fn once_async<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        make: impl Future<Output = Result<T, HandlerError>>,
+    ) -> Result<T, HandlerError> {
+        if let Some(recorded) = self.recorded(key) {
+            return recorded;
+        }
+        self.record(key, make.await?)
+    }
+
+    /// A random key that is the same in every round of this call, and in no other call.
+    ///
+    /// # Errors
+    /// If the server has no runtime to draw it from.
+    pub fn idempotency_key(&self) -> Result<String, HandlerError> {
+        let fresh = self.server().random_id()?;
+        Ok(self.converse(|it| it.journal.id.get_or_insert(fresh).clone()))
+    }
+
+    fn recorded<T: DeserializeOwned>(&self, key: &str) -> Option<Result<T, HandlerError>> {
+        let value = self.converse(|it| it.journal.values.get(key).cloned())?;
+        Some(T::deserialize(value).map_err(Into::into))
+    }
+
+    /// Read back at once, so that a value that cannot make the trip fails in both eras.
+    fn record<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        value: T,
+    ) -> Result<T, HandlerError> {
+        let value = serde_json::to_value(value)?;
+        self.converse(|it| it.journal.values.insert(key.into(), value.clone()));
+        Ok(T::deserialize(value)?)
+    }
+
+    fn form<T: DeserializeOwned>(
+        &self,
+        key: &str,
+        message: String,
+        schema: Arc<Schema>,
+    ) -> Question<Answer<T>> {
+        let accepts_unchecked = self.server().shared.offer.current().1.accepts_unchecked;
+        let form =
+            schema.as_form().and_then(|form| schema.prepare(accepts_unchecked).map(|()| form));
+        let params = form
+            .map(|form| ElicitParams::new(message).mode(ElicitMode::FORM).requested_schema(form));
+        let read = move |answer| {
+            read_elicited(answer, |content| schema.decode(&json!(content).to_string()))
+        };
+        self.question(key, method::ELICITATION_CREATE, params, Box::new(read))
+    }
+
+    fn question<T>(
+        &self,
+        key: &str,
+        method: &str,
+        params: Result<impl Serialize, String>,
+        read: Read<T>,
+    ) -> Question<T> {
+        let question = (|| Ok(InputRequest::new(method).params(to_object(params?)?)))();
+        let (draft, heard) = self.draft(key, question);
+        Question { draft: Unsent(self.clone(), draft), key: key.into(), heard, read }
+    }
+}
+
+fn read_as<T: DeserializeOwned>(answer: Value) -> Result<T, String> {
+    T::deserialize(answer).map_err(|error| excerpt(&error.to_string()))
+}
+
+fn read_elicited<T>(
+    answer: Value,
+    read: impl FnOnce(Object) -> Result<T, String>,
+) -> Result<Answer<T>, String> {
+    let ElicitResult { action, content, .. } = read_as(answer)?;
+    match action {
+        _ if action == ElicitAction::ACCEPT => {
+            read(content.unwrap_or_default()).map(Answer::Accepted)
+        }
+        _ if action == ElicitAction::DECLINE => Ok(Answer::Declined),
+        _ if action == ElicitAction::CANCEL => Ok(Answer::Cancelled),
+        _ => Err("`action` must be accept, decline or cancel".into()),
+    }
+}

@@ -1,0 +1,197 @@
+//! Changes what a server offers while it serves, and tells whoever has subscribed.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use super::{
+    BuildError, Prompt, Server, Tool,
+    driver::Link,
+    registry::{Addition, Handlers, Registry},
+};
+use crate::{
+    machine::{Change, List, ServerConfig},
+    runtime::lock,
+};
+
+/// The handle that changes a running server. Get it from [`Server::catalog`].
+///
+/// Each method fails unless the builder declared its list as
+/// [`changing`](super::ServerBuilder::changing), since clients are told in advance. An addition is
+/// checked as the builder's are. Calls that are running keep the handler that they started with.
+///
+/// ```
+/// use mcp_engine::{Server, Tool, server::List};
+///
+/// let server = Server::builder("plugins", "1.0.0").changing(List::Tools).build()?;
+/// server.catalog().add_tool("noon", Tool::new(|| "12:00"))?;
+/// assert_eq!(server.tools().len(), 1);
+/// assert!(server.catalog().remove_tool("noon")?);
+/// # Ok::<(), mcp_engine::BoxError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Catalog(Server);
+
+impl Server {
+    /// The handle that adds and removes tools, prompts and resources while this server serves.
+    pub fn catalog(&self) -> Catalog {
+        Catalog(self.clone())
+    }
+}
+
+impl Catalog {
+    /// Adds a tool under a name that is free.
+    pub fn add_tool(&self, name: &str, tool: Tool) -> Result<(), BuildError> {
+        self.add(List::Tools, name, &Addition::Tool(tool))
+    }
+
+    /// Removes a tool, and says whether it was there.
+    pub fn remove_tool(&self, name: &str) -> Result<bool, BuildError> {
+        self.remove(List::Tools, |config, it| {
+            config.remove_tool(name) && it.tools.remove(name).is_some()
+        })
+    }
+
+    /// Adds a prompt under a name that is free.
+    pub fn add_prompt(&self, name: &str, prompt: Prompt) -> Result<(), BuildError> {
+        self.add(List::Prompts, name, &Addition::Prompt(prompt))
+    }
+
+    /// Removes a prompt, and says whether it was there.
+    pub fn remove_prompt(&self, name: &str) -> Result<bool, BuildError> {
+        self.remove(List::Prompts, |config, it| {
+            config.remove_prompt(name) && it.prompts.remove(name).is_some()
+        })
+    }
+
+    /// Announces a change that was not made here: to a resource's contents, or to what a source
+    /// lists.
+    pub fn publish(&self, change: Change) -> Result<(), BuildError> {
+        let list = match change {
+            Change::List(list) => list,
+            Change::Resource(_) => List::Resources,
+        };
+        check_declared(&self.0.shared.offer.current().1, list)?;
+        self.0.shared.offer.publish(&change);
+        Ok(())
+    }
+
+    fn add(&self, list: List, key: &str, addition: &Addition) -> Result<(), BuildError> {
+        self.change(list, |registry| registry.add(key, addition.clone()).map(|()| true)).map(drop)
+    }
+
+    fn remove(
+        &self,
+        list: List,
+        remove: impl Fn(&mut ServerConfig, &mut Handlers) -> bool,
+    ) -> Result<bool, BuildError> {
+        self.change(list, |it| Ok(remove(Arc::make_mut(&mut it.config), &mut it.handlers)))
+    }
+
+    /// Edits a copy, outside the lock, and starts again if another change came first.
+    fn change(
+        &self,
+        list: List,
+        edit: impl Fn(&mut Registry) -> Result<bool, BuildError>,
+    ) -> Result<bool, BuildError> {
+        let offer = &self.0.shared.offer;
+        loop {
+            let (_, before) = offer.current();
+            check_declared(&before, list)?;
+            let mut after = Registry::clone(&before);
+            if !edit(&mut after)? {
+                return Ok(false);
+            }
+            let mut current = lock(&offer.registry);
+            if Arc::ptr_eq(&current, &before) {
+                *current = Arc::new(after);
+                offer.generation.fetch_add(1, Ordering::SeqCst);
+                drop(current);
+                offer.publish(&Change::List(list));
+                return Ok(true);
+            }
+        }
+    }
+}
+
+#[cfg(feature = "resources")]
+impl Catalog {
+    /// Adds a resource under a URI that is free.
+    pub fn add_resource(&self, uri: &str, resource: super::Resource) -> Result<(), BuildError> {
+        self.add(List::Resources, uri, &Addition::Resource(resource))
+    }
+
+    /// Removes a resource, and says whether it was there.
+    pub fn remove_resource(&self, uri: &str) -> Result<bool, BuildError> {
+        self.remove(List::Resources, |config, it| {
+            config.remove_resource(uri) && it.resources.remove(uri).is_some()
+        })
+    }
+
+    /// Adds a resource template, after those that are there.
+    pub fn add_resource_template(
+        &self,
+        uri_template: &str,
+        template: super::ResourceTemplate,
+    ) -> Result<(), BuildError> {
+        self.add(List::Resources, uri_template, &Addition::Template(template))
+    }
+
+    /// Removes a resource template, and says whether it was there.
+    pub fn remove_resource_template(&self, uri_template: &str) -> Result<bool, BuildError> {
+        self.remove(List::Resources, |config, it| {
+            config.remove_resource_template(uri_template)
+                && it.templates.remove(uri_template).is_some()
+        })
+    }
+}
+
+fn check_declared(registry: &Registry, list: List) -> Result<(), BuildError> {
+    if registry.config.changing.contains(&list) {
+        return Ok(());
+    }
+    Err(BuildError::Invalid(format!("the server was built without `changing(List::{list:?})`")))
+}
+
+/// What a server offers now, and which drivers wait for which change to it.
+pub(super) struct Offer {
+    registry: Mutex<Arc<Registry>>,
+    /// Lets a driver see without the lock that its snapshot is still current.
+    generation: AtomicUsize,
+    /// By the address of the link.
+    watchers: Mutex<BTreeMap<(Change, usize), Arc<Link>>>,
+}
+
+impl Offer {
+    pub(super) fn new(registry: Registry) -> Self {
+        let (generation, watchers) = Default::default();
+        Self { registry: Mutex::new(Arc::new(registry)), generation, watchers }
+    }
+
+    pub(super) fn generation(&self) -> usize {
+        self.generation.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn current(&self) -> (usize, Arc<Registry>) {
+        let registry = lock(&self.registry);
+        (self.generation(), registry.clone())
+    }
+
+    pub(super) fn watch(&self, change: Change, link: &Arc<Link>) {
+        lock(&self.watchers).insert((change, Arc::as_ptr(link).addr()), link.clone());
+    }
+
+    pub(super) fn unwatch(&self, change: Change, link: &Arc<Link>) {
+        lock(&self.watchers).remove(&(change, Arc::as_ptr(link).addr()));
+    }
+
+    fn publish(&self, change: &Change) {
+        let all = (change.clone(), 0)..=(change.clone(), usize::MAX);
+        let links = Vec::from_iter(lock(&self.watchers).range(all).map(|(_, link)| link.clone()));
+        links.iter().for_each(|link| link.changed(change.clone()));
+    }
+}

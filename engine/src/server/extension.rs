@@ -1,0 +1,93 @@
+//! Ways to add to the protocol from outside: methods of your own, and code around every call.
+
+use std::{fmt, sync::Arc};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Context, HandlerError, Json,
+    driver::Input,
+    error::{catch, catch_async},
+    handler::{Outcome, Output, Started},
+    registry::Registry,
+};
+use crate::{
+    machine::Reply,
+    runtime::{BoxFuture, Deferred},
+    wire::{Object, to_object},
+};
+
+/// The kind of a [`Handler`](super::Handler) for a method or notification of your own. Its input is
+/// the parameters. It returns `()`, or an object as [`Json<T>`] or [`Value`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Method;
+
+impl Output<Method> for () {
+    fn into_reply(self) -> Outcome {
+        Ok(Object::new().into())
+    }
+}
+
+impl<T: Serialize> Output<Method> for Json<T> {
+    fn into_reply(self) -> Outcome {
+        Ok(to_object(self.0)?.into())
+    }
+}
+
+impl Output<Method> for Value {
+    fn into_reply(self) -> Outcome {
+        Output::<Method>::into_reply(Json(self))
+    }
+}
+
+pub(super) type Middleware =
+    Arc<dyn Fn(Context, Next) -> BoxFuture<'static, Outcome> + Send + Sync>;
+
+/// The rest of a call, as [`middleware`](super::ServerBuilder::middleware) gets it. Drop it to
+/// refuse the call.
+pub struct Next {
+    registry: Arc<Registry>,
+    cx: Context,
+    input: Input,
+    /// How many middlewares the call has entered.
+    depth: usize,
+}
+
+impl Next {
+    pub(super) fn new(registry: Arc<Registry>, cx: Context, input: Input) -> Self {
+        Self { registry, cx, input, depth: 0 }
+    }
+
+    /// The arguments, not yet checked, as the text of a JSON object.
+    pub fn arguments(&self) -> &str {
+        &self.input.arguments
+    }
+
+    /// Runs the later middlewares and the handler. A panic in them comes back as an error.
+    pub fn run(self) -> Deferred<Result<Reply, HandlerError>> {
+        Deferred::new(async move {
+            match catch(|| self.start())? {
+                Started::Done(outcome) => outcome,
+                Started::Running(running) => catch_async(running).await?,
+            }
+        })
+    }
+
+    pub(super) fn start(self) -> Started {
+        let cx = self.cx.clone();
+        match cx.server().shared.middleware.get(self.depth) {
+            Some(middleware) => {
+                Started::Running(middleware(cx.clone(), Self { depth: self.depth + 1, ..self }))
+            }
+            None => self.registry.start(&cx, self.input),
+        }
+    }
+}
+
+impl fmt::Debug for Next {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Next").finish_non_exhaustive()
+    }
+}

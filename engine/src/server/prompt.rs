@@ -1,0 +1,122 @@
+//! A prompt: messages that a user picks, and fills in.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{
+    BuildError, Context, Handler,
+    completion::Completers,
+    handler::{Erased, Outcome, Output, Plain, Runnable, Started},
+    parts::{Parts, common_setters},
+};
+use crate::{
+    machine::Entry,
+    wire::{self, Completion, GetPromptResult, Role, content},
+};
+
+/// Messages that a user can pick from a menu. Like a [`Tool`](super::Tool), it is a function,
+/// immutable and cheap to clone.
+///
+/// Its arguments are the fields of the [`Handler`]'s input. They arrive as text, which is read as a
+/// number, a boolean or a comma-separated list where the field is one. It returns one of these, or
+/// a `Result` of one and [`HandlerError`](super::HandlerError):
+///
+/// | Returns | The client gets |
+/// |---|---|
+/// | `String`, `&'static str` | one message from the user |
+/// | `Vec<Value>` | these [`content::message`]s |
+/// | [`GetPromptResult`] | just that |
+///
+/// ```
+/// use mcp_engine::{Prompt, Server, server::CompletionQuery};
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Translate {
+///     /// The language to write in.
+///     language: String,
+/// }
+///
+/// let translate = Prompt::new(|t: Translate| format!("From now on, answer in {}.", t.language))
+///     .complete("language", |typed: CompletionQuery| {
+///         let known = ["Danish", "Dutch", "French"].map(String::from);
+///         Vec::from_iter(known.into_iter().filter(|it| it.starts_with(&typed.value)))
+///     });
+/// Server::builder("tutor", "1.0.0").prompt("translate", translate).build()?;
+/// # Ok::<(), mcp_engine::BoxError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Prompt(Arc<Parts<wire::Prompt, Completers>>);
+
+impl Prompt {
+    /// A prompt that `handler` fills in.
+    pub fn new<M>(handler: impl Handler<Self, M>) -> Self {
+        let entry = wire::Prompt::new("").into();
+        Self(Arc::new(Parts { entry, handler: handler.erase(), own: Completers::new() }))
+    }
+
+    common_setters!(Parts<wire::Prompt, Completers>);
+
+    /// Suggests values for `argument`. The handler takes a [`CompletionQuery`](super::CompletionQuery).
+    pub fn complete<M>(
+        self,
+        argument: impl Into<String>,
+        handler: impl Handler<Completion, M>,
+    ) -> Self {
+        self.edit(|it| it.own.extend([(argument.into(), Plain::new(handler))]))
+    }
+
+    pub(super) fn entry(&self, name: &str) -> Result<Entry<wire::Prompt>, BuildError> {
+        let (mut entry, arguments) =
+            (self.0.entry.clone(), self.0.handler.input.prompt_arguments());
+        if let Some(unknown) =
+            self.0.own.keys().find(|it| !arguments.iter().any(|known| known.name == **it))
+        {
+            let fault =
+                format!("the prompt {name:?} completes `{unknown}`, which is not its argument");
+            return Err(BuildError::Invalid(fault));
+        }
+        entry.definition.name = name.to_owned();
+        entry.definition.arguments = Some(arguments).filter(|all| !all.is_empty());
+        Ok(entry)
+    }
+
+    pub(super) fn completers(&self) -> &Completers {
+        &self.0.own
+    }
+
+    pub(super) fn get(&self, cx: &Context, texts: &str) -> Started {
+        self.start(cx, self.0.handler.input.read_texts(texts))
+    }
+}
+
+impl Runnable for Prompt {
+    fn handler(&self) -> &Erased {
+        &self.0.handler
+    }
+}
+
+impl Output<Prompt> for GetPromptResult {
+    fn into_reply(self) -> Outcome {
+        Ok(self.try_into()?)
+    }
+}
+
+impl Output<Prompt> for Vec<Value> {
+    fn into_reply(self) -> Outcome {
+        GetPromptResult::new(self).into_reply()
+    }
+}
+
+impl Output<Prompt> for String {
+    fn into_reply(self) -> Outcome {
+        GetPromptResult::new([content::message(Role::USER, content::text(self))]).into_reply()
+    }
+}
+
+impl Output<Prompt> for &'static str {
+    fn into_reply(self) -> Outcome {
+        Output::<Prompt>::into_reply(self.to_owned())
+    }
+}

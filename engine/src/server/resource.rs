@@ -1,0 +1,178 @@
+//! A resource: data that a client reads by its URI.
+
+use std::sync::Arc;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Context, Handler, Json,
+    error::Failure,
+    handler::{Erased, Outcome, Output, Runnable},
+    parts::{Parts, common_setters},
+};
+use crate::{
+    machine::{Body, CacheHint, Entry, Reply},
+    wire::{self, Annotations, Object, ReadResourceResult, RpcError},
+};
+
+/// Data that a client can read. Like a [`Tool`](super::Tool), it is a function, immutable and cheap
+/// to clone, and gets its URI from each server that it is added to.
+///
+/// Its [`Handler`] takes no arguments. It returns one of these, an `Option` of one for what may not
+/// exist, or a `Result` of that and [`HandlerError`](super::HandlerError):
+///
+/// | Returns | The client gets | Default media type |
+/// |---|---|---|
+/// | `String`, `&'static str` | text | `text/plain` |
+/// | [`Json<T>`] | its JSON as text | `application/json` |
+/// | `Vec<u8>`, `&'static [u8]` | a blob | `application/octet-stream` |
+/// | [`ReadResourceResult`] | just that | |
+///
+/// ```
+/// use mcp_engine::{Resource, Server};
+///
+/// let guide = Resource::new(|| "# Welcome").mime_type("text/markdown");
+/// Server::builder("docs", "1.0.0").resource("docs://guide", guide).build()?;
+/// # Ok::<(), mcp_engine::BoxError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Resource(Arc<Parts<wire::Resource>>);
+
+/// The setters that resources share with templates.
+macro_rules! resource_setters {
+    () => {
+        /// Sets a name for programs to read. The default is what it is registered under.
+        pub fn name(self, name: impl Into<String>) -> Self {
+            self.edit(|it| it.entry.definition.name = name.into())
+        }
+
+        /// Sets the media type of the contents.
+        pub fn mime_type(self, mime_type: impl Into<String>) -> Self {
+            self.edit(|it| it.entry.definition.mime_type = Some(mime_type.into()))
+        }
+
+        /// Sets the hints on how to use it.
+        pub fn annotations(self, annotations: Annotations) -> Self {
+            self.edit(|it| it.entry.definition.annotations = Some(annotations))
+        }
+
+        /// Sets how long a client may reuse what it has read.
+        pub fn cache(self, hint: CacheHint) -> Self {
+            self.edit(|it| it.entry.settings.cache = hint)
+        }
+    };
+}
+
+pub(super) use resource_setters;
+
+impl Resource {
+    /// A resource that `handler` reads.
+    pub fn new<M>(handler: impl Handler<Self, M>) -> Self {
+        let entry = wire::Resource::new("", "").into();
+        Self(Arc::new(Parts { entry, handler: handler.erase(), own: () }))
+    }
+
+    common_setters!(Parts<wire::Resource>);
+    resource_setters!();
+
+    /// Sets the size of the contents, in bytes before any encoding.
+    pub fn size(self, bytes: u64) -> Self {
+        self.edit(|it| it.entry.definition.size = Some(bytes))
+    }
+
+    pub(super) fn entry(&self, uri: &str) -> Entry<wire::Resource> {
+        let mut entry = self.0.entry.clone();
+        entry.definition.uri = uri.to_owned();
+        if entry.definition.name.is_empty() {
+            entry.definition.name = uri.to_owned();
+        }
+        entry
+    }
+}
+
+impl Runnable for Resource {
+    fn handler(&self) -> &Erased {
+        &self.0.handler
+    }
+
+    fn finish(&self, cx: &Context, outcome: Outcome) -> Outcome {
+        address(cx, self.0.entry.definition.mime_type.as_deref(), outcome)
+    }
+}
+
+/// Adds what a handler's plain value cannot know: the URI that was read, and its media type.
+pub(super) fn address(cx: &Context, mime_type: Option<&str>, outcome: Outcome) -> Outcome {
+    let uri = cx.request().name().unwrap_or_default();
+    match outcome.map(|reply| reply.0).map_err(|error| error.0) {
+        Ok(Body::Contents(mut read)) => {
+            for contents in
+                read.contents.iter_mut().filter(|it| it.is_object() && it.get("uri").is_none())
+            {
+                contents["uri"] = uri.into();
+                if let Some(mime_type) = mime_type {
+                    contents["mimeType"] = mime_type.into();
+                }
+            }
+            Ok((*read).try_into()?)
+        }
+        Err(Failure::Protocol(error)) if *error == absent() => {
+            Err(RpcError::resource_not_found(uri).into())
+        }
+        Ok(body) => Ok(Reply(body)),
+        Err(failure) => Err(super::HandlerError(failure)),
+    }
+}
+
+fn absent() -> RpcError {
+    RpcError::resource_not_found("")
+}
+
+fn unaddressed(field: &str, value: String, mime_type: &str) -> Outcome {
+    let members = [(field.into(), value.into()), ("mimeType".into(), mime_type.into())];
+    ReadResourceResult::new([Value::from(Object::from_iter(members))]).into_reply()
+}
+
+impl Output<Resource> for ReadResourceResult {
+    fn into_reply(self) -> Outcome {
+        Ok(Reply(Body::Contents(Box::new(self))))
+    }
+}
+
+impl<T: Output<Resource>> Output<Resource> for Option<T> {
+    fn into_reply(self) -> Outcome {
+        self.ok_or_else(absent)?.into_reply()
+    }
+}
+
+impl Output<Resource> for String {
+    fn into_reply(self) -> Outcome {
+        unaddressed("text", self, "text/plain")
+    }
+}
+
+impl Output<Resource> for &'static str {
+    fn into_reply(self) -> Outcome {
+        Output::<Resource>::into_reply(self.to_owned())
+    }
+}
+
+impl<T: Serialize> Output<Resource> for Json<T> {
+    fn into_reply(self) -> Outcome {
+        unaddressed("text", serde_json::to_string(&self.0)?, "application/json")
+    }
+}
+
+impl Output<Resource> for &[u8] {
+    fn into_reply(self) -> Outcome {
+        unaddressed("blob", BASE64_STANDARD.encode(self), "application/octet-stream")
+    }
+}
+
+impl Output<Resource> for Vec<u8> {
+    fn into_reply(self) -> Outcome {
+        self.as_slice().into_reply()
+    }
+}
