@@ -11,6 +11,8 @@
 //!
 //! Async handlers work too, as long as their futures need no particular runtime.
 
+#[cfg(feature = "http")]
+mod http;
 mod reactor;
 
 use std::io::{Read, Write};
@@ -18,6 +20,8 @@ use std::io::{Read, Write};
 use mcp_engine::{Server, server::ServeError, transport::Streams};
 use mcp_engine_stdio::{Stdio, sink, source};
 
+#[cfg(feature = "http")]
+pub use self::http::serve_http;
 use self::reactor::Reactor;
 
 /// Serves standard input and output on this thread, until input ends or the server closes.

@@ -2,26 +2,34 @@
 //! message need not pass between threads.
 
 use std::{
+    collections::HashMap,
     io::{self, Read, Write},
     pin::pin,
     sync::{
-        Arc,
+        Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicU8, Ordering},
     },
     task::{Context, Poll, Wake, Waker},
+    time::Duration,
 };
 
 use mcp_engine::transport::{ByteSink, ByteSource};
 use mio::{Events, Token};
 
-/// There is one future, and any event is reason to poll it.
+/// An event that is reason to poll the reactor's one future. Other tokens name a waker.
 const ANY: Token = Token(0);
 
 const RUNNING: u8 = 0;
 const WOKEN: u8 = 1;
 const ASLEEP: u8 = 2;
 
-pub(crate) struct Reactor(mio::Poll);
+pub(crate) struct Reactor {
+    poll: mio::Poll,
+    pub(crate) wakers: Wakers,
+}
+
+/// The waker of whatever waits for each socket.
+pub(crate) type Wakers = Arc<Mutex<HashMap<Token, Waker>>>;
 
 /// A non-blocking stream that a [`Reactor`] watches, and whose future that reactor runs.
 struct Watched<T>(T);
@@ -33,24 +41,34 @@ struct Alarm {
 
 impl Reactor {
     pub(crate) fn new() -> io::Result<Self> {
-        mio::Poll::new().map(Self)
+        Ok(Self { poll: mio::Poll::new()?, wakers: Wakers::default() })
+    }
+
+    pub(crate) fn registry(&self) -> &mio::Registry {
+        self.poll.registry()
     }
 
     pub(crate) fn block_on<T>(mut self, future: impl Future<Output = T>) -> io::Result<T> {
-        let bell = mio::Waker::new(self.0.registry(), ANY)?;
+        let bell = mio::Waker::new(self.registry(), ANY)?;
         let alarm = Arc::new(Alarm { state: AtomicU8::new(RUNNING), bell });
         let waker = Waker::from(alarm.clone());
-        let (mut future, mut events) = (pin!(future), Events::with_capacity(4));
+        let (mut future, mut events) = (pin!(future), Events::with_capacity(256));
         loop {
             alarm.state.store(RUNNING, Ordering::SeqCst);
             if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return Ok(output);
             }
-            if alarm.state.swap(ASLEEP, Ordering::SeqCst) != WOKEN
-                && let Err(error) = self.0.poll(&mut events, None)
-                && error.kind() != io::ErrorKind::Interrupted
-            {
-                return Err(error);
+            let is_woken = alarm.state.swap(ASLEEP, Ordering::SeqCst) == WOKEN;
+            if is_woken && lock(&self.wakers).is_empty() {
+                continue;
+            }
+            match self.poll.poll(&mut events, is_woken.then_some(Duration::ZERO)) {
+                Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
+                _ => alarm.state.store(RUNNING, Ordering::SeqCst),
+            }
+            for event in &events {
+                let waker = lock(&self.wakers).remove(&event.token());
+                waker.into_iter().for_each(Waker::wake);
             }
         }
     }
@@ -71,7 +89,7 @@ impl Reactor {
         stream: T,
         interest: mio::Interest,
     ) -> io::Result<Box<Watched<T>>> {
-        self.0.registry().register(&mut mio::unix::SourceFd(&stream.as_raw_fd()), ANY, interest)?;
+        self.registry().register(&mut mio::unix::SourceFd(&stream.as_raw_fd()), ANY, interest)?;
         Ok(Box::new(Watched(stream)))
     }
 }
@@ -88,7 +106,11 @@ impl Wake for Alarm {
     }
 }
 
-fn pending_if_blocked<T>(outcome: io::Result<T>) -> Poll<io::Result<T>> {
+pub(crate) fn lock(wakers: &Wakers) -> MutexGuard<'_, HashMap<Token, Waker>> {
+    wakers.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(crate) fn pending_if_blocked<T>(outcome: io::Result<T>) -> Poll<io::Result<T>> {
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Poll::Pending,
         outcome => Poll::Ready(outcome),

@@ -9,6 +9,8 @@
 //! }
 //! ```
 
+#[cfg(feature = "http")]
+mod http;
 mod runtime;
 mod streams;
 
@@ -16,6 +18,8 @@ use mcp_engine::{Server, server::ServeError, transport::Streams};
 use mcp_engine_stdio::Stdio;
 use smol::io::{AsyncRead, AsyncWrite};
 
+#[cfg(feature = "http")]
+pub use self::http::serve_http;
 pub use self::runtime::Smol;
 
 /// Serves standard input and output until input ends or the server closes.

@@ -10,6 +10,8 @@
 //! }
 //! ```
 
+#[cfg(feature = "http")]
+mod http;
 mod runtime;
 mod streams;
 
@@ -17,6 +19,8 @@ use mcp_engine::{Server, server::ServeError, transport::Streams};
 use mcp_engine_stdio::Stdio;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+#[cfg(feature = "http")]
+pub use self::http::serve_http;
 pub use self::runtime::Tokio;
 
 /// Serves standard input and output until input ends or the server closes.

@@ -9,7 +9,7 @@ use std::{
 use mcp_engine::transport::{ByteSink, ByteSource};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-struct Stream<T>(Pin<Box<T>>);
+pub(crate) struct Stream<T>(pub(crate) Pin<Box<T>>);
 
 pub(crate) fn source(reader: impl AsyncRead + Send + 'static) -> Box<dyn ByteSource> {
     Box::new(Stream(Box::pin(reader)))

@@ -6,7 +6,11 @@ mod incoming;
 mod lines;
 mod measure;
 mod params;
+#[cfg(feature = "http")]
+pub(crate) mod sse;
 
+#[cfg(feature = "http")]
+pub(crate) use self::params::as_text;
 pub use self::{frame::Frame, lines::LineDecoder};
 pub(crate) use self::{
     incoming::{Incoming, Outcome},

@@ -112,7 +112,7 @@ impl Params<'_> {
     }
 }
 
-pub(super) fn as_text(raw: &RawValue) -> Option<Cow<'_, str>> {
+pub(crate) fn as_text(raw: &RawValue) -> Option<Cow<'_, str>> {
     let inner = raw.get().strip_prefix('"')?.strip_suffix('"')?;
     if inner.contains('\\') {
         serde_json::from_str(raw.get()).ok().map(Cow::Owned)

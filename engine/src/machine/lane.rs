@@ -16,6 +16,11 @@ impl Lane {
     pub const fn new(number: u64) -> Self {
         Self(number)
     }
+
+    /// Its number.
+    pub const fn number(self) -> u64 {
+        self.0
+    }
 }
 
 /// A lane, with whatever else the transport knows about one frame.

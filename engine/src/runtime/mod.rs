@@ -23,6 +23,8 @@ use std::{
 pub(crate) use self::handoff::{Giver, handoff};
 #[cfg(feature = "system")]
 pub use self::system::System;
+#[cfg(feature = "http")]
+pub(crate) use self::timer::{sleep, within};
 pub(crate) use self::{
     cancellation::Listener, deferred::without_blocking, pool::Pool, timer::Timer,
 };

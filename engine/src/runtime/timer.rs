@@ -8,6 +8,9 @@ use std::{
 use super::{BoxFuture, Runtime};
 use crate::Tick;
 
+/// Spares runtimes a deadline of "never".
+const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
+
 #[derive(Default)]
 pub(crate) struct Timer(Option<(Tick, BoxFuture<'static, ()>)>);
 
@@ -20,8 +23,6 @@ impl Timer {
         runtime: &dyn Runtime,
         deadline: Option<Tick>,
     ) -> Poll<()> {
-        /// Spares runtimes a deadline of "never".
-        const LONGEST: Duration = Duration::from_secs(24 * 60 * 60);
         let Some(deadline) = deadline else { return Poll::Pending };
         self.0.take_if(|(armed, _)| *armed > deadline);
         let (_, sleep) = self.0.get_or_insert_with(|| {
@@ -29,4 +30,27 @@ impl Timer {
         });
         sleep.as_mut().poll(cx).map(|()| self.0 = None)
     }
+}
+
+/// Sleeps for `duration`, or for years if that is less.
+#[cfg(feature = "http")]
+pub(crate) fn sleep(runtime: &dyn Runtime, duration: Duration) -> BoxFuture<'static, ()> {
+    runtime.sleep(duration.min(LONGEST * 1000))
+}
+
+/// The output of `work`, unless that takes longer than `limit`. Work that is ready sets no timer.
+#[cfg(feature = "http")]
+pub(crate) async fn within<T>(
+    runtime: &dyn Runtime,
+    limit: Duration,
+    mut work: impl Future<Output = T> + Unpin,
+) -> Option<T> {
+    let mut timeout = None;
+    std::future::poll_fn(|cx| match std::pin::Pin::new(&mut work).poll(cx) {
+        Poll::Ready(output) => Poll::Ready(Some(output)),
+        Poll::Pending => {
+            timeout.get_or_insert_with(|| sleep(runtime, limit)).as_mut().poll(cx).map(|()| None)
+        }
+    })
+    .await
 }

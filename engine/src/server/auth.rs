@@ -47,6 +47,10 @@ pub trait AuthProvider: Send + Sync + 'static {
 pub struct Token(String);
 
 impl Token {
+    pub(super) fn new(token: &str) -> Self {
+        Self(token.to_owned())
+    }
+
     /// The token itself. Keep it out of logs and errors.
     pub fn reveal(&self) -> &str {
         &self.0
@@ -178,22 +182,26 @@ impl Server {
         resource: &str,
         cancellation: &Cancellation,
     ) -> Deferred<Result<AuthScope, AuthError>> {
-        let (shared, cancellation) = (self.shared.clone(), cancellation.clone());
-        let (token, resource) = (Token(token.to_owned()), resource.to_owned());
+        let (server, cancellation) = (self.clone(), cancellation.clone());
+        let (token, resource) = (Token::new(token), resource.to_owned());
         Deferred::new(async move {
-            let no_provider = || AuthError::Unavailable("the server has no auth provider".into());
-            let auth = shared.auth.as_ref().ok_or_else(no_provider)?;
-            if token.0.is_empty() || !token.0.bytes().all(|byte| byte.is_ascii_graphic()) {
-                return Err(AuthError::Malformed);
-            }
-            let verified = catch_async(async { auth.provider.verify(&token, &resource).await });
-            match shared.closed.guard(cancellation.guard(verified)).await.flatten() {
-                Ok(Ok(identity)) => {
-                    Ok(AuthScope { issuer: Arc::downgrade(&shared), identity: identity? })
-                }
-                Ok(Err(panic)) => Err(AuthError::Unavailable(panic.to_string().into())),
-                Err(_) => Err(AuthError::Cancelled),
-            }
+            let verified = cancellation.guard(server.verify(token, &resource)).await;
+            let identity = verified.map_err(|_| AuthError::Cancelled)??;
+            Ok(AuthScope { issuer: Arc::downgrade(&server.shared), identity })
         })
+    }
+
+    pub(super) async fn verify(&self, token: Token, resource: &str) -> Result<Identity, AuthError> {
+        let no_provider = || AuthError::Unavailable("the server has no auth provider".into());
+        let auth = self.shared.auth.as_ref().ok_or_else(no_provider)?;
+        if token.0.is_empty() || !token.0.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(AuthError::Malformed);
+        }
+        let verified = catch_async(async { auth.provider.verify(&token, resource).await });
+        match self.shared.closed.guard(verified).await {
+            Ok(Ok(identity)) => identity,
+            Ok(Err(panic)) => Err(AuthError::Unavailable(panic.to_string().into())),
+            Err(_) => Err(AuthError::Cancelled),
+        }
     }
 }

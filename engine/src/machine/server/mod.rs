@@ -326,18 +326,11 @@ impl ServerMachine {
         !self.calls.uses(lane) && self.outbox.is_empty(lane)
     }
 
-    #[cfg(feature = "http")]
-    pub(crate) fn lane_of(&mut self, call: CallId) -> Option<Lane> {
-        self.calls.get_mut(call).map(|open| open.route.lane)
-    }
-
     /// Gives back the memory that an idle machine keeps for its next calls.
     pub fn shrink_to_fit(&mut self) {
         self.calls.shrink();
         self.effects.shrink_to_fit();
-        if self.outbox.bytes() == 0 {
-            self.outbox = Outbox::default();
-        }
+        self.outbox.shrink();
     }
 
     /// Starts the calls that now have room, and closes if that was all that remained.
@@ -354,7 +347,7 @@ impl ServerMachine {
         self.wind_up(call);
         let Some(open) = self.calls.finish(call) else { return };
         if matches!(open.expected, Expected::Nothing) {
-            self.calls.remove(call);
+            self.forget(call);
             return;
         }
         let response = encode::reply(&open.id, open.revision, &self.config, &open.expected, reply);
@@ -390,6 +383,7 @@ impl ServerMachine {
 
     fn forget(&mut self, call: CallId) -> Option<Route> {
         let open = self.calls.remove(call)?;
+        self.outbox.stir(open.route.lane);
         self.subscriptions.remove_all(call, &mut self.effects);
         Some(open.route)
     }
@@ -418,6 +412,33 @@ impl ServerMachine {
         if self.effects.len() < MAX_BACKLOG {
             self.effects.push_back(Effect::Diagnostic(diagnostic));
         }
+    }
+}
+
+/// What a transport with sessions needs to know.
+#[cfg(feature = "http")]
+impl ServerMachine {
+    pub(crate) fn lane_of(&mut self, call: CallId) -> Option<Lane> {
+        self.calls.get_mut(call).map(|open| open.route.lane)
+    }
+
+    /// The lanes that have gained output or lost a call since the last look. Only
+    /// the first look starts the record.
+    pub(crate) fn stirred_lanes(&mut self) -> Vec<Lane> {
+        Vec::from_iter(self.outbox.stirred.replace(Default::default()).unwrap_or_default())
+    }
+
+    pub(crate) fn has_calls(&self) -> bool {
+        self.calls.has_unanswered()
+    }
+
+    pub(crate) fn session_revision(&self) -> Option<crate::version::Revision> {
+        self.peer.legacy_revision(None)
+    }
+
+    /// What the session holds while it is idle.
+    pub(crate) fn session_bytes(&self) -> usize {
+        self.peer.session_bytes() + self.subscriptions.bytes
     }
 }
 

@@ -1,6 +1,6 @@
 //! What waits to be transmitted, lane by lane.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::value::RawValue;
 
@@ -35,6 +35,8 @@ pub(super) struct Outbox {
     main: VecDeque<Item>,
     others: BTreeMap<Lane, VecDeque<Item>>,
     bytes: usize,
+    /// The lanes to look at again, once someone has asked for that.
+    pub(super) stirred: Option<BTreeSet<Lane>>,
 }
 
 impl Outbox {
@@ -45,6 +47,17 @@ impl Outbox {
     pub(super) fn push(&mut self, lane: Lane, item: Item) {
         self.bytes += item.bytes();
         self.queue(lane).push_back(item);
+        self.stir(lane);
+    }
+
+    pub(super) fn stir(&mut self, lane: Lane) {
+        self.stirred.iter_mut().for_each(|lanes| _ = lanes.insert(lane));
+    }
+
+    pub(super) fn shrink(&mut self) {
+        if self.bytes == 0 {
+            *self = Self { stirred: self.stirred.take(), ..Self::default() };
+        }
     }
 
     pub(super) fn pop(&mut self, lane: Lane) -> Option<Item> {

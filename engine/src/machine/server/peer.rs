@@ -54,6 +54,12 @@ impl Peer {
         self.session.is_some()
     }
 
+    #[cfg(feature = "http")]
+    pub(super) fn session_bytes(&self) -> usize {
+        let client = self.session.as_ref().map(|session| &session.client);
+        client.map_or(0, |it| it.capabilities.len() + it.info.as_deref().map_or(0, str::len))
+    }
+
     pub(super) fn session_capabilities(&self) -> Cow<'_, ClientCapabilities> {
         self.session.as_ref().map_or_else(Cow::default, |it| Cow::Borrowed(&it.client.parsed().0))
     }

@@ -28,7 +28,7 @@ pub(super) struct Subscriptions {
     unsent: BTreeMap<(Change, CallId), bool>,
     /// Each stream's changes, and what the stream itself is counted as.
     streams: BTreeMap<CallId, (Vec<Change>, usize)>,
-    bytes: usize,
+    pub(super) bytes: usize,
 }
 
 fn cost(change: &Change) -> usize {

@@ -1,0 +1,111 @@
+//! Accepts connections, serves each with hyper, and lets them finish at shutdown.
+
+use std::{
+    future::poll_fn,
+    io,
+    pin::{Pin, pin},
+    sync::Arc,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use futures_util::{StreamExt, future::select, stream::FuturesUnordered};
+use hyper::{server::conn::http1, service::service_fn};
+use mcp_engine::{
+    Server,
+    runtime::{BoxFuture, Runtime},
+    server::{HttpOptions, HttpService, ServeError},
+    transport::{ByteSink, ByteSource},
+};
+use tower_service::Service;
+
+use crate::{alarm::Alarm, socket::Socket};
+
+/// The most that a request's headers may take. Longer ones get 431.
+const HEADER_BYTES: usize = 64 * 1024;
+/// How long to wait after a failed accept, as when the process is out of descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+/// How long the last responses get to be written, after the grace for their calls.
+const LAST_WRITES: Duration = Duration::from_secs(1);
+/// hyper adds timeouts to an `Instant`, which must not overflow.
+const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// A source of connections.
+pub trait Listener {
+    /// One connection. It is closed by being dropped.
+    type Stream: ByteSource + ByteSink + Unpin;
+
+    /// The next connection.
+    fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Stream>>;
+
+    /// May move the serving of a connection to another task. The result must end when that does,
+    /// and stop it when dropped. The default serves every connection on the listener's own task.
+    fn place(&self, connection: BoxFuture<'static, ()>) -> BoxFuture<'static, ()> {
+        connection
+    }
+}
+
+/// Serves `listener`'s connections until the shutdown signal is given or the server closes.
+///
+/// # Errors
+/// As [`HttpService::new`], or if the listener is not listening.
+pub async fn serve(
+    server: &Server,
+    runtime: impl Runtime + Clone,
+    mut listener: impl Listener,
+    options: HttpOptions,
+) -> Result<(), ServeError> {
+    let service = HttpService::new(&server.with_runtime(runtime.clone()), options)?;
+    let (runtime, limits): (Arc<dyn Runtime>, _) = (Arc::new(runtime), service.connection_limits());
+    let (mut open, mut stopping) = (FuturesUnordered::new(), service.stopping());
+    let mut pause: Option<BoxFuture<'static, ()>> = None;
+    poll_fn(|cx| {
+        while Pin::new(&mut stopping).poll(cx).is_pending() {
+            while let Poll::Ready(Some(())) = open.poll_next_unpin(cx) {}
+            pause.take_if(|pause| pause.as_mut().poll(cx).is_ready());
+            if pause.is_some() || open.len() >= limits.connections {
+                return Poll::Pending;
+            }
+            match ready!(listener.poll_accept(cx)) {
+                Ok(stream) => open.push(listener.place(Box::pin(connection(
+                    service.clone(),
+                    runtime.clone(),
+                    stream,
+                )))),
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                    return Poll::Ready(Err(error));
+                }
+                Err(_) => pause = Some(runtime.sleep(ACCEPT_PAUSE)),
+            }
+        }
+        Poll::Ready(Ok(()))
+    })
+    .await?;
+    drop(listener);
+    select(open.count(), runtime.sleep(limits.shutdown_grace.min(YEAR) + LAST_WRITES)).await;
+    Ok(())
+}
+
+/// A connection's failure concerns only its own client.
+async fn connection(
+    service: HttpService,
+    runtime: Arc<dyn Runtime>,
+    stream: impl ByteSource + ByteSink + Unpin,
+) {
+    let (timeout, mut stopping) =
+        (service.connection_limits().io_timeout.min(YEAR), Some(service.stopping()));
+    let socket = Socket::new(stream, Alarm::new(runtime.clone()), timeout);
+    let served = http1::Builder::new()
+        .timer(Alarm::new(runtime))
+        .header_read_timeout(timeout)
+        .max_buf_size(HEADER_BYTES)
+        .serve_connection(socket, service_fn(move |request| service.clone().call(request)));
+    let mut served = pin!(served);
+    poll_fn(|cx| {
+        if stopping.take_if(|signal| Pin::new(signal).poll(cx).is_ready()).is_some() {
+            served.as_mut().graceful_shutdown();
+        }
+        served.as_mut().poll(cx).map(drop)
+    })
+    .await;
+}

@@ -1,0 +1,56 @@
+//! tokio's sockets under the shared HTTP server.
+
+use std::{
+    io,
+    task::{Context, Poll, ready},
+};
+
+use mcp_engine::{
+    Server,
+    runtime::BoxFuture,
+    server::{HttpOptions, ServeError},
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    task::JoinSet,
+};
+
+use crate::{Tokio, streams::Stream};
+
+/// Serves Streamable HTTP on `listener`, until the options' shutdown signal is given or the server
+/// closes. Each connection is a task, and dropping the result ends them all.
+///
+/// ```no_run
+/// # async fn run(server: mcp_engine::Server) -> Result<(), mcp_engine::BoxError> {
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:8000").await?;
+/// mcp_engine_tokio::serve_http(&server, listener, Default::default()).await?;
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+/// If the server is closed, or the options cannot work.
+pub async fn serve_http(
+    server: &Server,
+    listener: TcpListener,
+    options: HttpOptions,
+) -> Result<(), ServeError> {
+    mcp_engine_hyper::serve(server, Tokio::current(), Listener(listener), options).await
+}
+
+struct Listener(TcpListener);
+
+impl mcp_engine_hyper::Listener for Listener {
+    type Stream = Stream<TcpStream>;
+
+    fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Stream>> {
+        let (stream, _) = ready!(self.0.poll_accept(cx))?;
+        _ = stream.set_nodelay(true);
+        Poll::Ready(Ok(Stream(Box::pin(stream))))
+    }
+
+    fn place(&self, connection: BoxFuture<'static, ()>) -> BoxFuture<'static, ()> {
+        let mut aborted_on_drop = JoinSet::new();
+        aborted_on_drop.spawn(connection);
+        Box::pin(async move { drop(aborted_on_drop.join_next().await) })
+    }
+}

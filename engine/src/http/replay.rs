@@ -1,0 +1,126 @@
+//! The events of one session's streams, kept so that a client can resume them (2025-11-25,
+//! basic/transports, "Resumability and Redelivery").
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    fmt,
+};
+
+use bytes::Bytes;
+
+use crate::{Tick, codec::sse};
+
+/// What a stream or an event is counted as, beside its bytes.
+const OVERHEAD: usize = 128;
+/// The stream that a plain GET opens never ends, so it keeps only its latest events.
+const STANDING_EVENTS: usize = 256;
+
+/// A place in one stream.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EventId {
+    pub(crate) stream: u64,
+    position: u64,
+}
+
+impl EventId {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let (stream, position) = text.split_once('-')?;
+        Some(Self { stream: stream.parse().ok()?, position: position.parse().ok()? })
+    }
+}
+
+impl fmt::Display for EventId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.stream, self.position)
+    }
+}
+
+#[derive(Default)]
+struct Stream {
+    /// The position of its last event.
+    last: u64,
+    /// Its latest events, with no gap.
+    events: VecDeque<Bytes>,
+}
+
+#[derive(Default)]
+pub(crate) struct ReplayLog {
+    streams: BTreeMap<u64, Stream>,
+    /// The streams that have ended, by when they are forgotten.
+    ended: BTreeSet<(Tick, u64)>,
+    bytes: usize,
+}
+
+impl ReplayLog {
+    /// The stream of whatever belongs to no request.
+    pub(crate) const STANDING: u64 = 0;
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Starts a stream, or starts it afresh, and gives the id that stands before its events.
+    pub(crate) fn open(&mut self, stream: u64) -> EventId {
+        let last = self.forget(stream).map_or(0, |earlier| earlier.last + 1);
+        self.streams.insert(stream, Stream { last, events: VecDeque::new() });
+        self.bytes += OVERHEAD;
+        EventId { stream, position: last }
+    }
+
+    /// Makes the next event of an open stream, and keeps it.
+    pub(crate) fn append(&mut self, stream: u64, line: &[u8]) -> Bytes {
+        let log = self.streams.entry(stream).or_default();
+        log.last += 1;
+        let event = Bytes::from(sse::message(Some(&EventId { stream, position: log.last }), line));
+        log.events.push_back(event.clone());
+        self.bytes += weight(&event);
+        if stream == Self::STANDING && log.events.len() > STANDING_EVENTS {
+            self.bytes -= log.events.pop_front().as_ref().map_or(0, weight);
+        }
+        event
+    }
+
+    pub(crate) fn end(&mut self, stream: u64, kept_until: Tick) {
+        self.ended.insert((kept_until, stream));
+    }
+
+    /// Every event after `id`, or `None` if any of them is gone or `id` never was.
+    pub(crate) fn after(&self, id: EventId) -> Option<VecDeque<Bytes>> {
+        let Stream { last, events } = self.streams.get(&id.stream)?;
+        let missed = usize::try_from(last.checked_sub(id.position)?).ok()?;
+        Some(events.range(events.len().checked_sub(missed)?..).cloned().collect())
+    }
+
+    pub(crate) fn next_expiry(&self) -> Option<Tick> {
+        self.ended.first().map(|(expiry, _)| *expiry)
+    }
+
+    pub(crate) fn expire(&mut self, now: Tick) {
+        while self.next_expiry().is_some_and(|expiry| expiry <= now) {
+            self.shed();
+        }
+        // An emptied map keeps a node, and those add up over many idle sessions.
+        if self.streams.is_empty() {
+            *self = Self::default();
+        }
+    }
+
+    /// Drops what is least likely to be asked for, and says whether there was anything.
+    pub(crate) fn shed(&mut self) -> bool {
+        if let Some((_, stream)) = self.ended.pop_first() {
+            return self.forget(stream).is_some();
+        }
+        let oldest = self.streams.values_mut().find_map(|stream| stream.events.pop_front());
+        oldest.map(|event| self.bytes -= weight(&event)).is_some()
+    }
+
+    fn forget(&mut self, stream: u64) -> Option<Stream> {
+        let stream = self.streams.remove(&stream)?;
+        self.bytes -= OVERHEAD + stream.events.iter().map(weight).sum::<usize>();
+        Some(stream)
+    }
+}
+
+fn weight(event: &Bytes) -> usize {
+    OVERHEAD + event.len()
+}

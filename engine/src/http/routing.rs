@@ -1,0 +1,111 @@
+//! Holds a modern request's headers to its body (basic/transports/streamable-http, "Server
+//! Validation").
+
+use std::borrow::Cow;
+
+use http::{HeaderMap, HeaderName};
+use serde_json::value::RawValue;
+
+use super::headers::{self, decode, single};
+use crate::{
+    codec::{Members, Params, as_text},
+    machine::{Identity, Mirror, ServerConfig},
+    wire::{excerpt, meta, method, whole},
+};
+
+/// The parameter that `Mcp-Name` mirrors.
+pub(crate) fn name_field(method: &str) -> Option<&'static str> {
+    match method {
+        method::TOOLS_CALL | method::PROMPTS_GET => Some("name"),
+        method::RESOURCES_READ => Some("uri"),
+        method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL => Some("taskId"),
+        _ => None,
+    }
+}
+
+/// What is wrong with the headers. A fault in the body itself is left for the machine to name.
+pub(crate) fn check(
+    headers: &HeaderMap,
+    (method, params): (&str, &Params<'_>),
+    config: &ServerConfig,
+    caller: Option<&Identity>,
+) -> Result<(), String> {
+    let Ok(Some(version)) = params.meta.text(meta::PROTOCOL_VERSION) else { return Ok(()) };
+    agree(
+        &headers::PROTOCOL_VERSION,
+        single(headers, &headers::PROTOCOL_VERSION)?,
+        Some(&version),
+    )?;
+    // A revision that is not spoken here may have other headers.
+    if config.newest(|revision| revision.as_str() == version).is_none() {
+        return Ok(());
+    }
+    agree(&headers::METHOD, single(headers, &headers::METHOD)?, Some(method))?;
+    let Some(Ok(Some(name))) = name_field(method).map(|it| params.members.text(it)) else {
+        return Ok(());
+    };
+    agree(&headers::NAME, decoded(headers, &headers::NAME)?.as_deref(), Some(&name))?;
+    let tool = config.tools.get(&name, caller).filter(|_| method == method::TOOLS_CALL);
+    let (Some(tool), Ok(arguments)) = (tool, params.members.object("arguments")) else {
+        return Ok(());
+    };
+    tool.compiled
+        .iter()
+        .try_for_each(|mirror| check_mirror(headers, mirror, arguments.unwrap_or("{}")))
+}
+
+fn check_mirror(headers: &HeaderMap, mirror: &Mirror, arguments: &str) -> Result<(), String> {
+    let name = HeaderName::try_from(&mirror.header).map_err(|error| error.to_string())?;
+    let header = decoded(headers, &name)?;
+    let value = argument(arguments, &mirror.path)?;
+    let text = value.and_then(header_text);
+    let is_number = value.is_some_and(|it| as_text(it).is_none());
+    if is_number
+        && header.as_deref().and_then(integer).is_some_and(|it| Some(&*it) == text.as_deref())
+    {
+        return Ok(());
+    }
+    agree(&name, header.as_deref(), text.as_deref())
+}
+
+/// The value at `path`. A key on the way that is given twice is a fault.
+pub(crate) fn argument<'a>(
+    mut json: &'a str,
+    path: &[String],
+) -> Result<Option<&'a RawValue>, String> {
+    let mut found = None;
+    for key in path {
+        let Ok(members) = serde_json::from_str::<Members<'a>>(json) else { return Ok(None) };
+        let Some(value) = members.raw(key).map_err(|error| error.message)? else { return Ok(None) };
+        (json, found) = (value.get(), Some(value));
+    }
+    Ok(found)
+}
+
+/// How a value is written in a header. An array or an object cannot be.
+pub(crate) fn header_text(value: &RawValue) -> Option<Cow<'_, str>> {
+    let plain = || integer(value.get()).map_or(value.get().into(), Cow::Owned);
+    as_text(value).or_else(|| (!value.get().starts_with(['[', '{'])).then(plain))
+}
+
+/// `42.0` and `42` are the same integer.
+fn integer(number: &str) -> Option<String> {
+    whole(serde_json::from_str(number).ok()?).map(|it| it.to_string())
+}
+
+fn decoded<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Result<Option<Cow<'a, str>>, String> {
+    let broken = || format!("The header `{name}` does not hold padded base64 of UTF-8");
+    single(headers, name)?.map(|value| decode(value).ok_or_else(broken)).transpose()
+}
+
+fn agree(name: &HeaderName, header: Option<&str>, body: Option<&str>) -> Result<(), String> {
+    let shown =
+        |value: Option<&str>| value.map_or("nothing".into(), |it| format!("`{}`", excerpt(it)));
+    match header {
+        _ if header == body => Ok(()),
+        None => Err(format!("The header `{name}` is missing; the body has {}", shown(body))),
+        Some(_) => {
+            Err(format!("The header `{name}` has {}, and the body {}", shown(header), shown(body)))
+        }
+    }
+}

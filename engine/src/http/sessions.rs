@@ -1,0 +1,92 @@
+//! The table of legacy sessions: whose each is, and which gives way when it is full.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use crate::Tick;
+
+/// A session counts once more for each time it holds this much.
+const BYTES_PER_PLACE: usize = 8192;
+
+/// 128 random bits. It has no `Debug`, since it must stay out of logs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SessionId(u128);
+
+impl SessionId {
+    pub(crate) fn new(random: [u8; 16]) -> Self {
+        Self(u128::from_be_bytes(random))
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        u128::from_str_radix(text, 16).ok().map(Self).filter(|id| id.to_string() == text)
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", self.0)
+    }
+}
+
+struct Entry<T> {
+    session: T,
+    principal: Option<Box<str>>,
+    places: usize,
+    idle_since: Option<Tick>,
+}
+
+pub(crate) struct Sessions<T> {
+    entries: BTreeMap<SessionId, Entry<T>>,
+    idle: BTreeSet<(Tick, SessionId)>,
+    places: usize,
+    limit: usize,
+}
+
+impl<T> Sessions<T> {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { entries: BTreeMap::new(), idle: BTreeSet::new(), places: 0, limit }
+    }
+
+    /// Adds a busy session that holds nothing yet. Follow it with [`update`](Self::update).
+    pub(crate) fn insert(&mut self, id: SessionId, principal: Option<&str>, session: T) {
+        let principal = principal.map(Into::into);
+        self.entries.insert(id, Entry { session, principal, places: 0, idle_since: None });
+    }
+
+    pub(crate) fn get(&self, id: SessionId, principal: Option<&str>) -> Option<&T> {
+        let entry = self.entries.get(&id).filter(|entry| entry.principal.as_deref() == principal);
+        entry.map(|entry| &entry.session)
+    }
+
+    pub(crate) fn remove(&mut self, id: SessionId) -> Option<T> {
+        let entry = self.entries.remove(&id)?;
+        self.places -= entry.places;
+        entry.idle_since.map(|since| self.idle.remove(&(since, id)));
+        Some(entry.session)
+    }
+
+    /// Notes what a session holds and since when it is idle, and returns those that had to go. If
+    /// no idle one can make room, that is the session itself.
+    pub(crate) fn update(
+        &mut self,
+        id: SessionId,
+        bytes: usize,
+        idle_since: Option<Tick>,
+    ) -> Vec<T> {
+        let Some(entry) = self.entries.get_mut(&id) else { return Vec::new() };
+        let places = 1 + bytes / BYTES_PER_PLACE;
+        self.places = self.places + places - std::mem::replace(&mut entry.places, places);
+        if let Some(since) = std::mem::replace(&mut entry.idle_since, idle_since) {
+            self.idle.remove(&(since, id));
+        }
+        self.idle.extend(idle_since.map(|since| (since, id)));
+        let mut evicted = Vec::new();
+        while self.places > self.limit {
+            let longest_idle = self.idle.first().filter(|_| places <= self.limit);
+            evicted.extend(self.remove(longest_idle.map_or(id, |(_, id)| *id)));
+        }
+        evicted
+    }
+}

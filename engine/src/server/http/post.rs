@@ -1,0 +1,169 @@
+//! Reads a POST, and finds out whose it is: its own driver's, a new session's or an old one's.
+
+use std::{future::poll_fn, pin::pin, sync::Arc};
+
+use bytes::{Buf, BufMut};
+use http::{HeaderMap, StatusCode};
+use http_body::Body;
+
+use super::{
+    Answer, Endpoint, body,
+    budget::Share,
+    exchange::{self, LANE},
+    inbox::Ask,
+    session,
+};
+use crate::{
+    codec::{Frame, Incoming},
+    http::{
+        Rejection,
+        headers::{self, single},
+        routing,
+    },
+    machine::{Delivery, Identity},
+    runtime::within,
+    server::driver::Driver,
+    version::{DEFAULT_NEGOTIATED_VERSION, Era},
+    wire::method,
+};
+
+/// So that small requests, cancellations among them, pass while large ones fill the budget.
+const FREE_BYTES: usize = 8192;
+
+/// What an open request takes of the service's budgets.
+pub(super) struct Admission {
+    bytes: Share,
+    place: Share,
+}
+
+/// Where a request goes from here.
+enum Next {
+    Done(Answer),
+    Alone(Box<Driver>, Era),
+    Session,
+}
+
+impl Endpoint {
+    pub(super) async fn post(
+        self: &Arc<Self>,
+        headers: &HeaderMap,
+        body: impl Body,
+        caller: Option<Arc<Identity>>,
+    ) -> Answer {
+        let mut admission = Admission {
+            bytes: self.request_bytes.empty_share(),
+            place: self.requests.empty_share(),
+        };
+        let (limit, read) = (self.options.io_timeout, self.read(body, &mut admission.bytes));
+        let Some(bytes) = within(&*self.runtime, limit, pin!(read)).await.transpose()? else {
+            let message = "The body took longer than the limit `io_timeout`";
+            return Err(Rejection::new(StatusCode::REQUEST_TIMEOUT, message));
+        };
+        let frame = Frame::from_bytes(bytes);
+        let incoming = frame.read(&self.server.shared.limits);
+        let id = match &incoming {
+            Incoming::Request { id, .. } => Some(id.clone()),
+            _ => None,
+        };
+        let has_calls = id.is_some() || matches!(incoming, Incoming::Batch(_));
+        let next = self.dispatch(headers, incoming, caller.clone(), &mut admission);
+        let answer = match next.unwrap_or_else(|rejection| Next::Done(Err(rejection))) {
+            Next::Done(answer) => answer,
+            Next::Alone(driver, _) if !has_calls && driver.machine.has_calls() => {
+                exchange::finish_unheard(self, driver, admission);
+                Ok(body::empty(StatusCode::ACCEPTED))
+            }
+            Next::Alone(driver, era) => {
+                drop(frame);
+                Ok(exchange::respond(self, driver, era, admission).await)
+            }
+            Next::Session => {
+                let ask = Ask::Post { frame, caller: caller.clone(), has_calls, admission };
+                self.ask_session(headers, caller.as_deref(), ask).await
+            }
+        };
+        answer.map_err(|rejection| rejection.answering(id.as_ref()))
+    }
+
+    async fn read(&self, body: impl Body, share: &mut Share) -> Result<Vec<u8>, Rejection> {
+        let limit = self.server.shared.limits.message_bytes;
+        let too_large = || {
+            let message =
+                format!("The body is longer than {limit} bytes, the limit `message_bytes`");
+            Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+        };
+        if body.size_hint().lower() > limit as u64 {
+            return Err(too_large());
+        }
+        let (mut body, mut bytes) = (pin!(body), Vec::new());
+        while let Some(frame) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {
+            let frame = frame.map_err(|_| Rejection::bad_request("The body could not be read"))?;
+            let Ok(data) = frame.into_data() else { continue };
+            let length = bytes.len() + data.remaining();
+            if length > limit {
+                return Err(too_large());
+            }
+            if !share.resize(length.saturating_sub(FREE_BYTES)) {
+                return Err(busy("request_bytes"));
+            }
+            bytes.put(data);
+        }
+        Ok(bytes)
+    }
+
+    fn dispatch(
+        self: &Arc<Self>,
+        headers: &HeaderMap,
+        incoming: Incoming<'_>,
+        caller: Option<Arc<Identity>>,
+        admission: &mut Admission,
+    ) -> Result<Next, Rejection> {
+        let version = single(headers, &headers::PROTOCOL_VERSION).map_err(Rejection::mismatch)?;
+        let mut driver = Driver::new(self.server.clone()).map_err(|_| super::shutting_down())?;
+        let config = driver.config();
+        let no_params = Default::default();
+        let (method, params) = match &incoming {
+            Incoming::Request { method, params, .. } => (Some(&**method), params),
+            Incoming::Notification { params, .. } => (None, params),
+            Incoming::Unanswerable(error) => return Err(Rejection::bad_request(&error.message)),
+            _ => (None, &no_params),
+        };
+        let era = if config.is_modern(params, version) { Era::Modern } else { Era::Legacy };
+        match (era, method) {
+            (Era::Modern, Some(method)) => {
+                routing::check(headers, (method, params), config, caller.as_deref())
+                    .map_err(Rejection::mismatch)?;
+            }
+            (Era::Legacy, Some(method::INITIALIZE)) => {}
+            (Era::Modern, None) => self.check_version(version, None)?,
+            (Era::Legacy, _) => self.check_version(version, Some(Era::Legacy))?,
+        }
+        let in_session = era == Era::Legacy
+            && self.has_sessions
+            && !matches!(incoming, Incoming::Invalid { .. });
+        // A session bounds its own notifications, and its answers and cancellations must get in.
+        let is_free = in_session
+            && matches!(incoming, Incoming::Notification { .. } | Incoming::Response { .. });
+        if !is_free && !admission.place.resize(1) {
+            return Err(busy("requests"));
+        }
+        let mut from = Delivery { lane: LANE, version, identity: caller };
+        if in_session && method != Some(method::INITIALIZE) {
+            return Ok(Next::Session);
+        }
+        if in_session {
+            from.version = None;
+            driver.deliver_read(&from, incoming);
+            return Ok(Next::Done(session::open(self, driver, from.identity.as_deref())));
+        }
+        if era == Era::Legacy {
+            from.version = version.or(Some(DEFAULT_NEGOTIATED_VERSION));
+        }
+        driver.deliver_read(&from, incoming);
+        Ok(Next::Alone(Box::new(driver), era))
+    }
+}
+
+pub(super) fn busy(limit: &str) -> Rejection {
+    Rejection::unavailable(format!("The server is busy, at the limit `{limit}`. Try again later"))
+}
