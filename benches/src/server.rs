@@ -1,5 +1,9 @@
 //! The server that whole-process benchmarks drive:
-//! `bench-server --runtime tokio|smol|blocking [--handlers sync|async|inline] [--tools N]`.
+//!
+//! ```text
+//! bench-server --runtime tokio|smol|blocking [--http ADDRESS]
+//!              [--handlers sync|async|inline] [--tools N]
+//! ```
 
 use mcp_engine::{BoxError, Limits, Server, Tool};
 use mcp_engine_tests::{
@@ -21,6 +25,7 @@ struct Search {
 fn main() -> Result<(), BoxError> {
     let mut arguments = pico_args::Arguments::from_env();
     let adapter: Adapter = arguments.value_from_str("--runtime")?;
+    let http = arguments.opt_value_from_str("--http")?;
     let handlers: Option<String> = arguments.opt_value_from_str("--handlers")?;
     let extra_tools: usize = arguments.opt_value_from_str("--tools")?.unwrap_or(0);
     finish_arguments(arguments)?;
@@ -43,5 +48,5 @@ fn main() -> Result<(), BoxError> {
         let tool = Tool::new(|_: Search| ()).description("Does nothing");
         server = server.tool(format!("noop_{n:04}"), tool);
     }
-    Ok(adapter.serve_stdio(&server.build()?)?)
+    Ok(adapter.serve(&server.build()?, http)?)
 }

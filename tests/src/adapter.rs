@@ -1,8 +1,18 @@
 //! Picks an adapter by name, and serves on it with one thread.
 
-use std::{fmt, io, str::FromStr};
+use std::{
+    fmt, io,
+    net::{SocketAddr, TcpListener},
+    str::FromStr,
+};
 
-use mcp_engine::{Server, server::ServeError};
+use mcp_engine::{
+    Server,
+    server::{HttpOptions, ServeError},
+};
+
+/// Starts the line of standard error that gives an HTTP server's URL.
+pub const LISTENING: &str = "listening on ";
 
 /// The value of `--runtime`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +39,43 @@ impl Adapter {
             Self::Smol => smol::block_on(mcp_engine_smol::serve_stdio(server)),
             Self::Blocking => mcp_engine_blocking::serve_stdio(server),
         }
+    }
+
+    /// Serves HTTP until the server closes.
+    ///
+    /// # Errors
+    /// As the adapter's `serve_http`.
+    pub fn serve_http(
+        self,
+        server: &Server,
+        listener: TcpListener,
+        options: HttpOptions,
+    ) -> Result<(), ServeError> {
+        match self {
+            Self::Tokio => tokio_runtime()?.block_on(async {
+                listener.set_nonblocking(true)?;
+                mcp_engine_tokio::serve_http(server, listener.try_into()?, options).await
+            }),
+            Self::Smol => {
+                smol::block_on(mcp_engine_smol::serve_http(server, listener.try_into()?, options))
+            }
+            Self::Blocking => mcp_engine_blocking::serve_http(server, listener, options),
+        }
+    }
+
+    /// Serves HTTP at the value of `--http`, or else stdio. The URL goes to standard error, since
+    /// with port 0 nobody else knows it.
+    ///
+    /// # Errors
+    /// If the address cannot be bound, or serving fails.
+    pub fn serve(self, server: &Server, http: Option<SocketAddr>) -> Result<(), ServeError> {
+        let Some(address) = http else { return self.serve_stdio(server) };
+        let listener = TcpListener::bind(address)?;
+        let url = format!("http://{}/mcp", listener.local_addr()?);
+        eprintln!("{LISTENING}{url}");
+        let options = HttpOptions::new();
+        let options = if server.auth_metadata().is_some() { options.url(url) } else { options };
+        self.serve_http(server, listener, options)
     }
 }
 

@@ -1,6 +1,8 @@
-//! What the fixture programs and `bench-server` share. Like them, it uses only the public API.
+//! What the fixture programs, `bench-server` and the tests that drive them share. Like them, it
+//! uses only the public API.
 
 pub mod adapter;
+pub mod process;
 pub mod tools;
 
 use mcp_engine::BoxError;

@@ -1,6 +1,22 @@
-//! A server for tests to drive from outside: `fixture-server --runtime tokio|smol|blocking`.
+//! A server for tests to drive from outside. The conformance suite dictates the names that start
+//! with `test`, and much of what they answer.
+//!
+//! ```text
+//! fixture-server --runtime tokio|smol|blocking [--http ADDRESS]
+//!                [--state-key HEX] [--token TOKEN=PRINCIPAL]...
+//! ```
 
+mod auth;
 mod basics;
+mod changes;
+mod content;
+mod forms;
+mod media;
+mod prompts;
+mod questions;
+mod resources;
+mod schemas;
+mod streams;
 
 use mcp_engine::{BoxError, Server};
 use mcp_engine_tests::{adapter::Adapter, finish_arguments};
@@ -8,9 +24,36 @@ use mcp_engine_tests::{adapter::Adapter, finish_arguments};
 fn main() -> Result<(), BoxError> {
     let mut arguments = pico_args::Arguments::from_env();
     let adapter: Adapter = arguments.value_from_str("--runtime")?;
+    let http = arguments.opt_value_from_str("--http")?;
+    let state_key = arguments.opt_value_from_fn("--state-key", parse_key)?;
+    let grants = arguments.values_from_fn("--token", auth::parse_grant)?;
     finish_arguments(arguments)?;
 
-    let server = Server::builder("fixture-server", env!("CARGO_PKG_VERSION"))
+    let mut server = Server::builder("fixture-server", env!("CARGO_PKG_VERSION"))
         .on_error(|error, details| eprintln!("{:?} failed: {error}", details.request.name()));
-    Ok(adapter.serve_stdio(&basics::add_to(server).build()?)?)
+    if let Some(key) = state_key {
+        server = server.state_keys(key, []);
+    }
+    if !grants.is_empty() {
+        server = server.auth(auth::Tokens(grants.into_iter().collect()));
+    }
+    let topics = [
+        basics::add_to,
+        changes::add_to,
+        content::add_to,
+        forms::add_to,
+        prompts::add_to,
+        questions::add_to,
+        resources::add_to,
+        schemas::add_to,
+        streams::add_to,
+    ];
+    let server = topics.into_iter().fold(server, |server, add_to| add_to(server));
+    Ok(adapter.serve(&server.build()?, http)?)
+}
+
+fn parse_key(hex: &str) -> Result<[u8; 32], &'static str> {
+    let digits: Option<Vec<_>> = hex.chars().map(|digit| digit.to_digit(16)).collect();
+    let digits = digits.filter(|all| all.len() == 64).ok_or("a key is 64 hexadecimal digits")?;
+    Ok(std::array::from_fn(|n| (digits[2 * n] * 16 + digits[2 * n + 1]) as u8))
 }
