@@ -9,6 +9,8 @@ import sys
 from typing import Any, Literal, TypedDict
 
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.client import ClientRequestContext
+from mcp.types import ElicitRequestParams, ElicitResult
 from pydantic import BaseModel
 
 
@@ -17,19 +19,27 @@ class Call(TypedDict):
     arguments: dict[str, Any]
 
 
-class Server(TypedDict):
+class Server(TypedDict, total=False):
     command: str
     args: list[str]
+    url: str
 
 
 class Plan(TypedDict):
     era: Literal["legacy", "modern"]
     server: Server
     calls: list[Call]
+    form: dict[str, Any]
 
 
 def as_sent(model: BaseModel) -> dict[str, Any]:
     return model.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+def target(server: Server) -> StdioServerParameters | str:
+    if "url" in server:
+        return server["url"]
+    return StdioServerParameters(command=server["command"], args=server["args"])
 
 
 async def outcome(client: Client, call: Call) -> dict[str, Any]:
@@ -41,6 +51,11 @@ async def outcome(client: Client, call: Call) -> dict[str, Any]:
 
 async def run(plan: Plan) -> dict[str, Any]:
     faults: list[str] = []
+    questions: list[str] = []
+
+    async def fill_in(context: ClientRequestContext, params: ElicitRequestParams) -> ElicitResult:
+        questions.append(params.message)
+        return ElicitResult(action="accept", content=plan["form"])
 
     async def note_fault(message: object) -> None:
         if isinstance(message, Exception):
@@ -48,13 +63,15 @@ async def run(plan: Plan) -> dict[str, Any]:
 
     # Probing, unlike pinning, shows that the client takes the server for a modern one.
     mode = "auto" if plan["era"] == "modern" else "legacy"
-    server = StdioServerParameters(**plan["server"])
-    async with Client(server, mode=mode, message_handler=note_fault) as client:
+    async with Client(
+        target(plan["server"]), mode=mode, message_handler=note_fault, elicitation_callback=fill_in
+    ) as client:
         listing = await client.list_tools()
         return {
             "protocolVersion": client.protocol_version,
             "tools": [as_sent(tool) for tool in listing.tools],
             "outcomes": [await outcome(client, call) for call in plan["calls"]],
+            "questions": questions,
             "faults": faults,
         }
 

@@ -1,7 +1,7 @@
 // Carries out a plan with the official TypeScript client, and prints a report.
 // README.md gives the form of both. It judges nothing: the Rust tests do.
 
-import { Client, ProtocolError } from "@modelcontextprotocol/client";
+import { Client, ProtocolError, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 interface Call {
@@ -11,8 +11,9 @@ interface Call {
 
 interface Plan {
   era: "legacy" | "modern";
-  server: { command: string; args: string[] };
+  server: { command: string; args: string[] } | { url: string };
   calls: Call[];
+  form: Record<string, string>;
 }
 
 async function outcome(client: Client, call: Call): Promise<object> {
@@ -31,19 +32,29 @@ async function run(plan: Plan): Promise<object> {
   const mode = plan.era === "modern" ? "auto" : "legacy";
   const client = new Client(
     { name: "interop-typescript", version: "1.0.0" },
-    { versionNegotiation: { mode } },
+    { versionNegotiation: { mode }, capabilities: { elicitation: { form: {} } } },
   );
   const faults: string[] = [];
   client.onerror = (error) => faults.push(String(error));
+  const questions: string[] = [];
+  client.setRequestHandler("elicitation/create", ({ params }) => {
+    questions.push(params.message);
+    return { action: "accept", content: plan.form };
+  });
 
-  await client.connect(new StdioClientTransport(plan.server));
+  await client.connect(
+    "url" in plan.server
+      ? new StreamableHTTPClientTransport(new URL(plan.server.url))
+      : new StdioClientTransport(plan.server),
+  );
   try {
     const { tools } = await client.listTools();
     const outcomes = [];
     for (const call of plan.calls) {
       outcomes.push(await outcome(client, call));
     }
-    return { protocolVersion: client.getNegotiatedProtocolVersion(), tools, outcomes, faults };
+    const protocolVersion = client.getNegotiatedProtocolVersion();
+    return { protocolVersion, tools, outcomes, questions, faults };
   } finally {
     await client.close();
   }

@@ -1,13 +1,19 @@
 //! Runs one of the programs in `tests/interop/`, and reads its report.
 
-use std::{env, path::Path, process::Command};
+use std::process::Command;
 
 use mcp_engine::{
     version::Era,
     wire::{CallToolResult, RpcError, Tool},
 };
+use mcp_engine_tests::{
+    adapter::Adapter,
+    process::{self, HttpServer},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+const FIXTURE_SERVER: &str = env!("CARGO_BIN_EXE_fixture-server");
 
 #[derive(Clone, Copy)]
 pub enum Client {
@@ -21,8 +27,9 @@ pub struct Report {
     pub protocol_version: String,
     pub tools: Vec<Tool>,
     pub outcomes: Vec<Outcome>,
+    pub questions: Vec<String>,
     pub faults: Vec<String>,
-    /// What the client and the server wrote there.
+    /// What the client wrote there, and any server that it started.
     #[serde(skip)]
     pub stderr: String,
 }
@@ -61,33 +68,54 @@ impl Outcome {
     }
 }
 
-/// The plan's `server`, for `fixture-server` as a child process.
-pub fn over_stdio(runtime: &str) -> Value {
-    json!({"command": env!("CARGO_BIN_EXE_fixture-server"), "args": ["--runtime", runtime]})
+/// `fixture-server`, as a client reaches it.
+pub enum Fixture {
+    /// The client starts it.
+    Stdio(Adapter),
+    Http(HttpServer),
+}
+
+impl Fixture {
+    pub fn stdio(adapter: Adapter) -> Self {
+        Self::Stdio(adapter)
+    }
+
+    pub fn http(adapter: Adapter) -> Self {
+        Self::Http(HttpServer::start(FIXTURE_SERVER, adapter, &[]))
+    }
+
+    fn in_plan(&self) -> Value {
+        match self {
+            Self::Stdio(adapter) => {
+                json!({"command": FIXTURE_SERVER, "args": ["--runtime", adapter.to_string()]})
+            }
+            Self::Http(server) => json!({"url": server.url()}),
+        }
+    }
+}
+
+pub fn era_name(era: Era) -> &'static str {
+    if era == Era::Modern { "modern" } else { "legacy" }
 }
 
 impl Client {
-    /// Connects, lists the tools, and makes each call in turn.
-    pub fn run(self, era: Era, server: &Value, calls: &[(&str, Value)]) -> Report {
-        let era = if era == Era::Modern { "modern" } else { "legacy" };
+    /// Connects, lists the tools, and makes each call in turn. It accepts each elicitation with
+    /// the fields of `form`.
+    pub fn run(self, era: Era, server: &Fixture, calls: &[(&str, Value)], form: &Value) -> Report {
         let calls = calls.iter().map(|(name, input)| json!({"name": name, "arguments": input}));
-        let plan = json!({"era": era, "server": server, "calls": calls.collect::<Value>()});
+        let (era, server, calls) = (era_name(era), server.in_plan(), calls.collect::<Value>());
+        let plan = json!({"era": era, "server": server, "calls": calls, "form": form});
 
-        let mut command = self.command();
-        let output = command.arg(plan.to_string()).output();
-        let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        let output = process::run(self.command().arg(plan.to_string()));
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         assert!(output.status.success(), "the client ended with {}:\n{stderr}", output.status);
         Report { stderr, ..serde_json::from_slice(&output.stdout).expect("a report") }
     }
 
     fn command(self) -> Command {
-        let (variable, default, script) = match self {
-            Self::TypeScript => ("MCP_INTEROP_NODE", "node", "client.ts"),
-            Self::Python => ("MCP_INTEROP_PYTHON", "python3", "client.py"),
-        };
-        let mut command = Command::new(env::var_os(variable).unwrap_or_else(|| default.into()));
-        command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("interop").join(script));
-        command
+        match self {
+            Self::TypeScript => process::node("client.ts"),
+            Self::Python => process::python("client.py"),
+        }
     }
 }

@@ -1,5 +1,6 @@
-//! The official TypeScript and Python clients against `fixture-server`, in both eras and on every
-//! adapter. `tests/interop/README.md` says what these tests need.
+//! The official TypeScript and Python clients and the Inspector against `fixture-server`.
+//! `tests/interop/README.md` says what these tests need.
 
 mod client;
+mod inspector;
 mod tools;
