@@ -1,0 +1,21 @@
+//! The server scenarios, against `fixture-server`.
+
+use mcp_engine_tests::{adapter::Adapter, process::HttpServer};
+
+use crate::suite::Results;
+
+on_every_adapter! {
+    fn passes_every_legacy_scenario(adapter) {
+        results(adapter, "2025-11-25").assert_all_pass(33);
+    }
+
+    fn passes_every_modern_scenario_but_those_of_tasks(adapter) {
+        results(adapter, "2026-07-28").without("server-tasks-").assert_all_pass(40);
+    }
+}
+
+fn results(adapter: Adapter, revision: &str) -> Results {
+    let server = HttpServer::start(env!("CARGO_BIN_EXE_fixture-server"), adapter, &[]);
+    let arguments = ["server", "--url", server.url(), "--requirements", revision];
+    Results::of(&format!("server-{revision}-{adapter}"), &arguments)
+}
