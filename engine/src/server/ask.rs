@@ -245,8 +245,9 @@ impl Context {
         value: T,
     ) -> Result<T, HandlerError> {
         let value = serde_json::to_value(value)?;
-        self.converse(|it| it.journal.values.insert(key.into(), value.clone()));
-        Ok(T::deserialize(value)?)
+        let read_back = T::deserialize(&value)?;
+        self.converse(|it| it.journal.values.insert(key.into(), value));
+        Ok(read_back)
     }
 
     fn form<T: DeserializeOwned>(

@@ -103,7 +103,7 @@ impl Registry {
             }
             #[cfg(feature = "resources")]
             Addition::Resource(resource) => {
-                let entry = resource.entry(key);
+                let entry = resource.entry(key)?;
                 check_access(&entry.settings).and(config.add_resource(entry))?;
                 handlers.resources.insert(key.into(), resource).is_some()
             }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Context, Handler, Json,
+    BuildError, Context, Handler, Json,
     error::Failure,
     handler::{Erased, Outcome, Output, Runnable},
     parts::{Parts, common_setters},
@@ -83,13 +83,20 @@ impl Resource {
         self.edit(|it| it.entry.definition.size = Some(bytes))
     }
 
-    pub(super) fn entry(&self, uri: &str) -> Entry<wire::Resource> {
+    pub(super) fn entry(&self, uri: &str) -> Result<Entry<wire::Resource>, BuildError> {
+        let arguments = self.0.handler.input.prompt_arguments();
+        if let Some(needed) = arguments.iter().find(|it| it.required == Some(true)) {
+            let name = &needed.name;
+            let fault =
+                format!("the resource {uri:?} needs `{name}`, but only a template has variables");
+            return Err(BuildError::Invalid(fault));
+        }
         let mut entry = self.0.entry.clone();
         entry.definition.uri = uri.to_owned();
         if entry.definition.name.is_empty() {
             entry.definition.name = uri.to_owned();
         }
-        entry
+        Ok(entry)
     }
 }
 

@@ -98,28 +98,49 @@ impl ResourceTemplate {
     }
 
     pub(super) fn read(&self, cx: &Context, variables: &str) -> Started {
-        let mut variables: Object = serde_json::from_str(variables).unwrap_or_default();
-        match variables.iter_mut().try_for_each(|(name, value)| self.decode(name, value)) {
-            Ok(()) => {
-                self.start(cx, self.0.handler.input.read_texts(&Value::from(variables).to_string()))
-            }
+        match self.arguments(variables) {
+            Ok(arguments) => self.start(cx, arguments),
             Err(error) => Started::Done(Err(error.into())),
         }
     }
 
-    fn decode(&self, name: &str, value: &mut Value) -> Result<(), RpcError> {
-        let refuse = |fault| RpcError::invalid_params(format!("Invalid URI: `{name}` {fault}"));
-        if let Value::Array(items) = value {
-            return items.iter_mut().try_for_each(|item| self.decode(name, item));
+    fn arguments(&self, variables: &str) -> Result<String, RpcError> {
+        let mut variables: Object = serde_json::from_str(variables).unwrap_or_default();
+        each_text(&mut variables, |text| {
+            *text =
+                percent_decode_str(text).decode_utf8().map_err(|_| "is not UTF-8")?.into_owned();
+            Ok(())
+        })?;
+        let arguments = self.0.handler.input.read_texts(&Value::from(variables).to_string());
+        // Checked as the handler will see them, since splitting a list makes new values.
+        if !self.0.own.allows_any_path {
+            each_text(&mut serde_json::from_str(&arguments).unwrap_or_default(), |text| {
+                if escapes_a_folder(text) {
+                    Err("holds `..`, a NUL or an absolute path")
+                } else {
+                    Ok(())
+                }
+            })?;
         }
-        let text = percent_decode_str(value.as_str().unwrap_or_default()).decode_utf8();
-        let text = text.map_err(|_| refuse("is not UTF-8"))?.into_owned();
-        if !self.0.own.allows_any_path && escapes_a_folder(&text) {
-            return Err(refuse("holds `..`, a NUL or an absolute path"));
-        }
-        *value = text.into();
-        Ok(())
+        Ok(arguments)
     }
+}
+
+type Visit = fn(&mut String) -> Result<(), &'static str>;
+
+/// Visits every string, also those in lists. The first fault refuses the URI.
+fn each_text(variables: &mut Object, visit: Visit) -> Result<(), RpcError> {
+    fn walk(value: &mut Value, visit: Visit) -> Result<(), &'static str> {
+        match value {
+            Value::String(text) => visit(text),
+            Value::Array(items) => items.iter_mut().try_for_each(|item| walk(item, visit)),
+            _ => Ok(()),
+        }
+    }
+    variables.iter_mut().try_for_each(|(name, value)| {
+        let refuse = |fault| RpcError::invalid_params(format!("Invalid URI: `{name}` {fault}"));
+        walk(value, visit).map_err(refuse)
+    })
 }
 
 fn escapes_a_folder(text: &str) -> bool {

@@ -196,9 +196,10 @@ impl ServerConfig {
     /// Makes calls of notifications with this name. The reply to such a call goes nowhere.
     ///
     /// # Errors
-    /// If it is the cancellation, which the machine handles, or is offered already.
+    /// If it is the cancellation, which the machine handles, or a request of the specification, or
+    /// is offered already.
     pub fn offer_notification(&mut self, name: &str) -> Result<(), BuildError> {
-        let reserved = name == method::NOTIFICATIONS_CANCELLED;
+        let reserved = name == method::NOTIFICATIONS_CANCELLED || method::is_standard(name);
         offer(&mut self.notifications, "notification", name, reserved)
     }
 

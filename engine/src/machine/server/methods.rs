@@ -162,7 +162,7 @@ impl ServerMachine {
         caller: Caller,
         work: Work,
     ) -> Served {
-        let Work { method, name, arguments, expected, timeout, mut extras } = work;
+        let Work { method, name, arguments, mut expected, timeout, mut extras } = work;
         let (limits, params) = (&self.config.limits, request.params);
         let legacy = caller.revision.era() == Era::Legacy;
         let mut log_level = None;
@@ -172,6 +172,12 @@ impl ServerMachine {
         if !legacy && expected.allows_questions() {
             extras.input_responses = params.members.object("inputResponses")?.map(Into::into);
             extras.request_state = params.members.text("requestState")?.map(Into::into);
+        }
+        // What follows from answers must not be reused (server/utilities/caching, "Cache Key").
+        if let Expected::Contents(hint) = &mut expected
+            && (extras.input_responses.is_some() || extras.request_state.is_some())
+        {
+            *hint = Default::default();
         }
         let info = RequestInfo {
             id: request.id.clone(),

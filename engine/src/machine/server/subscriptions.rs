@@ -141,7 +141,9 @@ impl ServerMachine {
             if config.withholds(&uri, request.identity()) {
                 config.target(Named::Resource, &uri, request.identity())?;
             }
-            self.subscriptions.check_room(cost(&change), &config.limits)?;
+            if !self.subscriptions.of(&change).any(|(subscriber, _)| subscriber == SESSION) {
+                self.subscriptions.check_room(cost(&change), &config.limits)?;
+            }
             self.subscriptions.add(SESSION, change, &mut self.effects);
         }
         Ok(Some(encode::bare_result(request.id, &Object::new())))

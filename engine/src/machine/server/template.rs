@@ -127,7 +127,7 @@ fn push_expression(parts: &mut Vec<Part>, expression: &str, after: &str) -> Resu
     let operator = names.map(|_| expression.as_bytes()[0]);
     let variables: Vec<_> =
         names.unwrap_or(expression).split(',').map(variable).collect::<Result<_, _>>()?;
-    let (separator, stops) = match operator {
+    let (separator, mut stops) = match operator {
         Some(b'+' | b'#') => (',', "?#".chars().filter(|c| after.contains(*c)).collect()),
         Some(b'?' | b'&') => ('&', "#".to_owned()),
         Some(operator @ (b'.' | b'/' | b';')) => (char::from(operator), "/?#".to_owned()),
@@ -143,6 +143,9 @@ fn push_expression(parts: &mut Vec<Part>, expression: &str, after: &str) -> Resu
         }
         return Ok(());
     }
+    // A value leaves the pairs after it to their own expression.
+    let before_query = after.split('?').next().unwrap_or_default();
+    stops.extend(";&".chars().filter(|lead| before_query.contains(&format!("{{{lead}"))));
     let last = variables.len() - 1;
     for (index, variable) in variables.into_iter().enumerate() {
         let mut stops = stops.clone();
