@@ -35,6 +35,18 @@ pub fn cancel(id: impl Into<Value>) -> Value {
     json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params})
 }
 
+pub fn read(uri: &str) -> Value {
+    request(1, "resources/read", json!({"uri": uri}))
+}
+
+pub fn get_prompt(name: &str, arguments: Value) -> Value {
+    request(1, "prompts/get", json!({"name": name, "arguments": arguments}))
+}
+
+pub fn listen(id: impl Into<Value>, filter: Value) -> Value {
+    modern(request(id, "subscriptions/listen", json!({"notifications": filter})))
+}
+
 pub fn with_meta(mut request: Value, key: &str, value: impl Into<Value>) -> Value {
     request["params"]["_meta"][key] = value.into();
     request
@@ -66,7 +78,12 @@ pub fn keys(object: &Value) -> Vec<&str> {
 }
 
 pub fn ids(responses: &[Value]) -> Value {
-    responses.iter().map(|response| response["id"].clone()).collect()
+    column(responses, "/id")
+}
+
+/// What each item has at this JSON pointer, or null.
+pub fn column(items: &[Value], pointer: &str) -> Value {
+    items.iter().map(|item| item.pointer(pointer).cloned()).collect()
 }
 
 #[track_caller]

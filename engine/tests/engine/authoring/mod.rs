@@ -1,19 +1,34 @@
 //! The authoring API, one module for each of its pieces.
 
+mod access;
 mod arguments;
 mod auth;
 mod builder;
+mod catalog;
+mod client;
 mod close;
+mod completion;
 mod connection;
 mod context;
+mod extensions;
 mod failures;
 mod handle;
 #[cfg(not(feature = "validation"))]
 mod lean;
 mod listen;
+mod logging;
+mod middleware;
+mod prompts;
 mod providers;
+#[cfg(feature = "questions")]
+mod questions;
+#[cfg(feature = "resources")]
+mod resources;
 mod results;
 mod schemas;
+mod sources;
+#[cfg(feature = "resources")]
+mod templates;
 mod tool;
 
 use std::{
@@ -31,7 +46,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use self::connection::*;
+use self::{client::*, connection::*};
 use crate::support::*;
 
 /// All that a client learns of an unexpected failure.
@@ -72,9 +87,13 @@ impl Log {
     }
 }
 
+fn empty() -> ServerBuilder {
+    Server::builder("shop", "1.2").accept_unchecked_schemas()
+}
+
 /// A server with `tool` under the name `t`.
 fn builder(tool: Tool) -> ServerBuilder {
-    Server::builder("shop", "1.2").accept_unchecked_schemas().tool("t", tool)
+    empty().tool("t", tool)
 }
 
 fn serve(tool: Tool) -> Server {

@@ -66,7 +66,7 @@ fn poll_transmit_says_what_kind_of_message_it_wrote() {
     let kinds = std::iter::from_fn(|| peer.machine.poll_transmit(Lane::MAIN, &mut Vec::new()));
     let kinds: Vec<_> = kinds.map(|transmit| transmit.kind).collect();
     use TransmitKind::*;
-    assert_eq!(kinds, [Notification, Result, Error(-32600), Batch]);
+    assert_eq!(kinds, [Notification, Result, Malformed(-32600), Batch]);
 }
 
 #[test]

@@ -1,14 +1,19 @@
 //! Transcripts on the bare [`ServerMachine`], with a clock that moves only when told to.
 
 mod batches;
+mod caching;
 mod calls;
+mod capabilities;
 mod eras;
 mod framing;
 mod lanes;
 mod limits;
 mod listing;
+mod questions;
 mod requests;
 mod revisions;
+mod subscriptions;
+mod templates;
 
 use std::{fmt::Display, sync::Arc, time::Duration};
 
