@@ -8,7 +8,9 @@
 //! ```
 
 mod examples;
+mod offers;
 mod output;
+mod questions;
 mod schema;
 mod server;
 mod transcript;

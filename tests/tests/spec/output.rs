@@ -17,7 +17,7 @@ fn call(peer: &Peer, tool: &str) -> Value {
 
 /// The tests' server sets every field, so one that is absent was dropped for no reason.
 #[track_caller]
-fn assert_complete(peer: &Peer, definition: &str, value: &Value, except: &[&str]) {
+pub fn assert_complete(peer: &Peer, definition: &str, value: &Value, except: &[&str]) {
     for field in peer.schema.definition(definition)["properties"].as_object().unwrap().keys() {
         let present = value.get(field).is_some() || except.contains(&field.as_str());
         assert!(present, "a {definition} of {} lacks `{field}`: {value}", peer.revision);

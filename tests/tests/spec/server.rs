@@ -5,14 +5,20 @@ use std::{future::pending, time::Duration};
 use mcp_engine::{
     Context, HandlerError, Json, Limits, Server, Tool, ToolResult,
     machine::Progress,
-    server::ErrorResult,
+    server::{ErrorResult, ServerBuilder},
     wire::{Annotations, Icon, Implementation, Resource, Role, ToolAnnotations, content},
 };
 use mcp_engine_tests::tools;
 use serde_json::{Value, json};
 
-const META_KEY: &str = "com.example/key";
+pub const META_KEY: &str = "com.example/key";
 const BASE64: &str = "AAEC";
+
+/// The input ends at once, and a busy machine must not cut the calls short.
+pub fn patient() -> ServerBuilder {
+    let limits = Limits::default().page_size(4).shutdown_grace(Duration::from_secs(60));
+    Server::builder("spec", "1.0.0").limits(limits)
+}
 
 pub fn build() -> Server {
     let info = Implementation::new("spec", "1.0.0")
@@ -20,12 +26,9 @@ pub fn build() -> Server {
         .description("Sets every field")
         .icons([icon()])
         .website_url("https://example.com");
-    // The input ends at once, and a busy machine must not cut the calls short.
-    let limits = Limits::default().page_size(4).shutdown_grace(Duration::from_secs(60));
-    Server::builder("spec", "1.0.0")
+    patient()
         .info(info)
         .instructions("Call anything")
-        .limits(limits)
         .tool("add", described(Tool::new(tools::add)))
         .tool("boolean_schemas", boolean_schemas())
         .tool("text", Tool::new(|| "text"))
@@ -45,7 +48,7 @@ pub fn build() -> Server {
         .unwrap()
 }
 
-fn icon() -> Icon {
+pub fn icon() -> Icon {
     let icon = Icon::new("https://example.com/icon.png");
     icon.mime_type("image/png").sizes(["48x48".to_owned()]).theme("dark")
 }
@@ -70,16 +73,17 @@ fn explicit() -> ToolResult {
     ToolResult::new(blocks()).meta(META_KEY, 1)
 }
 
+pub fn annotations() -> Annotations {
+    let annotations = Annotations::new().audience([Role::USER, Role::ASSISTANT]);
+    annotations.priority(1).last_modified("2026-01-01T00:00:00Z")
+}
+
 /// One of each kind.
 pub fn blocks() -> [Value; 6] {
     let with_meta = |mut item: Value| {
         item["_meta"] = json!({META_KEY: 1});
         item
     };
-    let annotations = Annotations::new()
-        .audience([Role::USER, Role::ASSISTANT])
-        .priority(1)
-        .last_modified("2026-01-01T00:00:00Z");
     let uri = "file:///notes.txt";
     let link = Resource::new(uri, "notes")
         .title("Notes")
@@ -96,7 +100,7 @@ pub fn blocks() -> [Value; 6] {
         content::embedded_resource(with_meta(content::blob_contents(uri, BASE64, "image/png"))),
     ];
     blocks.map(|mut block| {
-        block["annotations"] = json!(annotations);
+        block["annotations"] = json!(annotations());
         with_meta(block)
     })
 }

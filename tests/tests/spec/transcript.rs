@@ -16,13 +16,33 @@ use serde_json::{Value, json};
 
 use crate::schema::Schema;
 
-/// For each method, the definition of its result, or of itself if it is a notification.
+/// For each method, the definition of its result, or of itself if the server sends it.
 /// A method that is missing here fails any test in which it occurs.
 const DEFINITIONS: &[(&str, &str)] = &[
+    (method::COMPLETION_COMPLETE, "CompleteResult"),
+    (method::ELICITATION_CREATE, "ElicitRequest"),
     (method::INITIALIZE, "InitializeResult"),
+    (method::LOGGING_SET_LEVEL, "EmptyResult"),
+    (method::NOTIFICATIONS_CANCELLED, "CancelledNotification"),
+    (method::NOTIFICATIONS_MESSAGE, "LoggingMessageNotification"),
     (method::NOTIFICATIONS_PROGRESS, "ProgressNotification"),
+    (method::NOTIFICATIONS_PROMPTS_LIST_CHANGED, "PromptListChangedNotification"),
+    (method::NOTIFICATIONS_RESOURCES_LIST_CHANGED, "ResourceListChangedNotification"),
+    (method::NOTIFICATIONS_RESOURCES_UPDATED, "ResourceUpdatedNotification"),
+    (method::NOTIFICATIONS_SUBSCRIPTIONS_ACKNOWLEDGED, "SubscriptionsAcknowledgedNotification"),
+    (method::NOTIFICATIONS_TOOLS_LIST_CHANGED, "ToolListChangedNotification"),
     (method::PING, "EmptyResult"),
+    (method::PROMPTS_GET, "GetPromptResult"),
+    (method::PROMPTS_LIST, "ListPromptsResult"),
+    (method::RESOURCES_LIST, "ListResourcesResult"),
+    (method::RESOURCES_READ, "ReadResourceResult"),
+    (method::RESOURCES_SUBSCRIBE, "EmptyResult"),
+    (method::RESOURCES_TEMPLATES_LIST, "ListResourceTemplatesResult"),
+    (method::RESOURCES_UNSUBSCRIBE, "EmptyResult"),
+    (method::ROOTS_LIST, "ListRootsRequest"),
+    (method::SAMPLING_CREATE_MESSAGE, "CreateMessageRequest"),
     (method::SERVER_DISCOVER, "DiscoverResult"),
+    (method::SUBSCRIPTIONS_LISTEN, "SubscriptionsListenResult"),
     (method::TOOLS_CALL, "CallToolResult"),
     (method::TOOLS_LIST, "ListToolsResult"),
 ];
@@ -32,12 +52,19 @@ const HANDSHAKE_ID: &str = "handshake";
 pub struct Peer {
     pub revision: Revision,
     pub schema: Schema,
-    server: Server,
+    pub capabilities: Value,
+    pub server: Server,
 }
 
 impl Peer {
     pub fn new(revision: Revision) -> Self {
-        Self { revision, schema: Schema::of(revision), server: crate::server::build() }
+        let capabilities = json!({});
+        Self {
+            revision,
+            schema: Schema::of(revision),
+            capabilities,
+            server: crate::server::build(),
+        }
     }
 
     pub fn in_every_revision() -> impl Iterator<Item = Self> {
@@ -47,7 +74,7 @@ impl Peer {
     /// A request in this revision's form. Any `_meta` in `params` is kept.
     pub fn request(&self, id: impl Into<Value>, method: &str, mut params: Value) -> Value {
         if self.revision.era() == Era::Modern {
-            params["_meta"][meta::CLIENT_CAPABILITIES] = json!({});
+            params["_meta"][meta::CLIENT_CAPABILITIES] = self.capabilities.clone();
             let version = &mut params["_meta"][meta::PROTOCOL_VERSION];
             if version.is_null() {
                 *version = self.revision.as_str().into();
@@ -58,7 +85,8 @@ impl Peer {
 
     pub fn initialize_params(&self) -> Value {
         let client = json!({"name": "spec", "version": "1"});
-        json!({"protocolVersion": self.revision.as_str(), "capabilities": {}, "clientInfo": client})
+        let (version, capabilities) = (self.revision.as_str(), &self.capabilities);
+        json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": client})
     }
 
     /// The checked result of one request.
@@ -83,10 +111,17 @@ impl Peer {
 
     /// Sends a request or a batch, and checks all that comes back.
     pub fn exchange(&self, frame: &Value) -> Vec<Value> {
-        let sent = self.exchange_unchecked(&frame.to_string());
+        self.exchange_all(std::slice::from_ref(frame))
+    }
+
+    /// [`exchange`](Self::exchange) for several frames on one connection.
+    pub fn exchange_all(&self, frames: &[Value]) -> Vec<Value> {
+        let lines = Vec::from_iter(frames.iter().map(Value::to_string));
+        let requests = Vec::from_iter(frames.iter().flat_map(members).cloned());
+        let sent = self.exchange_unchecked(&lines.join("\n"));
         for line in &sent {
             self.schema.assert_valid("JSONRPCMessage", line);
-            members(line).iter().for_each(|message| self.check_payload(message, members(frame)));
+            members(line).iter().for_each(|message| self.check_payload(message, &requests));
         }
         sent
     }
@@ -108,14 +143,18 @@ impl Peer {
     }
 
     fn check_payload(&self, message: &Value, requests: &[Value]) {
-        if let Some(result) = message.get("result") {
+        if message["result"]["resultType"] == "input_required" {
+            self.schema.assert_valid("InputRequiredResult", &message["result"]);
+            let questions = message["result"]["inputRequests"].as_object().unwrap();
+            questions.values().for_each(|it| self.schema.assert_valid(definition(it), it));
+        } else if let Some(result) = message.get("result") {
             let request = requests.iter().find(|request| request["id"] == message["id"]);
             self.schema.assert_valid(definition(request.expect("it was asked for")), result);
         } else if message.get("method").is_some() {
             let (name, mut message) = (definition(message), message.clone());
-            // The older schemas define a notification without its envelope.
+            // The older schemas define a request or notification without its envelope.
             if self.schema.definition(name)["properties"].get("jsonrpc").is_none() {
-                message.as_object_mut().unwrap().remove("jsonrpc");
+                message.as_object_mut().unwrap().retain(|key, _| key != "jsonrpc" && key != "id");
             }
             self.schema.assert_valid(name, &message);
         }
