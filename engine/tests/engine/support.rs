@@ -39,10 +39,6 @@ pub fn read(uri: &str) -> Value {
     request(1, "resources/read", json!({"uri": uri}))
 }
 
-pub fn get_prompt(name: &str, arguments: Value) -> Value {
-    request(1, "prompts/get", json!({"name": name, "arguments": arguments}))
-}
-
 pub fn listen(id: impl Into<Value>, filter: Value) -> Value {
     modern(request(id, "subscriptions/listen", json!({"notifications": filter})))
 }

@@ -69,6 +69,10 @@ pub fn list(kind: &str) -> Value {
     request(1, &format!("{kind}/list"), json!({}))
 }
 
+pub fn get_prompt(name: &str, arguments: Value) -> Value {
+    request(1, "prompts/get", json!({"name": name, "arguments": arguments}))
+}
+
 pub fn complete(reference: Value, name: &str, value: &str) -> Value {
     let argument = json!({"name": name, "value": value});
     request(1, "completion/complete", json!({"ref": reference, "argument": argument}))
