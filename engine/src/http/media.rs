@@ -15,7 +15,8 @@ pub(crate) fn check_post_media(headers: &HeaderMap) -> Result<(), Rejection> {
     if !content_type.is_some_and(|it| is_type(it, JSON)) {
         return unsupported(format!("`Content-Type` must be {JSON}"));
     }
-    if headers.get(header::CONTENT_ENCODING).is_some_and(|it| it != "identity") {
+    let mut encodings = headers.get_all(header::CONTENT_ENCODING).iter();
+    if encodings.any(|it| !it.as_bytes().eq_ignore_ascii_case(b"identity")) {
         return unsupported("The body must not have a `Content-Encoding`".into());
     }
     check_accept(headers, &[JSON, EVENT_STREAM])

@@ -41,12 +41,14 @@ pub(crate) struct Sessions<T> {
     entries: BTreeMap<SessionId, Entry<T>>,
     idle: BTreeSet<(Tick, SessionId)>,
     places: usize,
+    /// Those of the places that idle sessions take.
+    idle_places: usize,
     limit: usize,
 }
 
 impl<T> Sessions<T> {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { entries: BTreeMap::new(), idle: BTreeSet::new(), places: 0, limit }
+        Self { entries: BTreeMap::new(), idle: BTreeSet::new(), places: 0, idle_places: 0, limit }
     }
 
     /// Adds a busy session that holds nothing yet. Follow it with [`update`](Self::update).
@@ -63,12 +65,15 @@ impl<T> Sessions<T> {
     pub(crate) fn remove(&mut self, id: SessionId) -> Option<T> {
         let entry = self.entries.remove(&id)?;
         self.places -= entry.places;
-        entry.idle_since.map(|since| self.idle.remove(&(since, id)));
+        if let Some(since) = entry.idle_since {
+            self.idle.remove(&(since, id));
+            self.idle_places -= entry.places;
+        }
         Some(entry.session)
     }
 
     /// Notes what a session holds and since when it is idle, and returns those that had to go. If
-    /// no idle one can make room, that is the session itself.
+    /// the idle ones cannot make enough room, that is the session itself and no other.
     pub(crate) fn update(
         &mut self,
         id: SessionId,
@@ -77,14 +82,20 @@ impl<T> Sessions<T> {
     ) -> Vec<T> {
         let Some(entry) = self.entries.get_mut(&id) else { return Vec::new() };
         let places = 1 + bytes / BYTES_PER_PLACE;
-        self.places = self.places + places - std::mem::replace(&mut entry.places, places);
+        let earlier = std::mem::replace(&mut entry.places, places);
+        self.places = self.places + places - earlier;
         if let Some(since) = std::mem::replace(&mut entry.idle_since, idle_since) {
             self.idle.remove(&(since, id));
+            self.idle_places -= earlier;
         }
-        self.idle.extend(idle_since.map(|since| (since, id)));
+        let can_fit = self.places - self.idle_places <= self.limit;
+        if let Some(since) = idle_since {
+            self.idle.insert((since, id));
+            self.idle_places += places;
+        }
         let mut evicted = Vec::new();
         while self.places > self.limit {
-            let longest_idle = self.idle.first().filter(|_| places <= self.limit);
+            let longest_idle = self.idle.first().filter(|_| can_fit);
             evicted.extend(self.remove(longest_idle.map_or(id, |(_, id)| *id)));
         }
         evicted

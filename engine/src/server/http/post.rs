@@ -65,7 +65,7 @@ impl Endpoint {
             Incoming::Request { id, .. } => Some(id.clone()),
             _ => None,
         };
-        let has_calls = id.is_some() || matches!(incoming, Incoming::Batch(_));
+        let has_calls = expects_answer(&incoming);
         let next = self.dispatch(headers, incoming, caller.clone(), &mut admission);
         let answer = match next.unwrap_or_else(|rejection| Next::Done(Err(rejection))) {
             Next::Done(answer) => answer,
@@ -161,6 +161,16 @@ impl Endpoint {
         }
         driver.deliver_read(&from, incoming);
         Ok(Next::Alone(Box::new(driver), era))
+    }
+}
+
+fn expects_answer(incoming: &Incoming<'_>) -> bool {
+    match incoming {
+        Incoming::Request { .. } | Incoming::Invalid { .. } => true,
+        Incoming::Batch(members) => {
+            members.iter().any(|member| expects_answer(&Incoming::single(member.get())))
+        }
+        _ => false,
     }
 }
 

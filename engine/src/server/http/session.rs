@@ -132,7 +132,7 @@ impl Session {
         for stream in mail.streams.into_iter().chain(has_output).chain(last_chance) {
             self.pump(&endpoint, stream);
         }
-        self.release_connections();
+        self.release_connections(&endpoint);
         self.take_stock(&endpoint, was_asked);
 
         let expiry = self.idle_since.map(|since| since + endpoint.options.session_idle);
@@ -241,10 +241,12 @@ impl Session {
         }
     }
 
-    fn release_connections(&mut self) {
+    fn release_connections(&mut self, endpoint: &Endpoint) {
         let released = std::mem::take(&mut self.driver.released);
         for lane in Vec::from_iter(released.into_iter().filter(|_| self.can_poll())) {
             self.streams.entry(lane.number()).and_modify(|stream| stream.writer = None);
+            // No reader will now ask for what it had no room for.
+            self.pump(endpoint, lane.number());
         }
     }
 

@@ -1,0 +1,152 @@
+//! Each bound in `HttpOptions`. Those on connections are tested with the adapters.
+
+use crate::*;
+
+fn padded(mut request: Value, bytes: usize) -> Value {
+    request["params"]["arguments"]["padding"] = "x".repeat(bytes).into();
+    request
+}
+
+#[test]
+fn a_body_may_be_as_long_as_a_message_and_no_longer() {
+    let limits = Limits::default().message_bytes(modern(echo("fits")).to_string().len());
+    let world = World::build(HttpOptions::new(), |server| server.limits(limits));
+    assert_eq!(world.status(post_modern(echo("fits"))), 200);
+    world.send(post_modern(echo("fits!")).unfinished()).assert_refused(413, &["message_bytes"]);
+}
+
+#[test]
+fn a_slow_body_is_408() {
+    let world = World::with(HttpOptions::new().io_timeout(seconds(5)));
+    let mut answer = world.send(post("{").unfinished());
+    world.wait(4);
+    assert!(!answer.has_head());
+    world.wait(1);
+    answer.assert_refused(408, &["io_timeout"]);
+}
+
+#[test]
+fn open_requests_of_every_kind_are_capped_until_one_ends() {
+    let world = World::with(HttpOptions::new().requests(3));
+    let session = world.session();
+    let _legacy = world.send(session.post(sleep(9)));
+    let _modern = world.send(post_modern(sleep(9)));
+    let listening = world.send(post_modern(listen()));
+    for request in [post_modern(echo("")), session.post(ping(2))] {
+        let mut answer = world.send(request);
+        answer.assert_refused(503, &["`requests`"]);
+        assert_eq!(answer.header("retry-after"), Some("1"));
+    }
+    drop(listening);
+    assert_eq!(world.status(post_modern(echo(""))), 200);
+}
+
+#[test]
+fn a_cancellation_gets_in_at_the_cap_and_makes_room() {
+    let world = World::with(HttpOptions::new().requests(1));
+    let session = world.session();
+    drop(world.send(session.post(sleep(9))));
+    assert_eq!(world.status(session.post(ping(2))), 503);
+    world.send(session.post(cancel(1))).assert_accepted();
+    assert_eq!(world.status(session.post(ping(2))), 200);
+}
+
+#[test]
+fn large_requests_share_a_budget_that_small_ones_do_not_need() {
+    let limits = Limits::default().message_bytes(50_000);
+    let world = World::build(HttpOptions::new().request_bytes(0), |server| server.limits(limits));
+    let large = || post_modern(padded(echo(""), 45_000));
+    for holder in [large().unfinished(), post_modern(padded(sleep(9), 45_000))] {
+        let holder = world.send(holder);
+        world.send(large()).assert_refused(503, &["request_bytes"]);
+        assert_eq!(world.status(post_modern(echo(""))), 200);
+        drop(holder);
+        assert_eq!(world.status(large()), 200);
+    }
+}
+
+#[test]
+fn the_session_that_was_idle_longest_makes_room() {
+    let world = World::with(HttpOptions::new().sessions(2));
+    let (first, second) = (world.session(), world.session());
+    world.wait(1);
+    assert!(world.knows(&first));
+    let third = world.session();
+    assert_eq!([&first, &second, &third].map(|it| world.knows(it)), [true, false, true]);
+    assert_eq!(world.clock.tasks(), 2);
+}
+
+#[test]
+fn busy_sessions_are_spared_at_the_cap() {
+    let world = World::with(HttpOptions::new().sessions(2));
+    let (calling, listening) = (world.session(), world.session());
+    drop(world.send(calling.post(sleep(5))));
+    let _standing = world.send(listening.get());
+    world.send(post(initialize(LEGACY))).assert_refused(503, &["`sessions`"]);
+    world.wait(5);
+    world.session();
+    assert_eq!([&calling, &listening].map(|it| world.knows(it)), [false, true]);
+}
+
+#[test]
+fn a_large_session_counts_as_several() {
+    let world = World::with(HttpOptions::new().sessions(3));
+    let large = |bytes| {
+        let mut request = initialize(LEGACY);
+        request["params"]["clientInfo"]["name"] = "x".repeat(bytes).into();
+        post(request)
+    };
+    let small = world.session();
+    world.send(large(30_000)).assert_refused(503, &["`sessions`"]);
+    assert!(world.knows(&small));
+    world.open(large(20_000));
+    assert!(!world.knows(&small));
+}
+
+#[test]
+fn a_session_that_cannot_fit_evicts_nobody() {
+    let world = World::with(HttpOptions::new().sessions(3));
+    let (idle, busy) = (world.session(), world.session());
+    let _standing = world.send(busy.get());
+    let mut request = initialize(LEGACY);
+    request["params"]["clientInfo"]["name"] = "x".repeat(20_000).into();
+    world.send(post(request)).assert_refused(503, &["`sessions`"]);
+    assert!(world.knows(&idle));
+}
+
+#[test]
+fn a_stream_past_the_replay_budget_is_delivered_whole_but_resumes_only_near_its_end() {
+    let world = World::with(HttpOptions::new().replay_bytes(8000));
+    let session = world.session();
+    let mut answer = world.send(session.post(steps(51)));
+    world.read_for(50, &mut answer);
+    let ids = Vec::from_iter(answer.events().into_iter().filter_map(|event| event.id));
+    assert_eq!(ids.len(), 52);
+    world.send(session.resume(&ids[0])).assert_refused(410, &["replay_bytes"]);
+    assert_eq!(outline(&world.send(session.resume(&ids[49])).messages()), json!([49, 50]));
+}
+
+#[test]
+fn sessions_share_the_replay_budget_and_give_it_back() {
+    let world = World::with(HttpOptions::new().replay_bytes(8000));
+    let can_resume = |session: &Session| {
+        let mut answer = world.send(session.post(call(1, "work", json!({"burst": 6}))));
+        world.status(session.resume(&answer.events().remove(0).id.unwrap())) == 200
+    };
+    let sessions = [(); 6].map(|()| world.session());
+    let outcomes = sessions.each_ref().map(can_resume);
+    assert!(outcomes[..4] == [true; 4] && !outcomes[5], "{outcomes:?}");
+    assert_eq!(world.status(sessions[0].delete()), 200);
+    assert!(can_resume(&sessions[5]));
+}
+
+#[test]
+fn the_longest_durations_mean_never() {
+    let never = std::time::Duration::MAX;
+    let world = World::with(HttpOptions::new().session_idle(never).keep_alive(never));
+    let session = world.session();
+    let mut answer = world.send(post_modern(sleep(500)));
+    world.read_for(5000, &mut answer);
+    assert_eq!(text(&answer.json(200)), "done");
+    assert!(world.knows(&session));
+}
