@@ -30,6 +30,7 @@ macro_rules! on_every_adapter {
     )*};
 }
 
+mod http;
 mod peer;
 mod stdio;
 mod streams;
