@@ -17,3 +17,13 @@ pub fn finish_arguments(arguments: pico_args::Arguments) -> Result<(), BoxError>
         None => Ok(()),
     }
 }
+
+/// Compiles and runs the Rust blocks of the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../docs/http.md")]
+    struct Http;
+
+    #[doc = include_str!("../../docs/server.md")]
+    struct Server;
+}
