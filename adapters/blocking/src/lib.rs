@@ -14,6 +14,8 @@
 #[cfg(feature = "http")]
 mod http;
 mod reactor;
+#[cfg(feature = "http")]
+mod socket;
 
 use std::io::{Read, Write};
 

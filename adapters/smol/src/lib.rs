@@ -31,10 +31,7 @@ pub use self::runtime::Smol;
 pub async fn serve_stdio(server: &Server) -> Result<(), ServeError> {
     let stdio = Stdio::claim()?;
     #[cfg(unix)]
-    let stdio = stdio.polled(
-        |pipe| smol::Async::new(pipe).map(streams::source),
-        |pipe| smol::Async::new(pipe).map(streams::sink),
-    )?;
+    let stdio = stdio.polled(streams::pipe_source, streams::pipe_sink)?;
     stdio.serve(&server.with_runtime(Smol::new())).await
 }
 

@@ -19,6 +19,16 @@ pub(crate) fn sink(writer: impl AsyncWrite + Send + 'static) -> Box<dyn ByteSink
     Box::new(Stream(Box::pin(writer)))
 }
 
+#[cfg(unix)]
+pub(crate) fn pipe_source(pipe: std::fs::File) -> io::Result<Box<dyn ByteSource>> {
+    smol::Async::new(pipe).map(source)
+}
+
+#[cfg(unix)]
+pub(crate) fn pipe_sink(pipe: std::fs::File) -> io::Result<Box<dyn ByteSink>> {
+    smol::Async::new(pipe).map(sink)
+}
+
 impl<T: AsyncRead + Send + 'static> ByteSource for Stream<T> {
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
         self.0.as_mut().poll_read(cx, buffer)
