@@ -22,8 +22,10 @@
 //! | `validation` (default) | checks of arguments and results against their schemas |
 //! | `resources` (default) | resources and their templates in the authoring API |
 //! | `questions` (default) | elicitation, sampling and roots in the authoring API |
+//! | `client` (default) | the typed client |
 //! | `system` (default) | the system's clock, entropy and threads as the default runtime |
 //! | `http` | Streamable HTTP, as a service that any HTTP server can run |
+//! | `http-client` | the client over HTTP, given a way to make requests |
 //! | `tracing` | a span for each request |
 //!
 //! # Panics
@@ -33,6 +35,8 @@
 
 #![warn(clippy::exhaustive_enums, clippy::exhaustive_structs)]
 
+#[cfg(feature = "client")]
+pub mod client;
 pub mod codec;
 #[cfg(feature = "http")]
 mod http;
@@ -52,6 +56,9 @@ pub mod transport;
 pub mod version;
 pub mod wire;
 
+#[cfg(feature = "client")]
+#[doc(no_inline)]
+pub use self::client::Client;
 #[cfg(feature = "server")]
 #[doc(no_inline)]
 pub use self::server::{Context, HandlerError, Json, Prompt, Server, Tool, ToolResult};

@@ -82,6 +82,18 @@ limits! {
     /// How many entries one page of a list holds. It is high because some hosts read only the
     /// first page. Default: 1,000.
     page_size: usize = 1000, within 1, usize::MAX;
+    /// How long a client waits for a server to agree on a revision. Default: 60 s.
+    connect_timeout: Duration = Duration::from_secs(60), within Duration::ZERO, Duration::MAX;
+    /// How long a client waits for a server on a stream to answer its probe, before it tries
+    /// `initialize` too. Default: 3 s.
+    probe_timeout: Duration = Duration::from_secs(3), within Duration::ZERO, Duration::MAX;
+    /// How many pages of one list a client follows. Together they may fill one message.
+    /// Default: 1,000.
+    list_pages: usize = 1000, within 1, usize::MAX;
+    /// How many of a server's questions a client holds at once, and takes in one round. Default: 64.
+    open_questions: usize = 64, within 0, usize::MAX;
+    /// The size of the results that a client keeps for their cache hints. Default: 16 MiB.
+    cache_bytes: usize = 16 * MIB, within 0, usize::MAX;
     /// How many threads of one server run synchronous handlers. A cancelled handler keeps its
     /// thread until it returns. Default: 256.
     threads: usize = 256, within 1, usize::MAX;

@@ -116,6 +116,16 @@ impl LineDecoder {
     }
 }
 
+/// A large message is moved, not copied, if `out` is empty.
+pub(crate) fn append_line(out: &mut Vec<u8>, json: Vec<u8>) {
+    if out.is_empty() && out.capacity() <= json.len() {
+        *out = json;
+    } else {
+        out.extend_from_slice(&json);
+    }
+    out.push(b'\n');
+}
+
 fn opening_without_id(head: &[u8]) -> Option<&'static str> {
     let Outline { has_id, has_method, has_outcome, .. } = Outline::of(head);
     match (has_id, has_outcome && !has_method) {

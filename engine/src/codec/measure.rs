@@ -14,7 +14,7 @@ pub(super) fn over_limit(fault: std::fmt::Arguments<'_>, limit: &str) -> RpcErro
     RpcError::invalid_request(format!("The message {fault}, the limit `{limit}`"))
 }
 
-pub(super) fn check(text: &str, limits: &Limits) -> Result<(), RpcError> {
+pub(crate) fn check(text: &str, limits: &Limits) -> Result<(), RpcError> {
     if is_plainly_within(text, limits) { Ok(()) } else { walk(text, limits) }
 }
 

@@ -1,6 +1,7 @@
 //! Bytes to frames, and frames to messages. Pure, and unaware of what any method means.
 
 mod envelope;
+mod events;
 mod frame;
 mod incoming;
 mod lines;
@@ -11,8 +12,14 @@ pub(crate) mod sse;
 
 #[cfg(feature = "http")]
 pub(crate) use self::params::as_text;
-pub use self::{frame::Frame, lines::LineDecoder};
+pub use self::{
+    events::{Event, EventDecoder, EventTooLong},
+    frame::Frame,
+    lines::LineDecoder,
+};
 pub(crate) use self::{
     incoming::{Incoming, Outcome},
+    lines::append_line,
+    measure::check as check_size,
     params::{Members, Params},
 };

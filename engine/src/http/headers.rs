@@ -40,3 +40,15 @@ pub(crate) fn decode(value: &str) -> Option<Cow<'_, str>> {
         None => Some(value.into()),
     }
 }
+
+/// Any text as a value: as it is if that is safe, and encoded if not.
+#[cfg(feature = "http-client")]
+pub(crate) fn encode(text: &str) -> HeaderValue {
+    let is_printable = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    let looks_encoded = text.starts_with(ENCODED.0) && text.ends_with(ENCODED.1);
+    let value = match is_printable && !looks_encoded && text.trim_ascii() == text {
+        true => HeaderValue::try_from(text),
+        false => format!("{}{}{}", ENCODED.0, BASE64_STANDARD.encode(text), ENCODED.1).try_into(),
+    };
+    value.expect("printable ASCII fits in a header")
+}

@@ -11,6 +11,8 @@ pub(crate) mod routing;
 mod sessions;
 mod site;
 
+#[cfg(feature = "http-client")]
+pub(crate) use self::media::is_type;
 pub use self::options::HttpOptions;
 pub(crate) use self::{
     media::{check_get_media, check_post_media},

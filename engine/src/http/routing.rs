@@ -1,5 +1,5 @@
-//! Holds a modern request's headers to its body (basic/transports/streamable-http, "Server
-//! Validation").
+//! The headers that mirror a modern request's body, as a client writes them and a server checks
+//! them (basic/transports/streamable-http, "Request Metadata").
 
 use std::borrow::Cow;
 
@@ -14,12 +14,42 @@ use crate::{
 };
 
 /// The parameter that `Mcp-Name` mirrors.
-pub(crate) fn name_field(method: &str) -> Option<&'static str> {
+fn name_field(method: &str) -> Option<&'static str> {
     match method {
         method::TOOLS_CALL | method::PROMPTS_GET => Some("name"),
         method::RESOURCES_READ => Some("uri"),
         method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL => Some("taskId"),
         _ => None,
+    }
+}
+
+/// Adds the headers for the message in `line`, given the mirrored arguments of each tool.
+#[cfg(feature = "http-client")]
+pub(crate) fn add_headers(
+    headers: &mut HeaderMap,
+    line: &[u8],
+    tools: &std::collections::BTreeMap<String, Vec<Mirror>>,
+) {
+    use crate::codec::Incoming;
+
+    let Ok(
+        Incoming::Request { method, params, .. } | Incoming::Notification { method, params, .. },
+    ) = str::from_utf8(line).map(Incoming::single)
+    else {
+        return;
+    };
+    headers.insert(&headers::METHOD, headers::encode(&method));
+    let Some(Ok(Some(name))) = name_field(&method).map(|it| params.members.text(it)) else {
+        return;
+    };
+    headers.insert(&headers::NAME, headers::encode(&name));
+    let arguments = params.members.object("arguments").ok().flatten().unwrap_or("{}");
+    for mirror in tools.get(&*name).filter(|_| method == method::TOOLS_CALL).into_iter().flatten() {
+        let text = argument(arguments, &mirror.path).ok().flatten().and_then(header_text);
+        // A server chooses how many there are, and a map holds only so many.
+        if let (Ok(name), Some(text)) = (HeaderName::try_from(&mirror.header), text) {
+            _ = headers.try_insert(name, headers::encode(&text));
+        }
     }
 }
 
@@ -69,10 +99,7 @@ fn check_mirror(headers: &HeaderMap, mirror: &Mirror, arguments: &str) -> Result
 }
 
 /// The value at `path`. A key on the way that is given twice is a fault.
-pub(crate) fn argument<'a>(
-    mut json: &'a str,
-    path: &[String],
-) -> Result<Option<&'a RawValue>, String> {
+fn argument<'a>(mut json: &'a str, path: &[String]) -> Result<Option<&'a RawValue>, String> {
     let mut found = None;
     for key in path {
         let Ok(members) = serde_json::from_str::<Members<'a>>(json) else { return Ok(None) };
@@ -83,7 +110,7 @@ pub(crate) fn argument<'a>(
 }
 
 /// How a value is written in a header. An array or an object cannot be.
-pub(crate) fn header_text(value: &RawValue) -> Option<Cow<'_, str>> {
+fn header_text(value: &RawValue) -> Option<Cow<'_, str>> {
     let plain = || integer(value.get()).map_or(value.get().into(), Cow::Owned);
     as_text(value).or_else(|| (!value.get().starts_with(['[', '{'])).then(plain))
 }

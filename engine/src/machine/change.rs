@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::wire::{CacheScope, SubscriptionFilter, method};
+use crate::{
+    codec::Members,
+    wire::{CacheScope, RpcError, SubscriptionFilter, method},
+};
 
 /// One of the lists that a server offers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,6 +31,8 @@ pub enum Change {
     List(List),
     /// The contents of the resource with this URI have changed.
     Resource(Arc<str>),
+    /// The task with this id has changed.
+    Task(Arc<str>),
 }
 
 impl Change {
@@ -37,8 +42,39 @@ impl Change {
             Self::List(List::Prompts) => method::NOTIFICATIONS_PROMPTS_LIST_CHANGED,
             Self::List(List::Resources) => method::NOTIFICATIONS_RESOURCES_LIST_CHANGED,
             Self::Resource(_) => method::NOTIFICATIONS_RESOURCES_UPDATED,
+            Self::Task(_) => method::NOTIFICATIONS_TASKS,
         }
     }
+
+    /// The change that a notification tells of, if it does.
+    pub(super) fn read(method: &str, params: &Members<'_>) -> Result<Option<Self>, RpcError> {
+        Ok(match method {
+            method::NOTIFICATIONS_RESOURCES_UPDATED => {
+                Some(Self::Resource(params.required_text("uri")?.into()))
+            }
+            method::NOTIFICATIONS_TASKS => Some(Self::Task(params.required_text("taskId")?.into())),
+            _ => List::ALL.into_iter().map(Self::List).find(|change| change.method() == method),
+        })
+    }
+
+    /// Whether a subscriber to this hears of `other`. A server may name a part of a resource.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        let (Self::Resource(whole), Self::Resource(uri)) = (self, other) else {
+            return self == other;
+        };
+        let is_part = |rest: &str| {
+            rest.is_empty() || whole.ends_with('/') || rest.starts_with(['/', '?', '#'])
+        };
+        uri.strip_prefix(&**whole).is_some_and(is_part)
+    }
+
+    /// What it is counted as, against a limit in bytes.
+    pub(crate) fn weight(&self) -> usize {
+        Self::OVERHEAD
+            + if let Self::Resource(name) | Self::Task(name) = self { name.len() } else { 0 }
+    }
+
+    pub(super) const OVERHEAD: usize = 128;
 }
 
 /// How long a modern client may reuse a result, and who may share it (server/utilities/caching).
@@ -80,6 +116,23 @@ impl SubscriptionFilter {
         let lists = List::ALL.into_iter().zip(flags).filter(|(_, flag)| *flag == Some(true));
         let uris = self.resource_subscriptions.iter().flatten();
         let resources = uris.map(|uri| Change::Resource(uri.as_str().into()));
-        lists.map(|(list, _)| Change::List(list)).chain(resources).collect()
+        let tasks = self.task_ids.iter().flatten().map(|id| Change::Task(id.as_str().into()));
+        lists.map(|(list, _)| Change::List(list)).chain(resources).chain(tasks).collect()
+    }
+
+    pub(super) fn of(changes: &[Change]) -> Self {
+        let mut filter = Self::new();
+        for change in changes {
+            match change {
+                Change::List(List::Tools) => filter.tools_list_changed = Some(true),
+                Change::List(List::Prompts) => filter.prompts_list_changed = Some(true),
+                Change::List(List::Resources) => filter.resources_list_changed = Some(true),
+                Change::Resource(uri) => {
+                    filter.resource_subscriptions.get_or_insert_default().push(uri.to_string())
+                }
+                Change::Task(id) => filter.task_ids.get_or_insert_default().push(id.to_string()),
+            }
+        }
+        filter
     }
 }

@@ -12,10 +12,18 @@ pub enum Diagnostic {
     /// The peer answered a request that is not open.
     #[error("a response to no open request, with the id {0:?}")]
     StrayResponse(Option<RequestId>),
-    /// This many of a call's logs and notifications were dropped, as the peer was not reading.
-    #[error("{0} notifications were dropped for a slow reader")]
+    /// This many logs, notifications or replies to a server were dropped, as the peer was not reading.
+    #[error("{0} messages were dropped for a slow reader")]
     Dropped(usize),
     /// A transport reported a fault, and went on.
     #[error("transport: {0}")]
     Transport(String),
+    /// A client's handler failed unexpectedly, for this reason. The server is not told it.
+    #[error("a handler failed: {0}")]
+    Handler(String),
+}
+
+impl Diagnostic {
+    /// They are advisory, so they do not pile up behind a loop that is not looking.
+    pub(super) const MAX_BACKLOG: usize = 64;
 }

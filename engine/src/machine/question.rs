@@ -32,7 +32,7 @@ impl Revision {
         Ok(InputRequest { params, ..question })
     }
 
-    fn missing_capability(
+    pub(super) fn missing_capability(
         self,
         method: &str,
         params: &Value,

@@ -5,8 +5,10 @@
 mod background;
 mod cancellation;
 mod deferred;
-#[cfg(any(feature = "questions", feature = "http"))]
+#[cfg(any(feature = "client", feature = "http", feature = "questions"))]
 mod handoff;
+#[cfg(feature = "client")]
+mod mailbox;
 mod pool;
 #[cfg(feature = "system")]
 mod system;
@@ -19,8 +21,14 @@ use std::{
     time::Duration,
 };
 
-#[cfg(any(feature = "questions", feature = "http"))]
+#[cfg(feature = "questions")]
+pub(crate) use self::deferred::is_on_driver;
+#[cfg(any(feature = "client", feature = "questions"))]
+pub(crate) use self::handoff::Taker;
+#[cfg(any(feature = "client", feature = "http", feature = "questions"))]
 pub(crate) use self::handoff::{Giver, handoff};
+#[cfg(feature = "client")]
+pub(crate) use self::mailbox::Mailbox;
 #[cfg(feature = "system")]
 pub use self::system::System;
 #[cfg(feature = "http")]
@@ -32,8 +40,6 @@ pub use self::{
     cancellation::{Cancellation, Cancelled},
     deferred::Deferred,
 };
-#[cfg(feature = "questions")]
-pub(crate) use self::{deferred::is_on_driver, handoff::Taker};
 use crate::Now;
 
 /// A future that can be stored and sent to another thread.

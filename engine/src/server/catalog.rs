@@ -74,6 +74,9 @@ impl Catalog {
         let list = match change {
             Change::List(list) => list,
             Change::Resource(_) => List::Resources,
+            Change::Task(_) => {
+                return Err(BuildError::Invalid("a task announces its own changes".into()));
+            }
         };
         check_declared(&self.0.shared.offer.current().1, list)?;
         self.0.shared.offer.publish(&change);

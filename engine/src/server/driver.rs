@@ -94,7 +94,7 @@ impl Running {
 }
 
 /// Runs user code on the driver's thread, which it may neither block nor unwind.
-pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
+pub(crate) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
     catch(|| without_blocking(work))
 }
 
@@ -435,7 +435,7 @@ impl Endpoint for Driver {
 
 /// Repeats `turn` until it gives an output or has nothing to do. It yields now and then, so that a
 /// busy connection does not starve the executor's other tasks.
-pub(super) fn take_turns<T>(
+pub(crate) fn take_turns<T>(
     cx: &mut task::Context<'_>,
     mut turn: impl FnMut(&mut task::Context<'_>) -> Poll<Option<T>>,
 ) -> Poll<T> {

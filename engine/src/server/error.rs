@@ -14,7 +14,7 @@ use crate::{BoxError, machine::Diagnostic, wire::RpcError};
 
 pub(super) type ErrorHook =
     Arc<dyn Fn(&(dyn Error + Send + Sync + 'static), ErrorDetails<'_>) + Send + Sync>;
-pub(super) type DiagnosticHook = Arc<dyn Fn(&Diagnostic) + Send + Sync>;
+pub(crate) type DiagnosticHook = Arc<dyn Fn(&Diagnostic) + Send + Sync>;
 
 /// Why a handler failed. `?` turns any error into one.
 ///
@@ -107,7 +107,7 @@ impl fmt::Debug for HandlerError {
 }
 
 /// Runs user code, and turns its panic into an unexpected failure.
-pub(super) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
+pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload: Box<dyn Any + Send>| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
@@ -115,7 +115,7 @@ pub(super) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
     })
 }
 
-pub(super) async fn catch_async<T>(work: impl Future<Output = T>) -> Result<T, HandlerError> {
+pub(crate) async fn catch_async<T>(work: impl Future<Output = T>) -> Result<T, HandlerError> {
     let mut work = pin!(work);
     std::future::poll_fn(|cx| catch(|| work.as_mut().poll(cx))?.map(Ok)).await
 }

@@ -56,14 +56,11 @@ use std::{fmt, sync::Arc};
 
 #[cfg(feature = "questions")]
 pub use self::ask::{Answer, Question};
+pub(crate) use self::error::DiagnosticHook;
 #[cfg(feature = "http")]
 pub use self::http::{ConnectionLimits, HttpBody, HttpService};
 use self::{
-    auth::Auth,
-    catalog::Offer,
-    error::{DiagnosticHook, ErrorHook},
-    extension::Middleware,
-    provider::Providers,
+    auth::Auth, catalog::Offer, error::ErrorHook, extension::Middleware, provider::Providers,
 };
 pub use self::{
     auth::{AuthError, AuthMetadata, AuthProvider, AuthScope, Token},
@@ -81,6 +78,12 @@ pub use self::{
     provider::Provider,
     source::{PageQuery, PromptQuery},
     tool::Tool,
+};
+#[cfg(feature = "client")]
+pub(crate) use self::{
+    driver::{guarded, take_turns},
+    error::{catch, catch_async},
+    handler::{Asynchronous, Synchronous},
 };
 #[cfg(feature = "resources")]
 pub use self::{resource::Resource, source::ResourceQuery, template::ResourceTemplate};

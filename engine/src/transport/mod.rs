@@ -1,13 +1,22 @@
 //! What carries messages to and from a peer: the traits to implement, and how they are pumped.
 
 mod bytes;
+#[cfg(feature = "http-client")]
+mod fetch;
+#[cfg(feature = "client")]
+mod launcher;
 mod messages;
+mod pipe;
 
 use std::{
     io,
     task::{Context, Poll},
 };
 
+#[cfg(feature = "http-client")]
+pub use self::fetch::{Fetch, PublicOnly};
+#[cfg(feature = "client")]
+pub use self::launcher::Launcher;
 pub(crate) use self::{bytes::BytePump, messages::MessagePump};
 pub use self::{
     bytes::{ByteSink, ByteSource, Streams},

@@ -76,9 +76,9 @@ pub enum CancelReason {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub(super) u64);
 
-/// Names a question to a legacy client.
+/// Names a question from a server to its client, on one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct QuestionId(pub(super) u64);
+pub struct QuestionId(pub(in crate::machine) u64);
 
 /// A request that needs your code.
 ///

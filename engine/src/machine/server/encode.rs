@@ -77,12 +77,7 @@ impl Encoded {
     }
 
     pub(super) fn append_line(self, out: &mut Vec<u8>) -> Transmit {
-        if out.is_empty() && out.capacity() <= self.json.len() {
-            *out = self.json;
-        } else {
-            out.extend_from_slice(&self.json);
-        }
-        out.push(b'\n');
+        crate::codec::append_line(out, self.json);
         Transmit { kind: self.kind }
     }
 }

@@ -407,9 +407,7 @@ impl ServerMachine {
     }
 
     fn diagnose(&mut self, diagnostic: Diagnostic) {
-        /// Diagnostics are advisory, so they do not pile up behind a loop that is not looking.
-        const MAX_BACKLOG: usize = 64;
-        if self.effects.len() < MAX_BACKLOG {
+        if self.effects.len() < Diagnostic::MAX_BACKLOG {
             self.effects.push_back(Effect::Diagnostic(diagnostic));
         }
     }

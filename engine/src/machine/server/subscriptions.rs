@@ -19,8 +19,6 @@ use crate::{
 
 /// Stands for the legacy session among the listen calls. No call has this id.
 pub(super) const SESSION: CallId = CallId(0);
-/// What one subscription or stream is counted as, beside its text.
-const OVERHEAD: usize = 128;
 
 #[derive(Debug, Default)]
 pub(super) struct Subscriptions {
@@ -29,10 +27,6 @@ pub(super) struct Subscriptions {
     /// Each stream's changes, and what the stream itself is counted as.
     streams: BTreeMap<CallId, (Vec<Change>, usize)>,
     pub(super) bytes: usize,
-}
-
-fn cost(change: &Change) -> usize {
-    OVERHEAD + if let Change::Resource(uri) = change { uri.len() } else { 0 }
 }
 
 impl Subscriptions {
@@ -55,7 +49,7 @@ impl Subscriptions {
         if self.of(&change).next().is_none() {
             effects.push_back(Effect::Watch(change.clone()));
         }
-        let bytes = cost(&change);
+        let bytes = change.weight();
         self.unsent.entry((change, subscriber)).or_insert_with(|| {
             self.bytes += bytes;
             false
@@ -64,7 +58,7 @@ impl Subscriptions {
 
     fn remove(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<Effect>) {
         if self.unsent.remove(&(change.clone(), subscriber)).is_some() {
-            self.bytes -= cost(&change);
+            self.bytes -= change.weight();
             if self.of(&change).next().is_none() {
                 effects.push_back(Effect::Unwatch(change));
             }
@@ -142,7 +136,7 @@ impl ServerMachine {
                 config.target(Named::Resource, &uri, request.identity())?;
             }
             if !self.subscriptions.of(&change).any(|(subscriber, _)| subscriber == SESSION) {
-                self.subscriptions.check_room(cost(&change), &config.limits)?;
+                self.subscriptions.check_room(change.weight(), &config.limits)?;
             }
             self.subscriptions.add(SESSION, change, &mut self.effects);
         }
@@ -151,7 +145,7 @@ impl ServerMachine {
 
     pub(super) fn listen(&mut self, request: &Request<'_>, revision: Revision) -> Served {
         let (config, params) = (&*self.config, &request.params.members);
-        let own_bytes = OVERHEAD + request.id.as_str().map_or(0, str::len);
+        let own_bytes = Change::OVERHEAD + request.id.as_str().map_or(0, str::len);
         // Before any URI is matched against the templates.
         let asked_bytes = params.required_object("notifications")?.len();
         self.subscriptions.check_room(asked_bytes, &config.limits)?;
@@ -168,7 +162,7 @@ impl ServerMachine {
                 .filter(|_| config.changing.contains(&List::Resources)),
             ..SubscriptionFilter::new()
         };
-        let bytes = own_bytes + granted.changes().iter().map(cost).sum::<usize>();
+        let bytes = own_bytes + granted.changes().iter().map(Change::weight).sum::<usize>();
         self.subscriptions.check_room(bytes, &config.limits)?;
         if let Some(uris) = &mut granted.resource_subscriptions {
             uris.iter().try_for_each(|uri| config.check_uri(uri))?;

@@ -1,0 +1,165 @@
+//! Collects what a client is and can answer, and connects it.
+
+use std::{fmt, sync::Arc};
+
+use super::{
+    Client, ClientError, ClientTransport, Handle, Responder, Shared,
+    driver::{Driver, Hooks},
+    responder::{Kind, erase},
+};
+use crate::{
+    Limits,
+    machine::{ClientConfig, Diagnostic},
+    runtime::{Deferred, Runtime, handoff},
+    version::Revision,
+    wire::{
+        CreateMessageParams, CreateMessageResult, ElicitParams, ElicitResult, Implementation,
+        ListRootsResult, LoggingLevel, Notification, Object, Root, RootsCapability,
+    },
+};
+
+/// Builds a [`Client`]. It declares a capability only if it is given the handler for it. Each
+/// handler serves both eras; see [`Responder`].
+#[derive(Clone)]
+#[must_use]
+pub struct ClientBuilder {
+    config: ClientConfig,
+    hooks: Hooks,
+    runtime: Option<Arc<dyn Runtime>>,
+}
+
+impl ClientBuilder {
+    pub(super) fn new(info: Implementation) -> Self {
+        let builder =
+            Self { config: ClientConfig::new(info), hooks: Hooks::default(), runtime: None };
+        #[cfg(feature = "system")]
+        let builder = builder.runtime(crate::runtime::System);
+        builder
+    }
+
+    /// Replaces the name and version with a fuller description: a title, icons, a website.
+    pub fn info(mut self, info: Implementation) -> Self {
+        self.config.info = info;
+        self
+    }
+
+    /// Speaks only these revisions; give one to pin it. The default is all of them.
+    pub fn revisions(self, revisions: impl IntoIterator<Item = Revision>) -> Self {
+        Self { config: self.config.revisions(revisions), ..self }
+    }
+
+    /// Replaces the default limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { config: self.config.limits(limits), ..self }
+    }
+
+    /// Takes its clock, timers and tasks from `runtime`. The adapters set their own.
+    pub fn runtime(self, runtime: impl Runtime) -> Self {
+        Self { runtime: Some(Arc::new(runtime)), ..self }
+    }
+
+    /// Asks the server for its log from this level up, which goes to
+    /// [`on_notification`](Self::on_notification).
+    pub fn log_level(self, level: LoggingLevel) -> Self {
+        Self { config: self.config.log_level(level), ..self }
+    }
+
+    /// Declares an extension, such as `com.example/search`, to modern servers.
+    pub fn extension(mut self, identifier: impl Into<String>, settings: Object) -> Self {
+        self.config
+            .capabilities
+            .extensions
+            .get_or_insert_default()
+            .insert(identifier.into(), settings.into());
+        self
+    }
+
+    /// Has the user fill in forms. A field that an accepted form leaves out gets its default.
+    pub fn on_elicit<M>(mut self, handler: impl Responder<ElicitParams, ElicitResult, M>) -> Self {
+        self.config.capabilities.elicitation.get_or_insert_default().form = Some(Object::new());
+        self.hooks.responders.insert(Kind::Form, erase(handler, |result| result));
+        self
+    }
+
+    /// Asks the user whether to visit a URL. Show it whole, and never open it unasked.
+    pub fn on_elicit_url<M>(
+        mut self,
+        handler: impl Responder<ElicitParams, ElicitResult, M>,
+    ) -> Self {
+        self.config.capabilities.elicitation.get_or_insert_default().url = Some(Object::new());
+        self.hooks.responders.insert(Kind::Url, erase(handler, |result| result));
+        self
+    }
+
+    /// Asks a model on the server's behalf.
+    pub fn on_sample<M>(
+        mut self,
+        handler: impl Responder<CreateMessageParams, CreateMessageResult, M>,
+    ) -> Self {
+        self.config.capabilities.sampling.get_or_insert_default();
+        self.hooks.responders.insert(Kind::Sampling, erase(handler, |result| result));
+        self
+    }
+
+    /// [`on_sample`](Self::on_sample) for a handler that also honours `tools` and `toolChoice`.
+    pub fn on_sample_with_tools<M>(
+        mut self,
+        handler: impl Responder<CreateMessageParams, CreateMessageResult, M>,
+    ) -> Self {
+        self.config.capabilities.sampling.get_or_insert_default().tools = Some(Object::new());
+        self.on_sample(handler)
+    }
+
+    /// Says which folders the client works in. The handler gets the request's `_meta`, if any. Tell a
+    /// legacy server of a change by sending `notifications/roots/list_changed`.
+    pub fn on_roots<M>(mut self, handler: impl Responder<Object, Vec<Root>, M>) -> Self {
+        self.config.capabilities.roots = Some(RootsCapability::new().list_changed(true));
+        self.hooks.responders.insert(Kind::Roots, erase(handler, ListRootsResult::new));
+        self
+    }
+
+    /// Sets the hook for logs, changes and other notifications but progress. It runs on the
+    /// connection's task, so it must not block.
+    pub fn on_notification(mut self, hook: impl Fn(Notification) + Send + Sync + 'static) -> Self {
+        self.hooks.on_notification = Some(Arc::new(hook));
+        self
+    }
+
+    /// Sets the hook that learns of what was skipped, such as noise on a server's output.
+    pub fn on_diagnostic(mut self, hook: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
+        self.hooks.on_diagnostic = Some(Arc::new(hook));
+        self
+    }
+
+    /// Reaches the server, and agrees on a revision. The connection is then a task of the runtime.
+    pub fn connect<M>(
+        self,
+        transport: impl ClientTransport<M>,
+    ) -> Deferred<Result<Client, ClientError>> {
+        Deferred::new(async move {
+            let no_runtime = || {
+                ClientError::transport(
+                    "the client has no runtime: call `runtime`, or turn on the `system` feature",
+                )
+            };
+            let runtime = self.runtime.ok_or_else(no_runtime)?;
+            let link = transport.open(&runtime, &self.config.limits)?.0;
+            let config = self.config.channel(link.channel());
+            let (shared, (connected, is_connected)) = (Arc::<Shared>::default(), handoff());
+            let client = Client(Arc::new(Handle(shared.clone())));
+            runtime.spawn(
+                Driver::new(config, self.hooks, runtime.clone(), shared, connected).run(link),
+            );
+            match is_connected.await {
+                Some(()) => Ok(client),
+                None => Err(client.shared().failure()),
+            }
+        })
+    }
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ClientBuilder").field("config", &self.config).finish_non_exhaustive()
+    }
+}

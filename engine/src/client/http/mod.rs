@@ -1,0 +1,335 @@
+//! Streamable HTTP in both eras, and the older HTTP+SSE transport, over any [`Fetch`].
+//!
+//! Each message is an exchange, which runs as a task and reports to the link.
+//!
+//! [`Fetch`]: crate::transport::Fetch
+
+mod auth;
+mod body;
+mod exchange;
+mod session;
+mod target;
+
+use std::{
+    collections::BTreeMap,
+    pin::pin,
+    sync::{Arc, Mutex, atomic::Ordering},
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, Method, Uri};
+
+pub use self::{
+    auth::{AuthContext, Authorizer},
+    target::{HttpRoute, HttpTarget},
+};
+use self::{
+    exchange::{Failure, Post},
+    session::Shared,
+};
+use super::{
+    driver::Driver,
+    link::{Link, Open, Opened},
+};
+use crate::{
+    Limits,
+    codec::Frame,
+    http::{headers, routing},
+    machine::{Channel, ClientError, Diagnostic, Sent},
+    runtime::{BoxFuture, Cancellation, Giver, Mailbox, Runtime, within},
+    transport::Endpoint,
+    version::{Era, Revision},
+    wire::RequestId,
+};
+
+/// How many notifications and responses are on their way at once, since a server can cause them.
+const MAX_NOTICES: usize = 16;
+const NOTICE_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a server gets to delete the session.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+enum Report {
+    Message {
+        message: Vec<u8>,
+        request: Option<RequestId>,
+        verdict: Giver<bool>,
+    },
+    Session(HeaderValue),
+    /// The server speaks HTTP+SSE, and takes its messages there.
+    Endpoint(Uri, Post),
+    Posted(Post, Result<(), Failure>),
+    /// The stream of this session has ended.
+    Listened(Option<HeaderValue>, Result<(), Failure>),
+    Reauthorized,
+    Disconnected(ClientError),
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    /// There is no legacy session.
+    Alone,
+    /// `initialize` is out, and the next message ends the handshake.
+    Initializing,
+    /// Nothing may overtake that message.
+    Confirming,
+    /// The session's own stream is to be opened.
+    Deaf,
+    Listening,
+}
+
+struct HttpLink {
+    shared: Arc<Shared>,
+    stage: Stage,
+    session: Option<HeaderValue>,
+    revision: Option<Revision>,
+    endpoint: Option<Uri>,
+    requests: BTreeMap<RequestId, Cancellation>,
+    notices: usize,
+    listener: Cancellation,
+    closed: Cancellation,
+}
+
+impl Open<HttpRoute> for HttpRoute {
+    fn open(self, runtime: &Arc<dyn Runtime>, limits: &Limits) -> Result<Opened, ClientError> {
+        let (url, headers) = self.target.parse()?;
+        let shared = Shared {
+            cx: AuthContext { url: url.clone(), runtime: runtime.clone(), fetch: self.fetch },
+            limits: limits.clone(),
+            reports: Mailbox::default(),
+            headers,
+            authorizer: self.target.authorizer,
+            url: Mutex::new(url),
+            challenged: 0.into(),
+        };
+        let (session, revision, endpoint, requests, notices, listener, closed) = Default::default();
+        let (shared, stage) = (Arc::new(shared), Stage::Alone);
+        Ok(Opened(Box::new(HttpLink {
+            shared,
+            stage,
+            session,
+            revision,
+            endpoint,
+            requests,
+            notices,
+            listener,
+            closed,
+        })))
+    }
+}
+
+impl Link for HttpLink {
+    fn channel(&self) -> Channel {
+        Channel::Exchanges
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>, driver: &mut Driver) -> Poll<()> {
+        for report in self.shared.reports.take(cx) {
+            self.note(report, driver);
+            driver.act();
+        }
+        if self.shared.challenged.load(Ordering::SeqCst) > 0 {
+            driver.machine.postpone_opening(driver.now);
+        }
+        for request in driver.orders.abandoned.drain(..) {
+            self.requests.remove(&request).iter().for_each(Cancellation::cancel);
+        }
+        let mut line = Vec::new();
+        while self.stage != Stage::Confirming
+            && self.notices < MAX_NOTICES
+            && let Some(sent) = driver.machine.poll_transmit(&mut line)
+        {
+            let post = self.prepare(std::mem::take(&mut line), sent, driver);
+            self.dispatch(post);
+        }
+        Poll::Pending
+    }
+
+    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
+        let (shared, session) =
+            (self.shared.clone(), self.session.as_ref().map(|_| self.session_headers()));
+        drop(self);
+        Box::pin(async move {
+            if let Some(headers) = session {
+                within(
+                    &*shared.cx.runtime,
+                    FAREWELL,
+                    pin!(shared.send(Method::DELETE, None, &headers, Bytes::new())),
+                )
+                .await;
+            }
+        })
+    }
+}
+
+impl HttpLink {
+    fn session_headers(&self) -> HeaderMap {
+        let version = self
+            .revision
+            .map(|it| (headers::PROTOCOL_VERSION.clone(), HeaderValue::from_static(it.as_str())));
+        version
+            .into_iter()
+            .chain(self.session.clone().map(|id| (headers::SESSION_ID.clone(), id)))
+            .collect()
+    }
+
+    fn prepare(
+        &mut self,
+        mut line: Vec<u8>,
+        Sent { request, revision }: Sent,
+        driver: &Driver,
+    ) -> Post {
+        line.pop();
+        let is_modern = revision.is_some_and(|revision| revision.era() == Era::Modern);
+        let opens_session = revision.is_none() && request.is_some();
+        if opens_session || is_modern {
+            self.listener.cancel();
+            (self.session, self.stage) =
+                (None, if is_modern { Stage::Alone } else { Stage::Initializing });
+        } else if self.stage == Stage::Initializing && revision.is_some() {
+            self.stage = Stage::Confirming;
+        } else if self.stage == Stage::Deaf {
+            self.revision = revision;
+            self.listen();
+        }
+        self.revision = revision;
+        let mut headers = self.session_headers();
+        if is_modern {
+            routing::add_headers(&mut headers, &line, &driver.machine.mirrors);
+        }
+        let (endpoint, is_resumable) = (self.endpoint.clone(), !is_modern);
+        Post {
+            body: line.into(),
+            headers,
+            request,
+            opens_session: opens_session && endpoint.is_none(),
+            endpoint,
+            is_resumable,
+        }
+    }
+
+    fn dispatch(&mut self, post: Post) {
+        let (shared, abandoned) = (self.shared.clone(), Cancellation::new());
+        match &post.request {
+            Some(request) => drop(self.requests.insert(request.clone(), abandoned.clone())),
+            None => self.notices += 1,
+        }
+        self.spawn(abandoned, async move {
+            let outcome = match post.request {
+                Some(_) => shared.post(&post).await,
+                None => {
+                    let too_slow = || {
+                        Err(ClientError::transport("the server did not take a message in time")
+                            .into())
+                    };
+                    within(&*shared.cx.runtime, NOTICE_TIMEOUT, pin!(shared.post(&post)))
+                        .await
+                        .unwrap_or_else(too_slow)
+                }
+            };
+            if matches!(outcome, Err(Failure::NotStreamable(ref error)) if !error.is_modern())
+                && let Some((endpoint, mut events, mut decoder)) = shared.open_event_stream().await
+            {
+                shared.reports.post(Report::Endpoint(endpoint, post));
+                let ended = shared.read_events(&mut events, &mut decoder, None).await;
+                return ended
+                    .unwrap_or_else(|error| shared.reports.post(Report::Disconnected(error)));
+            }
+            shared.reports.post(Report::Posted(post, outcome));
+        });
+    }
+
+    fn listen(&mut self) {
+        (self.stage, self.listener) = (Stage::Listening, Cancellation::new());
+        let (shared, headers, session) =
+            (self.shared.clone(), self.session_headers(), self.session.clone());
+        if self.endpoint.is_none() {
+            self.spawn(self.listener.clone(), async move {
+                shared.reports.post(Report::Listened(session, shared.listen(&headers).await))
+            });
+        }
+    }
+
+    fn spawn(&self, stop: Cancellation, work: impl Future<Output = ()> + Send + 'static) {
+        let (closed, work) = (self.closed.clone(), Box::pin(work));
+        self.shared
+            .cx
+            .runtime
+            .spawn(Box::pin(async move { _ = closed.guard(stop.guard(work)).await }));
+    }
+
+    fn note(&mut self, report: Report, driver: &mut Driver) {
+        let now = driver.now;
+        match report {
+            Report::Message { message, request, verdict } => {
+                driver.receive(Frame::from_bytes(message));
+                verdict.give(request.is_none_or(|request| driver.machine.is_awaited(&request)));
+            }
+            Report::Session(mut id) => {
+                id.set_sensitive(true);
+                self.session = Some(id);
+            }
+            Report::Endpoint(endpoint, post) => {
+                self.endpoint = Some(endpoint);
+                self.dispatch(Post {
+                    endpoint: self.endpoint.clone(),
+                    opens_session: false,
+                    ..post
+                });
+            }
+            Report::Posted(post, outcome) => self.posted(&post, outcome, driver),
+            Report::Listened(session, _) if session != self.session => {}
+            Report::Listened(_, Ok(())) => {}
+            Report::Listened(_, Err(Failure::SessionLost)) => self.lose_session(driver),
+            Report::Listened(_, Err(Failure::NotStreamable(error) | Failure::Other(error))) => {
+                self.stage = Stage::Deaf;
+                driver.machine.notifications_lost(&error);
+            }
+            Report::Reauthorized => {
+                driver.machine.clear_cache();
+                driver.machine.postpone_opening(now);
+            }
+            Report::Disconnected(error) => driver.machine.disconnected(now, error),
+        }
+    }
+
+    fn posted(&mut self, post: &Post, outcome: Result<(), Failure>, driver: &mut Driver) {
+        let is_current = post.headers.get(&headers::SESSION_ID) == self.session.as_ref();
+        match &post.request {
+            Some(request) => drop(self.requests.remove(request)),
+            None => self.notices -= 1,
+        }
+        if post.request.is_none() && is_current && self.stage == Stage::Confirming {
+            // Opening another session for this would never end. The next request finds out.
+            self.listen();
+        } else if matches!(outcome, Err(Failure::SessionLost)) && is_current {
+            self.lose_session(driver);
+        }
+        match (outcome, &post.request) {
+            (Ok(()), _) | (Err(Failure::SessionLost), None) => {}
+            (Err(Failure::SessionLost), Some(request)) => {
+                driver.machine.request_turned_away(driver.now, request)
+            }
+            (Err(Failure::NotStreamable(error) | Failure::Other(error)), Some(request)) => {
+                driver.machine.request_failed(driver.now, request, error);
+            }
+            (Err(Failure::NotStreamable(error) | Failure::Other(error)), None) => {
+                driver.diagnose(Diagnostic::Transport(error.to_string()));
+            }
+        }
+    }
+
+    fn lose_session(&mut self, driver: &mut Driver) {
+        self.listener.cancel();
+        (self.session, self.stage) = (None, Stage::Alone);
+        driver.machine.session_lost(driver.now);
+    }
+}
+
+impl Drop for HttpLink {
+    fn drop(&mut self) {
+        self.closed.cancel();
+        self.shared.reports.close();
+    }
+}

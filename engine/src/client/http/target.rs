@@ -1,0 +1,109 @@
+//! Where an HTTP server is, and what to tell it.
+
+use std::{fmt, sync::Arc};
+
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+
+use super::Authorizer;
+use crate::{machine::ClientError, transport::Fetch};
+
+/// A server that is reached over HTTP. Give it to an adapter's `connect_http`.
+///
+/// Streamable HTTP is tried first, in both eras, and then the older HTTP+SSE transport. Headers
+/// and tokens go only to this URL's origin.
+///
+/// ```
+/// let target = mcp_engine::client::HttpTarget::new("https://notes.example.com/mcp")
+///     .header("x-team", "docs");
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct HttpTarget {
+    url: String,
+    headers: Vec<(String, String)>,
+    pub(super) authorizer: Option<Arc<dyn Authorizer>>,
+    root_certificates: Vec<Vec<u8>>,
+}
+
+/// An [`HttpTarget`] with the means to reach it, ready to [`connect`](crate::client::ClientBuilder::connect) to.
+pub struct HttpRoute {
+    pub(super) target: HttpTarget,
+    pub(super) fetch: Arc<dyn Fetch>,
+}
+
+impl HttpTarget {
+    /// The server at `url`, which is checked on connecting.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            headers: Vec::new(),
+            authorizer: None,
+            root_certificates: Vec::new(),
+        }
+    }
+
+    /// Adds a header to every request, such as `authorization` with a token that you already have.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Has `authorizer` add credentials, and get new ones when the server asks.
+    pub fn authorizer(self, authorizer: impl Authorizer) -> Self {
+        Self { authorizer: Some(Arc::new(authorizer)), ..self }
+    }
+
+    /// Also trusts the certificate authorities in this PEM text, beside the system's.
+    pub fn root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.root_certificates.push(pem.into());
+        self
+    }
+
+    /// What was given to [`root_certificate`](Self::root_certificate), for a [`Fetch`] to trust.
+    pub fn root_certificates(&self) -> &[Vec<u8>] {
+        &self.root_certificates
+    }
+
+    /// Reaches it through `fetch`. The adapters do this with their own.
+    pub fn via(self, fetch: impl Fetch) -> HttpRoute {
+        HttpRoute { target: self, fetch: Arc::new(fetch) }
+    }
+
+    /// Neither the URL nor a value is shown in an error, since either may hold a secret.
+    pub(super) fn parse(&self) -> Result<(Uri, HeaderMap), ClientError> {
+        let is_http = |url: &url::Url| {
+            matches!(url.scheme(), "http" | "https")
+                && url.username().is_empty()
+                && url.password().is_none()
+        };
+        let url = url::Url::parse(&self.url).ok().filter(is_http).and_then(super::session::to_uri);
+        let url = url.ok_or_else(|| {
+            ClientError::transport(
+                "the URL is not like `https://example.com/mcp`, or holds a user name",
+            )
+        })?;
+        let header = |(name, value): &(String, String)| {
+            let unfit = || {
+                ClientError::transport(format!(
+                    "the header {name:?} has a name or value that HTTP cannot carry"
+                ))
+            };
+            let mut value = HeaderValue::try_from(value.trim_ascii()).map_err(|_| unfit())?;
+            value.set_sensitive(true);
+            Ok((HeaderName::try_from(name).map_err(|_| unfit())?, value))
+        };
+        Ok((url, self.headers.iter().map(header).collect::<Result<_, ClientError>>()?))
+    }
+}
+
+impl fmt::Debug for HttpTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpTarget").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for HttpRoute {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpRoute").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,196 @@
+//! What a client can ask of a server.
+
+use std::borrow::Cow;
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json, value::RawValue};
+
+use super::{Call, Client, ClientError, ClientErrorKind};
+use crate::{
+    machine::{Operation, RawResult},
+    wire::{
+        self, CallToolResult, CompleteParams, CompleteResult, Completion, EmptyResult,
+        GetPromptParams, GetPromptResult, ReadResourceResult, ResultType, Task, excerpt, method,
+    },
+};
+
+/// What [`Client::start_tool`] has led to.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it is matched at once, and a box would be in the way"
+)]
+pub enum Started {
+    /// The server gave the result at once.
+    Done(CallToolResult),
+    /// The server goes on with it. Keep the `task_id` for [`Client::await_task`].
+    Task(Task),
+}
+
+impl Client {
+    /// Every tool, from all pages. One that is malformed is left out, with a diagnostic.
+    pub fn list_tools(&self) -> Call<Vec<wire::Tool>> {
+        self.part(Ok(Operation::request(method::TOOLS_LIST)), |it: wire::ListToolsResult| it.tools)
+    }
+
+    /// Calls a tool. `arguments` must serialize to an object, or be `()`.
+    ///
+    /// The tool's own failure is a result, whose [`failed`](CallToolResult::failed) is true, for a
+    /// model to read. Questions go to the builder's handlers, and a task is polled to its end.
+    pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<CallToolResult> {
+        self.part(tool_call(name, &arguments), |result| result)
+    }
+
+    /// Calls a listed tool, and decodes its structured content. With the `validation` feature that
+    /// is first checked against the tool's output schema. The tool's own failure is an error.
+    pub fn call_tool_as<T: DeserializeOwned + 'static>(
+        &self,
+        tool: &wire::Tool,
+        arguments: impl Serialize,
+    ) -> Call<T> {
+        let schema = tool.output_schema.clone();
+        Call::new(self, tool_call(&tool.name, &arguments), move |raw| {
+            structured(raw.decode()?, schema.as_ref())
+        })
+    }
+
+    /// [`call_tool`](Self::call_tool), but a task is handed over, to be awaited later or elsewhere.
+    pub fn start_tool(&self, name: &str, arguments: impl Serialize) -> Call<Started> {
+        Call::new(
+            self,
+            tool_call(name, &arguments).map(Operation::hand_over_task),
+            |raw: RawResult| match raw.decode::<EmptyResult>()?.result_type {
+                Some(kind) if kind == ResultType::TASK => raw.decode().map(Started::Task),
+                _ => raw.decode().map(Started::Done),
+            },
+        )
+    }
+
+    /// Polls a task to its result, and answers its questions. Dropping this leaves it running.
+    pub fn await_task(&self, task_id: &str) -> Call<CallToolResult> {
+        self.part(Ok(Operation::await_task(task_id)), |result| result)
+    }
+
+    /// How a task stands now.
+    pub fn get_task(&self, task_id: &str) -> Call<Task> {
+        self.request(method::TASKS_GET, json!({"taskId": task_id}))
+    }
+
+    /// Asks the server to stop a task.
+    pub fn cancel_task(&self, task_id: &str) -> Call<()> {
+        self.part(
+            Operation::request(method::TASKS_CANCEL).params(&json!({"taskId": task_id})),
+            |_: EmptyResult| (),
+        )
+    }
+
+    /// Every resource, from all pages.
+    pub fn list_resources(&self) -> Call<Vec<wire::Resource>> {
+        self.part(
+            Ok(Operation::request(method::RESOURCES_LIST)),
+            |it: wire::ListResourcesResult| it.resources,
+        )
+    }
+
+    /// Every resource template, from all pages.
+    pub fn list_resource_templates(&self) -> Call<Vec<wire::ResourceTemplate>> {
+        let operation = Operation::request(method::RESOURCES_TEMPLATES_LIST);
+        self.part(Ok(operation), |it: wire::ListResourceTemplatesResult| it.resource_templates)
+    }
+
+    /// Reads a resource.
+    pub fn read_resource(&self, uri: &str) -> Call<ReadResourceResult> {
+        self.request(method::RESOURCES_READ, json!({"uri": uri}))
+    }
+
+    /// Every prompt, from all pages.
+    pub fn list_prompts(&self) -> Call<Vec<wire::Prompt>> {
+        self.part(Ok(Operation::request(method::PROMPTS_LIST)), |it: wire::ListPromptsResult| {
+            it.prompts
+        })
+    }
+
+    /// Fills in a prompt, with the name and the value of each argument.
+    pub fn get_prompt<'a>(
+        &self,
+        name: &str,
+        arguments: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Call<GetPromptResult> {
+        let arguments =
+            arguments.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
+        self.request(
+            method::PROMPTS_GET,
+            GetPromptParams::new(name).arguments(std::collections::BTreeMap::from_iter(arguments)),
+        )
+    }
+
+    /// Suggestions for an argument of a prompt or a variable of a template.
+    pub fn complete(&self, params: CompleteParams) -> Call<Completion> {
+        self.part(
+            Operation::request(method::COMPLETION_COMPLETE).params(&params),
+            |it: CompleteResult| it.completion,
+        )
+    }
+
+    /// Sends any method, such as one of an extension. `params` must serialize to an object, or be
+    /// `()`.
+    pub fn request<T: DeserializeOwned + 'static>(
+        &self,
+        method: impl Into<Cow<'static, str>>,
+        params: impl Serialize,
+    ) -> Call<T> {
+        self.part(Operation::request(method).params(&params), |result| result)
+    }
+
+    fn part<R: DeserializeOwned, T: 'static>(
+        &self,
+        operation: Result<Operation, ClientError>,
+        pick: impl FnOnce(R) -> T + Send + 'static,
+    ) -> Call<T> {
+        Call::new(self, operation, |raw| raw.decode().map(pick))
+    }
+}
+
+fn tool_call(name: &str, arguments: &impl Serialize) -> Result<Operation, ClientError> {
+    #[derive(Serialize)]
+    struct Params<'a> {
+        name: &'a str,
+        arguments: &'a RawValue,
+    }
+    let unfit = |cause: &str| {
+        ClientError::protocol(format!("the arguments are no JSON object: {}", excerpt(cause)))
+    };
+    let given =
+        serde_json::value::to_raw_value(arguments).map_err(|cause| unfit(&cause.to_string()))?;
+    let arguments = match given.get() {
+        "null" => serde_json::from_str("{}").expect("that is JSON"),
+        json if json.starts_with('{') => &*given,
+        json => return Err(unfit(json)),
+    };
+    Operation::request(method::TOOLS_CALL).params(&Params { name, arguments })
+}
+
+/// A revision that cannot carry the value as structured content has it as text.
+fn structured<T: DeserializeOwned>(
+    mut result: CallToolResult,
+    schema: Option<&Value>,
+) -> Result<T, ClientError> {
+    let unfit = |fault: &str| {
+        ClientError::new(ClientErrorKind::Tool, format!("its result does not fit: {fault}"))
+    };
+    if result.failed() {
+        return Err(result.into());
+    }
+    let as_text = |result: &CallToolResult| {
+        serde_json::from_str(&result.text()).ok().filter(|_| schema.is_none())
+    };
+    let value = result.structured_content.take().or_else(|| as_text(&result));
+    let value = value.ok_or_else(|| unfit("it has no structured content"))?;
+    #[cfg(feature = "validation")]
+    schema
+        .into_iter()
+        .try_for_each(|it| crate::schema::check_foreign(it, &value))
+        .map_err(|it| unfit(&it))?;
+    serde_path_to_error::deserialize(value).map_err(|cause| unfit(&excerpt(&cause.to_string())))
+}

@@ -1,0 +1,130 @@
+//! The typed client: one API for every revision, from async or plain synchronous code.
+//!
+//! Whatever takes time returns a [`Call`] or a [`Deferred`]: `.await` it, or `.wait()` for it. An
+//! adapter adds only the ways to reach a server.
+//!
+//! ```
+//! use mcp_engine::{Client, Server, Tool};
+//!
+//! let server = Server::builder("clock", "1.0.0").tool("noon", Tool::new(|| "12:00")).build()?;
+//! let client = Client::builder("reader", "1.0.0").connect(server).wait()?;
+//! assert_eq!(client.list_tools().wait()?[0].name, "noon");
+//! assert_eq!(client.call_tool("noon", ()).wait()?.text(), "12:00");
+//! # Ok::<(), mcp_engine::BoxError>(())
+//! ```
+
+mod builder;
+mod call;
+mod driver;
+#[cfg(feature = "http-client")]
+mod http;
+mod link;
+mod methods;
+mod responder;
+mod subscription;
+
+use std::{
+    fmt,
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use self::driver::Command;
+#[cfg(feature = "http-client")]
+pub use self::http::{AuthContext, Authorizer, HttpRoute, HttpTarget};
+pub use self::{
+    builder::ClientBuilder,
+    call::Call,
+    link::ClientTransport,
+    methods::Started,
+    responder::Responder,
+    subscription::{Changes, Subscription},
+};
+#[doc(no_inline)]
+pub use crate::machine::{Change, ClientError, ClientErrorKind, List, ServerInfo};
+use crate::{
+    runtime::{Cancellation, Deferred, Mailbox, lock},
+    wire::{Implementation, Notification},
+};
+
+/// A connection to one server. Clones are cheap, and share it.
+///
+/// It closes in the background once every clone, call and subscription is dropped.
+#[derive(Clone)]
+pub struct Client(Arc<Handle>);
+
+/// Closes the connection when dropped.
+struct Handle(Arc<Shared>);
+
+/// What the handles share with the driver.
+#[derive(Default)]
+struct Shared {
+    commands: Mailbox<Command>,
+    /// The last number given to a call.
+    tickets: AtomicU64,
+    server: Mutex<Option<Arc<ServerInfo>>>,
+    /// Why the connection has closed.
+    failure: OnceLock<ClientError>,
+    /// Given once nothing is left of it.
+    ended: Cancellation,
+}
+
+impl Client {
+    /// Starts a client that gives this name and version to its server.
+    pub fn builder(name: impl Into<String>, version: impl Into<String>) -> ClientBuilder {
+        ClientBuilder::new(Implementation::new(name, version))
+    }
+
+    /// What the server has said of itself, and the revision that is spoken.
+    pub fn server(&self) -> Arc<ServerInfo> {
+        lock(&self.shared().server).clone().expect("a client is handed out once it is connected")
+    }
+
+    /// Sends a notification, such as one of an extension. Nothing tells whether it arrived.
+    pub fn notify(&self, notification: Notification) {
+        self.shared().commands.post(Command::Notify(notification));
+    }
+
+    /// Fails every open call at once, and ends the connection. The result is ready when the
+    /// session is deleted or the child process is gone; it may be dropped.
+    pub fn close(&self) -> Deferred<()> {
+        self.shared().commands.post(Command::Close);
+        self.shared().ended.cancelled()
+    }
+
+    /// Why the connection has ended, if it has. It does not open again.
+    pub fn failure(&self) -> Option<&ClientError> {
+        self.shared().failure.get()
+    }
+
+    fn shared(&self) -> &Shared {
+        &self.0.0
+    }
+}
+
+impl Shared {
+    fn ticket(&self) -> u64 {
+        self.tickets.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// For a call whose driver is gone.
+    fn failure(&self) -> ClientError {
+        self.failure
+            .get_or_init(|| ClientError::transport("the client's runtime has stopped"))
+            .clone()
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.0.commands.post(Command::Close);
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("failure", &self.failure()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,185 @@
+//! Changes on a server, as a stream or an iterator.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    fmt,
+    future::poll_fn,
+    pin::Pin,
+    sync::{Arc, Mutex},
+    task::{Context, Poll, Waker},
+};
+
+use super::{Change, Client, ClientError, call::Ticket, driver::Caller};
+use crate::{
+    machine::Operation,
+    runtime::{Deferred, Giver, handoff, lock},
+};
+
+/// How much may wait to be taken. Each change counts as its URI and 128 bytes.
+const BACKLOG_BYTES: usize = 4 << 20;
+
+type Item = Result<Change, ClientError>;
+
+/// The changes that a server tells of: a `futures_core::Stream`, or with `for` an iterator that
+/// blocks. Dropping it unsubscribes.
+///
+/// A change that is not taken yet is not repeated. It ends when the server ends it, or after an
+/// error, such as a lost connection.
+pub struct Subscription {
+    granted: Vec<Change>,
+    queue: Arc<Mutex<Queue>>,
+    _ticket: Ticket,
+}
+
+/// A [`Subscription`] as an iterator that blocks until the next change.
+#[derive(Debug)]
+pub struct Changes(Subscription);
+
+#[derive(Default)]
+struct Queue {
+    changes: VecDeque<Change>,
+    queued: BTreeSet<Change>,
+    bytes: usize,
+    failure: Option<ClientError>,
+    ended: bool,
+    reader: Option<Waker>,
+}
+
+/// The driver's end of a subscription, which ends when this is dropped.
+pub(super) struct Feed {
+    queue: Arc<Mutex<Queue>>,
+    granted: Option<Giver<Vec<Change>>>,
+}
+
+impl Client {
+    /// Subscribes to `changes`, in either era. The result is ready once the server has agreed.
+    ///
+    /// It fails if the server does not offer updates of resources or tasks that are asked for, or
+    /// offers nothing of it. A list that never changes is only missing from what is
+    /// [`granted`](Subscription::granted).
+    pub fn subscribe(
+        &self,
+        changes: impl IntoIterator<Item = Change>,
+    ) -> Deferred<Result<Subscription, ClientError>> {
+        let (client, operation) = (self.clone(), Operation::subscribe(changes));
+        Deferred::new(async move {
+            let (queue, (giver, granted)) = (Arc::<Mutex<Queue>>::default(), handoff());
+            let ticket = Ticket::start(
+                client,
+                operation,
+                Caller::Subscription(Feed { queue: queue.clone(), granted: Some(giver) }),
+            );
+            let Some(granted) = granted.await else {
+                let failure = lock(&queue).failure.take();
+                return Err(failure.unwrap_or_else(|| ticket.client.shared().failure()));
+            };
+            Ok(Subscription { granted, queue, _ticket: ticket })
+        })
+    }
+}
+
+impl Feed {
+    pub(super) fn grant(&mut self, changes: Vec<Change>) {
+        self.granted.take().into_iter().for_each(|giver| giver.give(changes.clone()));
+    }
+
+    /// Fails if the reader is too far behind.
+    pub(super) fn push(&self, change: Change) -> Result<(), ClientError> {
+        self.edit(|queue| {
+            if queue.queued.insert(change.clone()) {
+                queue.bytes += change.weight();
+                queue.changes.push_back(change);
+            }
+            match queue.bytes {
+                ..=BACKLOG_BYTES => Ok(()),
+                _ => Err(ClientError::protocol(format!(
+                    "over {BACKLOG_BYTES} bytes of changes were not taken"
+                ))),
+            }
+        })
+    }
+
+    pub(super) fn end(self, failure: Option<ClientError>) {
+        let unagreed = || {
+            self.granted
+                .as_ref()
+                .map(|_| ClientError::protocol("the server ended the subscription at once"))
+        };
+        self.edit(|queue| queue.failure = failure.or_else(unagreed));
+    }
+
+    fn edit<T>(&self, edit: impl FnOnce(&mut Queue) -> T) -> T {
+        let mut queue = lock(&self.queue);
+        let (output, reader) = (edit(&mut queue), queue.reader.take());
+        drop(queue);
+        reader.into_iter().for_each(Waker::wake);
+        output
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.edit(|queue| queue.ended = true);
+    }
+}
+
+impl Subscription {
+    /// The part of what was asked for that the server tells of.
+    pub fn granted(&self) -> &[Change] {
+        &self.granted
+    }
+
+    /// The next change, or `None` once it has ended.
+    pub fn next_change(&mut self) -> Deferred<Option<Item>> {
+        let queue = self.queue.clone();
+        Deferred::new(poll_fn(move |cx| lock(&queue).poll(cx)))
+    }
+}
+
+impl Queue {
+    fn poll(&mut self, cx: &Context<'_>) -> Poll<Option<Item>> {
+        match self.changes.pop_front() {
+            Some(change) => {
+                self.queued.remove(&change);
+                self.bytes -= change.weight();
+                Poll::Ready(Some(Ok(change)))
+            }
+            None if self.ended => Poll::Ready(self.failure.take().map(Err)),
+            None => {
+                self.reader = Some(cx.waker().clone());
+                Poll::Pending
+            }
+        }
+    }
+}
+
+impl futures_core::Stream for Subscription {
+    type Item = Item;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Item>> {
+        lock(&self.queue).poll(cx)
+    }
+}
+
+impl IntoIterator for Subscription {
+    type Item = Item;
+    type IntoIter = Changes;
+
+    fn into_iter(self) -> Changes {
+        Changes(self)
+    }
+}
+
+impl Iterator for Changes {
+    type Item = Item;
+
+    fn next(&mut self) -> Option<Item> {
+        self.0.next_change().wait()
+    }
+}
+
+impl fmt::Debug for Subscription {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subscription").field("granted", &self.granted).finish_non_exhaustive()
+    }
+}

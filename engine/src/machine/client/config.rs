@@ -1,0 +1,90 @@
+//! What a client is and can do.
+
+use crate::{
+    Limits,
+    version::{Era, Revision, TASKS_EXTENSION},
+    wire::{ClientCapabilities, Implementation, LoggingLevel, Object},
+};
+
+/// What a [`ClientMachine`](super::ClientMachine) must know of the way to its server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Channel {
+    /// One stream that all messages share.
+    #[default]
+    Shared,
+    /// The same, to a server that can be started again if the probe for its era upsets it. The
+    /// machine may then yield [`ClientEffect::Restart`](super::ClientEffect::Restart).
+    Restartable,
+    /// An exchange for each message, as HTTP has. A modern request is cancelled by ending its
+    /// exchange, on [`ClientEffect::Abandon`](super::ClientEffect::Abandon).
+    Exchanges,
+}
+
+/// All that a [`ClientMachine`](super::ClientMachine) needs to know of its client.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClientConfig {
+    pub(crate) info: Implementation,
+    pub(crate) capabilities: ClientCapabilities,
+    /// Newest first.
+    pub(super) revisions: Vec<Revision>,
+    pub(crate) limits: Limits,
+    pub(super) channel: Channel,
+    pub(super) log_level: Option<LoggingLevel>,
+}
+
+impl ClientConfig {
+    /// A client that speaks every revision over a shared channel, and answers no questions.
+    pub fn new(info: Implementation) -> Self {
+        let (capabilities, limits, channel, log_level) = Default::default();
+        Self {
+            info,
+            capabilities,
+            revisions: Revision::all().collect(),
+            limits,
+            channel,
+            log_level,
+        }
+    }
+
+    /// Declares which questions you answer, and your extensions. The machine adds the tasks
+    /// extension, which it handles itself.
+    pub fn capabilities(self, capabilities: ClientCapabilities) -> Self {
+        Self { capabilities, ..self }
+    }
+
+    /// Speaks only these revisions.
+    pub fn revisions(self, revisions: impl IntoIterator<Item = Revision>) -> Self {
+        let wanted = Vec::from_iter(revisions);
+        Self { revisions: Revision::all().filter(|it| wanted.contains(it)).collect(), ..self }
+    }
+
+    /// Replaces the default limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Says what carries the messages.
+    pub fn channel(self, channel: Channel) -> Self {
+        Self { channel, ..self }
+    }
+
+    /// Asks a server that logs for its messages from this level up.
+    pub fn log_level(self, level: LoggingLevel) -> Self {
+        Self { log_level: Some(level), ..self }
+    }
+
+    pub(super) fn newest(&self, era: Era) -> Option<Revision> {
+        self.revisions.iter().copied().find(|revision| revision.era() == era)
+    }
+
+    pub(super) fn declared(&self) -> ClientCapabilities {
+        let mut capabilities = self.capabilities.clone();
+        capabilities
+            .extensions
+            .get_or_insert_default()
+            .insert(TASKS_EXTENSION.into(), Object::new().into());
+        capabilities
+    }
+}

@@ -1,0 +1,124 @@
+//! What the client machine tells the code around it.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::ClientError;
+use crate::{
+    machine::{Change, Diagnostic, QuestionId},
+    version::Revision,
+    wire::{
+        Implementation, InputRequest, Notification, ProgressParams, RequestId, ServerCapabilities,
+    },
+};
+
+/// Something that a [`ClientMachine`](super::ClientMachine) reports or asks for.
+///
+/// A loop may ignore the variants it does not know: later ones are advisory or opt-in.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ClientEffect {
+    /// A revision is agreed. It comes again whenever a session had to be opened anew.
+    Connected(Arc<ServerInfo>),
+    /// An operation has ended. Each ends exactly once, unless you cancel it.
+    #[non_exhaustive]
+    Finished {
+        /// The operation.
+        operation: OperationId,
+        /// Its result, or why there is none.
+        outcome: Result<RawResult, ClientError>,
+    },
+    /// An operation that asked for progress has made some.
+    #[non_exhaustive]
+    Progress {
+        /// The operation.
+        operation: OperationId,
+        /// How far it has come.
+        progress: ProgressParams,
+    },
+    /// The server asks something, in either era: [`answer`](super::ClientMachine::answer) it.
+    #[non_exhaustive]
+    Question {
+        /// What to answer.
+        question: QuestionId,
+        /// What is asked.
+        request: InputRequest,
+    },
+    /// This question needs no answer any more.
+    Withdrawn(QuestionId),
+    /// A subscription is in place.
+    #[non_exhaustive]
+    Subscribed {
+        /// The subscription.
+        operation: OperationId,
+        /// The part of it that the server has granted.
+        changes: Vec<Change>,
+    },
+    /// Something that a subscription names has changed.
+    #[non_exhaustive]
+    Changed {
+        /// The subscription.
+        operation: OperationId,
+        /// What has changed.
+        change: Change,
+    },
+    /// Any other notification, such as a log message, or a change that a session sends unasked.
+    Notification(Notification),
+    /// The response to this request is no longer wanted, so its exchange can end.
+    Abandon(RequestId),
+    /// Start the server again, and go on with the new one's streams.
+    Restart,
+    /// Log this, if you keep a log.
+    Diagnostic(Diagnostic),
+    /// The machine is done, for this reason. Write what is left to transmit, and hang up.
+    Closed(ClientError),
+}
+
+/// Names an operation through all its requests: retries, rounds of questions, pages and polls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct OperationId(pub(super) u64);
+
+/// The result of an operation, as the text of a JSON object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RawResult(pub(super) String);
+
+impl RawResult {
+    /// The text.
+    pub fn json(&self) -> &str {
+        &self.0
+    }
+
+    /// Reads it as the result of the method that was sent.
+    ///
+    /// # Errors
+    /// If it is not a `T`.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, ClientError> {
+        serde_json::from_str(&self.0).map_err(|cause| ClientError::malformed("result", cause))
+    }
+}
+
+/// What a server has said of itself.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ServerInfo {
+    /// The revision that was agreed.
+    pub revision: Revision,
+    /// What it can do.
+    pub capabilities: ServerCapabilities,
+    /// Who it says it is.
+    pub implementation: Option<Implementation>,
+    /// Its advice for the model.
+    pub instructions: Option<String>,
+}
+
+/// What the machine has just written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Sent {
+    /// Its id, if it is a request. Report its failure with
+    /// [`request_failed`](super::ClientMachine::request_failed).
+    pub request: Option<RequestId>,
+    /// The revision that it is in. `initialize` has none yet.
+    pub revision: Option<Revision>,
+}

@@ -1,0 +1,156 @@
+//! Why an operation, or the whole connection, failed.
+
+use std::{fmt, io};
+
+use crate::{
+    version::{MISSING_CLIENT_CAPABILITY_CODE, is_modern_error_code},
+    wire::{CallToolResult, RpcError, excerpt},
+};
+
+/// A client's failure. Its [`kind`](Self::kind) says what failed, and its text says how.
+#[derive(Clone, Debug)]
+pub struct ClientError(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ClientErrorKind,
+    message: String,
+    rpc: Option<RpcError>,
+    status: Option<u16>,
+    tool: Option<CallToolResult>,
+}
+
+/// What failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ClientErrorKind {
+    /// The tool ran, and reported a failure or gave a result that does not fit.
+    Tool,
+    /// The server refused the request, lacks the capability, or broke the protocol or a limit.
+    Protocol,
+    /// The server could not be reached, or the connection ended.
+    Transport,
+    /// The server did not let this client in.
+    Authorization,
+    /// It took too long.
+    Deadline,
+    /// Somebody cancelled it.
+    Cancelled,
+}
+
+impl ClientError {
+    /// A failure of this kind.
+    pub fn new(kind: ClientErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            rpc: None,
+            status: None,
+            tool: None,
+        }))
+    }
+
+    /// Adds the HTTP status that it came with.
+    #[must_use]
+    pub fn with_status(mut self, status: u16) -> Self {
+        self.0.status = Some(status);
+        if matches!(status, 401 | 403) {
+            self.0.kind = ClientErrorKind::Authorization;
+        }
+        self
+    }
+
+    /// What failed.
+    pub fn kind(&self) -> ClientErrorKind {
+        self.0.kind
+    }
+
+    /// The server's JSON-RPC error, if it sent one.
+    pub fn rpc_error(&self) -> Option<&RpcError> {
+        self.0.rpc.as_ref()
+    }
+
+    /// The HTTP status, if there was one.
+    pub fn status(&self) -> Option<u16> {
+        self.0.status
+    }
+
+    /// The result in which a tool reported its failure.
+    pub fn tool_result(&self) -> Option<&CallToolResult> {
+        self.0.tool.as_ref()
+    }
+
+    pub(crate) fn protocol(message: impl Into<String>) -> Self {
+        Self::new(ClientErrorKind::Protocol, message)
+    }
+
+    pub(crate) fn transport(message: impl Into<String>) -> Self {
+        Self::new(ClientErrorKind::Transport, message)
+    }
+
+    pub(crate) fn malformed(what: &str, cause: impl fmt::Display) -> Self {
+        Self::protocol(format!("the server's {what} is malformed: {}", excerpt(&cause.to_string())))
+    }
+
+    pub(super) fn code(&self) -> Option<i64> {
+        self.rpc_error().map(|error| error.code)
+    }
+
+    /// Whether only a modern server would have sent it.
+    pub(crate) fn is_modern(&self) -> bool {
+        self.code().is_some_and(|code| {
+            is_modern_error_code(code) || code == MISSING_CLIENT_CAPABILITY_CODE
+        })
+    }
+
+    /// Whether the same request might get through later.
+    pub(crate) fn is_transient(&self) -> bool {
+        match self.0.status {
+            Some(status) => matches!(status, 408 | 429 | 500..),
+            None => self.0.kind == ClientErrorKind::Transport,
+        }
+    }
+}
+
+impl From<RpcError> for ClientError {
+    fn from(error: RpcError) -> Self {
+        let mut failure =
+            Self::protocol(format!("{} (error {})", excerpt(&error.message), error.code));
+        failure.0.rpc = Some(error);
+        failure
+    }
+}
+
+/// For a result whose `isError` is set.
+impl From<CallToolResult> for ClientError {
+    fn from(result: CallToolResult) -> Self {
+        let mut failure = Self::new(ClientErrorKind::Tool, excerpt(&result.text()));
+        failure.0.tool = Some(result);
+        failure
+    }
+}
+
+impl From<io::Error> for ClientError {
+    fn from(error: io::Error) -> Self {
+        Self::transport(error.to_string())
+    }
+}
+
+impl fmt::Display for ClientError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.0.kind {
+            ClientErrorKind::Tool => "the tool failed",
+            ClientErrorKind::Protocol => "protocol error",
+            ClientErrorKind::Transport => "the transport failed",
+            ClientErrorKind::Authorization => "authorization failed",
+            ClientErrorKind::Deadline => "the deadline passed",
+            ClientErrorKind::Cancelled => "cancelled",
+        })?;
+        if let Some(status) = self.0.status {
+            write!(f, " with HTTP {status}")?;
+        }
+        write!(f, ": {}", self.0.message)
+    }
+}
+
+impl std::error::Error for ClientError {}

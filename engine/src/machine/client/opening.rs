@@ -1,0 +1,282 @@
+//! Finds out a server's era, and agrees on a revision (basic/versioning).
+//!
+//! ```text
+//! probe ── a result, or a modern error ──► the best revision that both speak
+//!   └── any other refusal, or silence ──► initialize (a late answer to the probe still counts)
+//! ```
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{
+    Channel, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation, Phase,
+    ServerInfo, operation::inside, requests::Owner,
+};
+use crate::{
+    Tick,
+    machine::rules::Shape,
+    version::{Era, Revision, UNSUPPORTED_PROTOCOL_VERSION_CODE},
+    wire::{DiscoverResult, Implementation, InitializeResult, Notification, excerpt, meta, method},
+};
+
+/// How often one opening follows a server's word on which revision to try.
+const MAX_REDIRECTIONS: u8 = 3;
+
+#[derive(Debug, Default)]
+pub(super) struct Opening {
+    probe: Option<u64>,
+    initialize: Option<u64>,
+    /// The server that is there now has seen a probe.
+    was_probed: bool,
+    redirections: u8,
+    /// Why `initialize` failed, kept while the probe may still be answered.
+    refusal: Option<ClientError>,
+    /// When to stop waiting for the probe.
+    patience: Option<Tick>,
+    pub(super) deadline: Tick,
+}
+
+impl Opening {
+    pub(super) fn awaits(&self, request: u64) -> bool {
+        [self.probe, self.initialize].contains(&Some(request))
+    }
+
+    pub(super) fn next_timeout(&self) -> Tick {
+        self.patience.map_or(self.deadline, |patience| patience.min(self.deadline))
+    }
+}
+
+impl ClientMachine {
+    /// Starts to agree on a revision, by trying `first`.
+    pub(super) fn open(&mut self, first: Option<Revision>) {
+        let deadline = self.now + self.config.limits.connect_timeout;
+        self.recall_unsent();
+        self.cache.clear();
+        match first {
+            Some(revision) => {
+                self.try_revision(Opening { deadline, ..Opening::default() }, revision)
+            }
+            None => {
+                self.close_with(ClientError::protocol("a client must speak at least one revision"))
+            }
+        }
+    }
+
+    fn try_revision(&mut self, mut opening: Opening, revision: Revision) {
+        let (id, config) = (self.mint(), &*self.config);
+        let info = revision.render(Shape::Implementation, &config.info);
+        let capabilities = revision.render(Shape::ClientCapabilities, &config.declared());
+        opening.patience = None;
+        if revision.era() == Era::Modern {
+            self.modern_meta = self.introduction(revision);
+            self.outbox.request(
+                id,
+                Some(revision),
+                method::SERVER_DISCOVER,
+                &[],
+                &[&self.modern_meta],
+            );
+            (opening.probe, opening.initialize, opening.was_probed) = (Some(id), None, true);
+            // An exchange that is still open says nothing about the era.
+            let can_fall_back =
+                config.channel != Channel::Exchanges && config.newest(Era::Legacy).is_some();
+            opening.patience = can_fall_back.then(|| self.now + config.limits.probe_timeout);
+        } else {
+            let params = json!({"protocolVersion": revision.as_str(), "capabilities": capabilities, "clientInfo": info});
+            self.outbox.request(id, None, method::INITIALIZE, &[&inside(params.to_string())], &[]);
+            opening.initialize = Some(id);
+        }
+        self.phase = Phase::Opening(opening);
+    }
+
+    /// What every modern request says in its `_meta`.
+    fn introduction(&self, revision: Revision) -> String {
+        let mut introduction = json!({
+            meta::PROTOCOL_VERSION: revision.as_str(),
+            meta::CLIENT_CAPABILITIES: self.config.declared(),
+            meta::CLIENT_INFO: self.config.info,
+        });
+        if let Some(level) = &self.config.log_level {
+            introduction[meta::LOG_LEVEL] = json!(level);
+        }
+        inside(introduction.to_string())
+    }
+
+    fn take_opening(&mut self) -> Opening {
+        match &mut self.phase {
+            Phase::Opening(opening) => std::mem::take(opening),
+            _ => Opening::default(),
+        }
+    }
+
+    pub(super) fn opening_answered(&mut self, request: u64, outcome: Result<&str, ClientError>) {
+        let mut opening = self.take_opening();
+        if opening.probe.take_if(|probe| *probe == request).is_some() {
+            let found = outcome.and_then(|json| {
+                serde_json::from_str(json)
+                    .map_err(|cause| ClientError::malformed("discovery", cause))
+            });
+            return match found {
+                Ok(found) => self.discovered(opening, found),
+                Err(error) => self.probe_failed(opening, error),
+            };
+        }
+        opening.initialize = None;
+        match outcome {
+            Ok(json) => self.initialized(json).unwrap_or_else(|error| self.close_with(error)),
+            Err(error) => match supported_versions(&error) {
+                Some(theirs) if self.best_of(&theirs).is_ok() => self.redirect(opening, &theirs),
+                _ if opening.probe.is_none() => self.start_over(opening, error),
+                _ => {
+                    let patience = Some(self.now + self.config.limits.probe_timeout);
+                    self.phase =
+                        Phase::Opening(Opening { refusal: Some(error), patience, ..opening });
+                }
+            },
+        }
+    }
+
+    fn discovered(&mut self, opening: Opening, found: DiscoverResult) {
+        let DiscoverResult { supported_versions, capabilities, instructions, meta, .. } = found;
+        let revision = match self.best_of(&supported_versions) {
+            Ok(revision) if revision.era() == Era::Modern => revision,
+            _ => return self.redirect(opening, &supported_versions),
+        };
+        let implementation =
+            meta.and_then(|it| Implementation::deserialize(it.get(meta::SERVER_INFO)?).ok());
+        self.modern_meta = self.introduction(revision);
+        self.connected(ServerInfo { revision, capabilities, implementation, instructions });
+    }
+
+    fn probe_failed(&mut self, opening: Opening, error: ClientError) {
+        if let Some(theirs) = supported_versions(&error) {
+            return self.redirect(opening, &theirs);
+        }
+        if error.is_modern()
+            || error.is_transient()
+            || error.kind() == ClientErrorKind::Authorization
+        {
+            return self.close_with(error);
+        }
+        self.fall_back(opening, &error.to_string());
+    }
+
+    fn fall_back(&mut self, mut opening: Opening, cause: &str) {
+        match (opening.refusal.take(), self.config.newest(Era::Legacy)) {
+            (Some(refusal), _) => self.start_over(opening, refusal),
+            _ if opening.initialize.is_some() => self.phase = Phase::Opening(opening),
+            (None, Some(revision)) => self.try_revision(opening, revision),
+            (None, None) => self.close_with(ClientError::protocol(format!(
+                "the server seems to speak only revisions with `initialize`, and this client none of them ({cause})"
+            ))),
+        }
+    }
+
+    /// The probe may be what upset a legacy server, so a fresh one gets `initialize` first.
+    fn start_over(&mut self, opening: Opening, error: ClientError) {
+        let can_restart = opening.was_probed && self.config.channel == Channel::Restartable;
+        match self.config.newest(Era::Legacy).filter(|_| can_restart) {
+            Some(revision) => {
+                self.recall_unsent();
+                self.effects.push_back(ClientEffect::Restart);
+                self.try_revision(
+                    Opening { deadline: opening.deadline, ..Opening::default() },
+                    revision,
+                );
+            }
+            None => self.close_with(error),
+        }
+    }
+
+    pub(super) fn opening_disconnected(&mut self, error: ClientError) {
+        let opening = self.take_opening();
+        self.start_over(opening, error);
+    }
+
+    fn redirect(&mut self, mut opening: Opening, theirs: &[String]) {
+        opening.redirections += 1;
+        match self.best_of(theirs) {
+            Ok(_) if opening.redirections > MAX_REDIRECTIONS => {
+                self.close_with(ClientError::protocol(
+                    "the server keeps refusing a revision that it lists as supported",
+                ));
+            }
+            Ok(it) if it.era() == Era::Legacy && opening.initialize.is_some() => {
+                self.phase = Phase::Opening(opening)
+            }
+            Ok(revision) => self.try_revision(Opening { refusal: None, ..opening }, revision),
+            Err(error) => self.close_with(error),
+        }
+    }
+
+    pub(super) fn best_of(&self, theirs: &[String]) -> Result<Revision, ClientError> {
+        let ours = &self.config.revisions;
+        ours.iter().copied().find(|it| theirs.iter().any(|name| name == it.as_str())).ok_or_else(
+            || {
+                let theirs = excerpt(&theirs.join(", "));
+                ClientError::protocol(format!(
+                    "no revision in common: the server speaks [{theirs}], and this client {ours:?}"
+                ))
+            },
+        )
+    }
+
+    fn initialized(&mut self, json: &str) -> Result<(), ClientError> {
+        let result: InitializeResult = serde_json::from_str(json)
+            .map_err(|cause| ClientError::malformed("answer to `initialize`", cause))?;
+        let InitializeResult { protocol_version, capabilities, server_info, instructions, .. } =
+            result;
+        let revision = self.best_of(&[protocol_version])?;
+        if revision.era() != Era::Legacy {
+            return Err(ClientError::protocol(format!(
+                "the server answered `initialize` with {revision}, which has none"
+            )));
+        }
+        self.outbox.message(Some(revision), Notification::new(method::NOTIFICATIONS_INITIALIZED));
+        if let Some(level) =
+            self.config.log_level.clone().filter(|_| capabilities.logging.is_some())
+        {
+            self.admit(
+                Operation::with_members(method::LOGGING_SET_LEVEL, &json!({"level": level})),
+                Owner::Nobody,
+            );
+        }
+        self.connected(ServerInfo {
+            revision,
+            capabilities,
+            implementation: Some(server_info),
+            instructions,
+        });
+        Ok(())
+    }
+
+    fn connected(&mut self, server: ServerInfo) {
+        let server = Arc::new(server);
+        self.phase = Phase::Ready(server.clone());
+        self.effects.push_back(ClientEffect::Connected(server));
+        self.renew_subscriptions();
+        // The machine's own, such as the log level, were admitted last and must go first.
+        let (own, others): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.waiting).into_iter().partition(|id| self.is_unowned(*id));
+        own.into_iter().chain(others).for_each(|operation| self.send(operation));
+    }
+
+    pub(super) fn opening_timed_out(&mut self) {
+        let opening = self.take_opening();
+        if opening.deadline > self.now {
+            return self.fall_back(Opening { patience: None, ..opening }, "it did not answer");
+        }
+        let limit = self.config.limits.connect_timeout;
+        let message =
+            format!("the server did not answer within {limit:?}, the limit `connect_timeout`");
+        self.close_with(ClientError::new(ClientErrorKind::Deadline, message));
+    }
+}
+
+/// The versions that a modern server offers in place of one that it has refused.
+pub(super) fn supported_versions(error: &ClientError) -> Option<Vec<String>> {
+    let error = error.rpc_error().filter(|it| it.code == UNSUPPORTED_PROTOCOL_VERSION_CODE)?;
+    Vec::deserialize(&error.data.as_ref()?["supported"]).ok()
+}

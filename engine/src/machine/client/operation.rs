@@ -1,0 +1,151 @@
+//! What a caller asks a client to do.
+
+use std::{borrow::Cow, time::Duration};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::ClientError;
+use crate::{
+    codec::Params,
+    machine::Change,
+    wire::{meta, method},
+};
+
+/// One thing for a [`ClientMachine`](super::ClientMachine) to do, in however many requests it takes.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Operation {
+    pub(super) method: Cow<'static, str>,
+    /// The inside of `params`, less `_meta`.
+    pub(super) members: String,
+    /// The inside of `_meta`, less what the machine adds.
+    pub(super) meta: String,
+    pub(super) goal: Goal,
+    pub(super) timeout: Option<Duration>,
+    pub(super) wants_progress: bool,
+    pub(super) is_idempotent: bool,
+    pub(super) skips_cache: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Goal {
+    Result,
+    ResultOrTask,
+    EndOfTask(String),
+    Changes(Vec<Change>),
+}
+
+impl Operation {
+    /// A request, followed to its final result: questions are answered and a task is polled. For
+    /// one of the four lists that is all its pages as one, less any malformed entry.
+    pub fn request(method: impl Into<Cow<'static, str>>) -> Self {
+        Self {
+            method: method.into(),
+            members: String::new(),
+            meta: String::new(),
+            goal: Goal::Result,
+            timeout: None,
+            wants_progress: false,
+            is_idempotent: false,
+            skips_cache: false,
+        }
+    }
+
+    /// A subscription to `changes`, in either era. It lasts until it is cancelled or the server
+    /// ends it; its timeout is only for setting it up.
+    pub fn subscribe(changes: impl IntoIterator<Item = Change>) -> Self {
+        Self {
+            goal: Goal::Changes(changes.into_iter().collect()),
+            ..Self::request(method::SUBSCRIPTIONS_LISTEN)
+        }
+    }
+
+    /// Polls a task that was handed over, to its result. Cancelling this leaves the task running.
+    pub fn await_task(task_id: impl Into<String>) -> Self {
+        Self { goal: Goal::EndOfTask(task_id.into()), ..Self::request(method::TASKS_GET) }
+    }
+
+    /// Sets the parameters. A `null`, as from `()`, is none.
+    ///
+    /// # Errors
+    /// If they do not serialize to a JSON object.
+    pub fn params(mut self, params: &impl Serialize) -> Result<Self, ClientError> {
+        let unfit = |cause: &dyn ToString| {
+            ClientError::protocol(format!(
+                "the parameters are no JSON object: {}",
+                cause.to_string()
+            ))
+        };
+        let mut json = serde_json::to_string(params).map_err(|cause| unfit(&cause))?;
+        // A `RawValue` keeps its line breaks, which would end the message early.
+        if json.contains('\n') || json.contains('\r') {
+            json = json.replace(['\n', '\r'], " ");
+        }
+        if !json.starts_with('{') || json.contains(r#""_meta""#) {
+            let params: Option<Params<'_>> =
+                serde_json::from_str(&json).map_err(|cause| unfit(&cause))?;
+            let params = params.unwrap_or_default();
+            self.meta = inside(params.meta.to_text(|key| !is_reserved(key)));
+            json = params.members.to_text(|_| true);
+        }
+        self.members = inside(json);
+        Ok(self)
+    }
+
+    /// Adds an entry to `_meta`, unless the machine sets that key itself.
+    pub fn meta(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
+        if !is_reserved(key) {
+            let separator = if self.meta.is_empty() { "" } else { "," };
+            self.meta.extend([separator, &inside(json!({key: value.into()}).to_string())]);
+        }
+        self
+    }
+
+    /// Bounds the whole operation. The default is [`Limits::call_timeout`](crate::Limits::call_timeout),
+    /// which for a task counts from its last answered poll.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Asks the server for progress.
+    pub fn with_progress(self) -> Self {
+        Self { wants_progress: true, ..self }
+    }
+
+    /// Allows it to be sent again if its exchange breaks, though the server may have acted on it.
+    pub fn idempotent(self) -> Self {
+        Self { is_idempotent: true, ..self }
+    }
+
+    /// Asks the server even if an earlier result is still fresh.
+    pub fn fresh(self) -> Self {
+        Self { skips_cache: true, ..self }
+    }
+
+    /// Ends with a task's handle, if the server makes one, and does not poll it.
+    pub fn hand_over_task(self) -> Self {
+        Self {
+            goal: if self.goal == Goal::Result { Goal::ResultOrTask } else { self.goal },
+            ..self
+        }
+    }
+
+    /// One of the machine's own.
+    pub(super) fn with_members(method: &'static str, params: &serde_json::Value) -> Self {
+        Self { members: inside(params.to_string()), ..Self::request(method) }
+    }
+}
+
+fn is_reserved(key: &str) -> bool {
+    [meta::PROGRESS_TOKEN, meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO]
+        .contains(&key)
+}
+
+/// The text of an object, or of none, without its braces.
+pub(super) fn inside(mut object: String) -> String {
+    if object.pop().is_some() {
+        object.remove(0);
+    }
+    if object.trim_ascii().is_empty() { String::new() } else { object }
+}

@@ -1,0 +1,121 @@
+//! Follows a list through its pages (server/utilities/pagination).
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::de::DeserializeOwned;
+use serde_json::{json, value::RawValue};
+
+use super::{
+    Channel, ClientError, ClientMachine, OperationId, RawResult, cache, operation::inside,
+    requests::Work,
+};
+use crate::{
+    Tick,
+    codec::{Members, check_size},
+    machine::{Diagnostic, Mirror, mirrors},
+    wire::{self, RpcError, excerpt, method},
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Pages {
+    /// The inside of the array so far.
+    entries: String,
+    cursors: BTreeSet<String>,
+    /// The size of all its pages.
+    bytes: usize,
+    /// When the first of them goes stale.
+    expiry: Option<Tick>,
+    mirrors: BTreeMap<String, Vec<Mirror>>,
+}
+
+/// The member that holds the entries, if `method` is a list.
+pub(super) fn field(method: &str) -> Option<&'static str> {
+    match method {
+        method::TOOLS_LIST => Some("tools"),
+        method::PROMPTS_LIST => Some("prompts"),
+        method::RESOURCES_LIST => Some("resources"),
+        method::RESOURCES_TEMPLATES_LIST => Some("resourceTemplates"),
+        _ => None,
+    }
+}
+
+impl ClientMachine {
+    pub(super) fn paged(&mut self, id: OperationId, page: &Members<'_>) -> Result<(), ClientError> {
+        let malformed = |error: RpcError| ClientError::malformed("list", error.message);
+        let Some(open) = self.open.get_mut(&id) else { return Ok(()) };
+        let (Work::Pages(pages), Some(field)) = (&mut open.work, field(&open.spec.method)) else {
+            return Ok(());
+        };
+        let (limits, has_headers) =
+            (&self.config.limits, self.config.channel == Channel::Exchanges);
+        let entries = page.raw(field).map_err(malformed)?.map_or("[]", RawValue::get);
+        let cursor = page.text("nextCursor").map_err(malformed)?;
+        pages.bytes += entries.len() + cursor.as_deref().map_or(0, str::len);
+        if pages.bytes > limits.message_bytes || pages.cursors.len() >= limits.list_pages {
+            return Err(ClientError::protocol(format!(
+                "the list is longer than {} bytes or {} pages, the limits `message_bytes` and `list_pages`",
+                limits.message_bytes, limits.list_pages,
+            )));
+        }
+        let entries: Vec<&RawValue> =
+            serde_json::from_str(entries).map_err(|it| ClientError::malformed("list", it))?;
+        let mut faults = entries
+            .into_iter()
+            .filter_map(|it| pages.add(&open.spec.method, it.get(), has_headers).err());
+        let first_fault = faults.next().map(|fault| (fault, faults.count()));
+        let expiry = self.now + cache::ttl(page);
+        let expiry =
+            *pages.expiry.insert(pages.expiry.map_or(expiry, |earlier| earlier.min(expiry)));
+        if let Some((fault, more)) = first_fault {
+            let fault = format!("an entry of `{field}`, and {more} more, were left out: {fault}");
+            super::diagnose(
+                &mut self.effects,
+                Diagnostic::BadInput(RpcError::invalid_params(fault)),
+            );
+        }
+        // Some servers end a list with an empty cursor, and take one as the start.
+        if let Some(cursor) = cursor.filter(|cursor| !cursor.is_empty()) {
+            if !pages.cursors.insert(cursor.to_string()) {
+                return Err(ClientError::protocol(format!(
+                    "the server repeats the cursor `{}`",
+                    excerpt(&cursor)
+                )));
+            }
+            (open.addition, open.retries) = (inside(json!({"cursor": cursor}).to_string()), 0);
+            self.send(id);
+            return Ok(());
+        }
+        let list = RawResult(format!(r#"{{"{field}":[{}]}}"#, std::mem::take(&mut pages.entries)));
+        check_size(list.json(), limits).map_err(malformed)?;
+        if open.spec.method == method::TOOLS_LIST {
+            self.mirrors = std::mem::take(&mut pages.mirrors);
+        }
+        self.cache.put(open, &list, (self.now, expiry), limits);
+        self.finish(id, Ok(list));
+        Ok(())
+    }
+}
+
+impl Pages {
+    fn add(&mut self, method: &str, entry: &str, has_headers: bool) -> Result<(), String> {
+        match method {
+            method::TOOLS_LIST => {
+                let wire::Tool { name, input_schema, .. } = read(entry)?;
+                let unfit = |fault| format!("the tool `{}`: {fault}", excerpt(&name));
+                let found =
+                    if has_headers { mirrors(&input_schema).map_err(unfit)? } else { Vec::new() };
+                self.mirrors.extend((!found.is_empty()).then_some((name, found)));
+            }
+            method::PROMPTS_LIST => drop(read::<wire::Prompt>(entry)?),
+            method::RESOURCES_LIST => drop(read::<wire::Resource>(entry)?),
+            _ => drop(read::<wire::ResourceTemplate>(entry)?),
+        }
+        self.entries.extend([if self.entries.is_empty() { "" } else { "," }, entry]);
+        Ok(())
+    }
+}
+
+fn read<T: DeserializeOwned>(entry: &str) -> Result<T, String> {
+    serde_json::from_str(entry)
+        .map_err(|cause| format!("{} in {}", excerpt(&cause.to_string()), excerpt(entry)))
+}

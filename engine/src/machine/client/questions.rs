@@ -1,0 +1,248 @@
+//! A server's questions: live ones from a legacy server, and those that a modern result or a task
+//! holds (basic/patterns/mrtr).
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde_json::{Value, json};
+
+use super::{
+    ClientEffect, ClientError, ClientMachine, OperationId, operation::inside, requests::Work,
+};
+use crate::{
+    codec::Params,
+    machine::{QuestionId, rules::Shape},
+    version::{Era, Revision},
+    wire::{
+        InputRequest, InputRequiredResult, Object, RequestId, Response, RpcError, excerpt, method,
+    },
+};
+
+/// The pause before a round that asks nothing, which is how a server sheds load.
+const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(50);
+
+#[derive(Debug)]
+pub(super) struct Asked {
+    reply_to: ReplyTo,
+    /// A form's defaults, which stand in for the fields that an answer leaves out.
+    defaults: Object,
+    bytes: usize,
+}
+
+#[derive(Debug)]
+enum ReplyTo {
+    Request(RequestId),
+    Round(OperationId, String),
+}
+
+#[derive(Debug)]
+pub(super) struct Round {
+    open: Vec<QuestionId>,
+    answers: Object,
+    state: Option<String>,
+}
+
+impl ClientMachine {
+    pub(super) fn input_required(
+        &mut self,
+        id: OperationId,
+        json: &str,
+    ) -> Result<(), ClientError> {
+        let result: InputRequiredResult =
+            serde_json::from_str(json).map_err(|it| ClientError::malformed("question", it))?;
+        self.begin_round(id, result.input_requests.unwrap_or_default(), result.request_state)
+    }
+
+    pub(super) fn begin_round(
+        &mut self,
+        id: OperationId,
+        questions: BTreeMap<String, InputRequest>,
+        state: Option<String>,
+    ) -> Result<(), ClientError> {
+        let limits = &self.config.limits;
+        let Some(open) = self.open.get_mut(&id) else { return Ok(()) };
+        open.rounds += 1;
+        if open.rounds > limits.input_rounds || questions.len() > limits.open_questions {
+            return Err(ClientError::protocol(format!(
+                "the server asks over {} rounds or {} questions at once, the limits `input_rounds` and `open_questions`",
+                limits.input_rounds, limits.open_questions,
+            )));
+        }
+        if let Some(refusal) =
+            questions.values().find_map(|question| self.check_question(question).err())
+        {
+            return Err(ClientError::protocol(format!(
+                "the server asks what this client cannot answer: {}",
+                refusal.message
+            )));
+        }
+        let asked = questions
+            .into_iter()
+            .map(|(key, question)| self.ask(ReplyTo::Round(id, key), question, 0));
+        let round = Round { open: asked.collect(), answers: Object::new(), state };
+        if round.open.is_empty() {
+            self.end_round(id, round);
+        } else if let Some(open) = self.open.get_mut(&id) {
+            open.round = Some(Box::new(round));
+        }
+        Ok(())
+    }
+
+    fn end_round(&mut self, id: OperationId, Round { answers, state, .. }: Round) {
+        let Some(open) = self.open.get_mut(&id) else { return };
+        let pause = answers.is_empty().then(|| EMPTY_ROUND_PAUSE * open.rounds.min(20) as u32);
+        if let Work::Task(polling) = &mut open.work {
+            polling.update(answers, &mut open.spec);
+        } else {
+            let answers = (!answers.is_empty()).then(|| ("inputResponses".into(), answers.into()));
+            let members = Object::from_iter(
+                answers.into_iter().chain(state.map(|it| ("requestState".into(), it.into()))),
+            );
+            open.addition = inside(Value::from(members).to_string());
+        }
+        match pause {
+            Some(pause) => self.send_after(id, pause),
+            None => self.send(id),
+        }
+    }
+
+    pub(super) fn withdraw_round(&mut self, round: &Round) {
+        round.open.iter().for_each(|question| self.withdraw(*question));
+    }
+
+    /// Withdraws the live question with this id, or all of them.
+    pub(super) fn withdraw_live(&mut self, id: Option<&RequestId>) {
+        let is_meant = |asked: &Asked| matches!(&asked.reply_to, ReplyTo::Request(it) if id.is_none_or(|id| id == it));
+        let meant = Vec::from_iter(
+            self.asked.iter().filter(|(_, asked)| is_meant(asked)).map(|(it, _)| *it),
+        );
+        meant.into_iter().for_each(|question| self.withdraw(question));
+    }
+
+    fn withdraw(&mut self, question: QuestionId) {
+        self.effects
+            .extend(self.asked.remove(&question).map(|_| ClientEffect::Withdrawn(question)));
+    }
+
+    pub(super) fn requested(
+        &mut self,
+        id: RequestId,
+        method: &str,
+        params: &Params<'_>,
+        bytes: usize,
+    ) {
+        let (limits, is_modern) =
+            (&self.config.limits, self.server().is_some_and(|it| it.revision.era() == Era::Modern));
+        let live = || self.asked.values().map(|asked| asked.bytes).filter(|bytes| *bytes > 0);
+        let is_full = || {
+            live().count() >= limits.open_questions || live().sum::<usize>() >= limits.call_bytes
+        };
+        let question = match method {
+            // Clients of this era send no responses at all.
+            _ if is_modern => {
+                return self
+                    .diagnose_input(RpcError::invalid_request("A modern server sends no requests"));
+            }
+            method::PING => return self.reply(id, Ok(json!({}))),
+            _ if is_full() => {
+                Err(RpcError::internal("The client is busy, at the limit `open_questions`"))
+            }
+            _ => params
+                .to_object()
+                .map(|params| InputRequest { params, ..InputRequest::new(method) }),
+        };
+        match question.and_then(|question| self.check_question(&question).map(|()| question)) {
+            Ok(question) => drop(self.ask(ReplyTo::Request(id), question, bytes)),
+            Err(error) => self.reply(id, Err(error)),
+        }
+    }
+
+    fn check_question(&self, question: &InputRequest) -> Result<(), RpcError> {
+        let (method, declared) = (question.method.as_str(), &self.config.capabilities);
+        let decisive = ["mode", "tools", "toolChoice"].into_iter();
+        let decisive = decisive
+            .filter_map(|key| Some((key.to_owned(), question.params.as_ref()?.get(key)?.clone())));
+        let has_other_form = match method {
+            method::ELICITATION_CREATE => declared.elicitation.is_some(),
+            _ => method == method::SAMPLING_CREATE_MESSAGE && declared.sampling.is_some(),
+        };
+        match Revision::LATEST.missing_capability(
+            method,
+            &Object::from_iter(decisive).into(),
+            declared,
+        ) {
+            Ok(None) => Ok(()),
+            Ok(Some(needed)) if has_other_form => Err(RpcError::invalid_params(format!(
+                "The client has not declared {}",
+                json!(needed)
+            ))),
+            _ => Err(RpcError::method_not_found(method)),
+        }
+    }
+
+    fn ask(&mut self, reply_to: ReplyTo, request: InputRequest, bytes: usize) -> QuestionId {
+        let question = QuestionId(self.mint());
+        let fields = request
+            .params
+            .as_ref()
+            .and_then(|it| it.get("requestedSchema")?["properties"].as_object());
+        let defaults = fields
+            .into_iter()
+            .flatten()
+            .filter_map(|(name, it)| Some((name.clone(), it.get("default")?.clone())));
+        self.asked.insert(
+            question,
+            Asked { reply_to, defaults: defaults.filter(|it| !it.1.is_null()).collect(), bytes },
+        );
+        self.effects.push_back(ClientEffect::Question { question, request });
+        question
+    }
+
+    pub(super) fn answered(&mut self, question: QuestionId, mut outcome: Result<Object, RpcError>) {
+        let Some(Asked { reply_to, defaults, .. }) = self.asked.remove(&question) else { return };
+        if let Ok(answer) = &mut outcome
+            && answer.get("action").is_some_and(|action| action == "accept")
+            && !defaults.is_empty()
+            && let Value::Object(content) = answer.entry("content").or_insert_with(|| json!({}))
+        {
+            defaults
+                .into_iter()
+                .for_each(|(name, default)| _ = content.entry(name).or_insert(default));
+        }
+        match (reply_to, outcome) {
+            (ReplyTo::Request(id), outcome) => {
+                let mut outcome = outcome.map(Value::from);
+                if let (Ok(answer), Some(server)) = (&mut outcome, self.server())
+                    && answer.get("model").is_some()
+                {
+                    server.revision.convert(Shape::Message, answer);
+                }
+                self.reply(id, outcome);
+            }
+            (ReplyTo::Round(id, key), Err(error)) => {
+                let message =
+                    format!("this client gave no answer to `{}`: {}", excerpt(&key), error.message);
+                self.finish(id, Err(ClientError::protocol(message)));
+            }
+            (ReplyTo::Round(id, key), Ok(answer)) => {
+                let Some(open) = self.open.get_mut(&id) else { return };
+                open.round
+                    .iter_mut()
+                    .for_each(|round| _ = round.answers.insert(key.clone(), answer.clone().into()));
+                if let Some(round) =
+                    open.round.take_if(|round| round.answers.len() == round.open.len())
+                {
+                    self.end_round(id, *round);
+                }
+            }
+        }
+    }
+
+    /// A client always reads, so it cannot make a server that does not read wait for its replies.
+    pub(super) fn reply(&mut self, id: RequestId, outcome: Result<Value, RpcError>) {
+        if self.outbox.reply_bytes >= self.config.limits.unsent_bytes {
+            return super::diagnose(&mut self.effects, crate::machine::Diagnostic::Dropped(1));
+        }
+        let revision = self.server().map(|server| server.revision);
+        self.outbox.message(revision, Response { id: Some(id), outcome, extra: Object::new() });
+    }
+}

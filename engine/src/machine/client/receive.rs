@@ -1,0 +1,106 @@
+//! Sorts what a server sends.
+
+use super::{ClientEffect, ClientError, ClientMachine, OperationId, RawResult, requests::Work};
+use crate::{
+    codec::{Incoming, Outcome, Params},
+    machine::{Change, Diagnostic},
+    wire::{Notification, RequestId, RpcError, meta, method},
+};
+
+impl ClientMachine {
+    pub(super) fn dispatch(&mut self, incoming: Incoming<'_>) {
+        match incoming {
+            Incoming::Response { id, outcome } => self.response(id, outcome),
+            Incoming::Notification { method, params, .. } => {
+                self.notified(&method, &params).unwrap_or_else(|error| self.diagnose_input(error));
+            }
+            Incoming::Request { id, method, params, bytes } => {
+                self.requested(id, &method, &params, bytes)
+            }
+            Incoming::Batch(members) => {
+                members.iter().for_each(|it| self.dispatch(Incoming::single(it.get())))
+            }
+            // It may be a line of a log, and an answer to that could start a loop.
+            Incoming::Invalid { error, .. } | Incoming::Unanswerable(error) => {
+                self.diagnose_input(error)
+            }
+        }
+    }
+
+    fn response(&mut self, id: Option<RequestId>, outcome: Outcome<'_>) {
+        // Some servers turn every id into a string.
+        let request = id.as_ref().and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()));
+        let outcome = match outcome {
+            Outcome::Result(result) => Ok(result.get()),
+            Outcome::Error(error) if id.is_none() => return self.diagnose_input(error),
+            Outcome::Error(error) => Err(error.into()),
+            Outcome::Malformed(error) => Err(ClientError::protocol(format!(
+                "the server's response was refused: {}",
+                error.message
+            ))),
+        };
+        match request.filter(|request| *request <= self.outbox.last_sent) {
+            Some(request) => self.responded(request, outcome),
+            None => super::diagnose(&mut self.effects, Diagnostic::StrayResponse(id)),
+        }
+    }
+
+    fn operation_of(&self, request: Option<RequestId>) -> Option<OperationId> {
+        self.requests.get(&request?.as_u64()?).copied()
+    }
+
+    fn notified(&mut self, method: &str, params: &Params<'_>) -> Result<(), RpcError> {
+        let stream_id = params.meta.id(meta::SUBSCRIPTION_ID)?;
+        let stream = self.operation_of(stream_id.clone());
+        match method {
+            method::NOTIFICATIONS_PROGRESS => {
+                let operation = self.operation_of(params.members.id(meta::PROGRESS_TOKEN)?);
+                if let Some(operation) = operation
+                    .filter(|id| self.open.get(id).is_some_and(|it| it.spec.wants_progress))
+                {
+                    self.effects.push_back(ClientEffect::Progress {
+                        operation,
+                        progress: params.members.parse_all()?,
+                    });
+                }
+            }
+            method::NOTIFICATIONS_CANCELLED => self.cancelled(params.members.id("requestId")?),
+            method::NOTIFICATIONS_SUBSCRIPTIONS_ACKNOWLEDGED => {
+                let granted = params.members.parse("notifications")?.unwrap_or_default();
+                stream.into_iter().for_each(|stream| self.acknowledged(stream, &granted));
+            }
+            _ => {
+                if let Some(change) = Change::read(method, &params.members)? {
+                    self.changed(stream, &change);
+                }
+                if stream.is_some() || stream_id.is_none() {
+                    let params = params.to_object()?;
+                    self.effects.push_back(ClientEffect::Notification(Notification {
+                        params,
+                        ..Notification::new(method)
+                    }));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A modern server ends a listen stream this way, and a legacy one withdraws its question.
+    fn cancelled(&mut self, id: Option<RequestId>) {
+        let is_stream = |id: &OperationId| {
+            self.open.get(id).is_some_and(|it| matches!(it.work, Work::Subscription(_)))
+        };
+        match (self.operation_of(id.clone()).filter(is_stream), id) {
+            (Some(stream), Some(id)) => {
+                id.as_u64().map(|request| self.settle_request(request));
+                self.finish(stream, Ok(RawResult("{}".into())));
+            }
+            (_, Some(id)) => self.withdraw_live(Some(&id)),
+            (_, None) => {}
+        }
+    }
+
+    pub(super) fn diagnose_input(&mut self, error: RpcError) {
+        super::diagnose(&mut self.effects, Diagnostic::BadInput(error));
+    }
+}

@@ -1,0 +1,156 @@
+//! Subscriptions: a listen stream to a modern server, and a share of the session's notifications
+//! from a legacy one.
+
+use serde_json::json;
+
+use super::{
+    ClientEffect, ClientError, ClientMachine, Operation, OperationId, ServerInfo,
+    operation::{Goal, inside},
+    requests::{Owner, Work},
+};
+use crate::{
+    machine::{Change, List},
+    version::Era,
+    wire::{ServerCapabilities, SubscriptionFilter, method},
+};
+
+#[derive(Debug, Default)]
+pub(super) struct Subscription {
+    changes: Vec<Change>,
+    /// How many of its legacy requests are still out.
+    unconfirmed: usize,
+    /// The caller has been told that it is in place.
+    is_announced: bool,
+}
+
+fn is_offered(change: &Change, offer: &ServerCapabilities) -> bool {
+    let flag = match change {
+        Change::List(List::Tools) => offer.tools.as_ref().and_then(|it| it.list_changed),
+        Change::List(List::Prompts) => offer.prompts.as_ref().and_then(|it| it.list_changed),
+        Change::List(List::Resources) => offer.resources.as_ref().and_then(|it| it.list_changed),
+        Change::Resource(_) => Some(offer.permits(method::RESOURCES_SUBSCRIBE)),
+        Change::Task(_) => Some(offer.permits(method::TASKS_GET)),
+    };
+    flag == Some(true)
+}
+
+impl ClientMachine {
+    fn subscription(&mut self, id: OperationId) -> Option<&mut Subscription> {
+        match &mut self.open.get_mut(&id)?.work {
+            Work::Subscription(subscription) => Some(subscription),
+            _ => None,
+        }
+    }
+
+    /// Says whether the operation has a request of its own to send. A list that never changes is
+    /// merely left out, unless nothing else is asked for.
+    pub(super) fn prepare_subscription(&mut self, id: OperationId, server: &ServerInfo) -> bool {
+        let Some(open) = self.open.get_mut(&id) else { return false };
+        let (Goal::Changes(asked), Work::Subscription(subscription)) =
+            (&open.spec.goal, &mut open.work)
+        else {
+            return false;
+        };
+        let (changes, refused): (Vec<_>, Vec<_>) =
+            asked.iter().cloned().partition(|it| is_offered(it, &server.capabilities));
+        if changes.is_empty() || refused.iter().any(|it| !matches!(it, Change::List(_))) {
+            let message = format!("the server does not offer to tell of the changes {refused:?}");
+            self.finish(id, Err(ClientError::protocol(message)));
+            return false;
+        }
+        let filter = SubscriptionFilter::of(&changes);
+        subscription.changes = changes;
+        if server.revision.era() == Era::Modern {
+            open.spec.members = inside(json!({"notifications": filter}).to_string());
+            return true;
+        }
+        let uris = filter.resource_subscriptions.unwrap_or_default();
+        subscription.unconfirmed = uris.len() + 1;
+        self.session_subscriptions.insert(id);
+        for uri in uris {
+            let request =
+                Operation::with_members(method::RESOURCES_SUBSCRIBE, &json!({"uri": uri}));
+            self.begin(request, Owner::Subscription(id));
+        }
+        self.confirm_subscription(id);
+        false
+    }
+
+    pub(super) fn acknowledged(&mut self, id: OperationId, granted: &SubscriptionFilter) {
+        let Some(subscription) = self.subscription(id) else { return };
+        let granted = std::collections::BTreeSet::from_iter(granted.changes());
+        subscription.changes.retain(|change| granted.contains(change));
+        subscription.unconfirmed =
+            usize::from(!subscription.is_announced || subscription.unconfirmed > 0);
+        self.confirm_subscription(id);
+    }
+
+    /// One that is set up again may have missed anything, so all that it names counts as changed.
+    pub(super) fn confirm_subscription(&mut self, operation: OperationId) {
+        let Some(subscription) = self.subscription(operation).filter(|it| it.unconfirmed > 0)
+        else {
+            return;
+        };
+        subscription.unconfirmed -= 1;
+        if subscription.unconfirmed > 0 {
+            return;
+        }
+        let changes = subscription.changes.clone();
+        if std::mem::replace(&mut subscription.is_announced, true) {
+            self.effects.extend(
+                changes.into_iter().map(|change| ClientEffect::Changed { operation, change }),
+            );
+        } else {
+            self.effects.push_back(ClientEffect::Subscribed { operation, changes });
+        }
+        self.set_deadline(operation, None);
+    }
+
+    /// A new session knows nothing of the old one's subscriptions.
+    pub(super) fn renew_subscriptions(&mut self) {
+        self.waiting.append(&mut self.session_subscriptions);
+    }
+
+    /// Tells the listen stream that a change came on, or else the session's subscriptions.
+    pub(super) fn changed(&mut self, stream: Option<OperationId>, change: &Change) {
+        self.cache.spoil(change);
+        let hearers = stream.map_or_else(
+            || Vec::from_iter(self.session_subscriptions.iter().copied()),
+            |it| vec![it],
+        );
+        for operation in hearers {
+            if self
+                .subscription(operation)
+                .is_some_and(|it| it.changes.iter().any(|named| named.covers(change)))
+            {
+                self.effects.push_back(ClientEffect::Changed { operation, change: change.clone() });
+            }
+        }
+    }
+
+    pub(super) fn end_subscription(&mut self, id: OperationId, ended: &Subscription) {
+        if !self.session_subscriptions.remove(&id) || self.server().is_none() {
+            return;
+        }
+        let others = Vec::from_iter(self.session_subscriptions.iter().copied());
+        for change in &ended.changes {
+            if let Change::Resource(uri) = change
+                && !others.iter().any(|other| {
+                    self.subscription(*other).is_some_and(|it| it.changes.contains(change))
+                })
+            {
+                let request =
+                    Operation::with_members(method::RESOURCES_UNSUBSCRIBE, &json!({"uri": **uri}));
+                self.begin(request, Owner::Nobody);
+            }
+        }
+    }
+
+    /// The session's notifications can no longer arrive.
+    #[cfg(feature = "http-client")]
+    pub(crate) fn notifications_lost(&mut self, error: &ClientError) {
+        for id in self.session_subscriptions.clone() {
+            self.finish(id, Err(error.clone()));
+        }
+    }
+}
