@@ -11,17 +11,27 @@
 //!
 //! Async handlers work too, as long as their futures need no particular runtime.
 
+#[cfg(any(all(feature = "client", unix), feature = "http-client"))]
+mod background;
+#[cfg(feature = "client")]
+mod client;
 #[cfg(feature = "http")]
 mod http;
 mod reactor;
-#[cfg(feature = "http")]
+#[cfg(any(all(feature = "client", unix), feature = "http", feature = "http-client"))]
 mod socket;
 
 use std::io::{Read, Write};
 
 use mcp_engine::{Server, server::ServeError, transport::Streams};
+#[cfg(feature = "client")]
+pub use mcp_engine_stdio::Program;
 use mcp_engine_stdio::{Stdio, sink, source};
 
+#[cfg(feature = "http-client")]
+pub use self::client::connect_http;
+#[cfg(feature = "client")]
+pub use self::client::{connect_child, connect_server, connect_streams};
 #[cfg(feature = "http")]
 pub use self::http::serve_http;
 use self::reactor::Reactor;

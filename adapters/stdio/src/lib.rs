@@ -1,6 +1,8 @@
-//! What the `mcp-engine` adapters share for standard input and output. Depend on it only to write
-//! an adapter of your own.
+//! What the `mcp-engine` adapters share for standard input and output, their own or a child's.
+//! Depend on it only to write an adapter of your own.
 
+#[cfg(feature = "client")]
+mod child;
 mod threads;
 #[cfg(unix)]
 mod unix;
@@ -12,6 +14,8 @@ use std::{
 
 use mcp_engine::{Server, server::ServeError, transport::Streams};
 
+#[cfg(feature = "client")]
+pub use self::child::{Child, Program};
 pub use self::threads::{sink, source};
 
 /// This process's standard input and output, taken over for the protocol.

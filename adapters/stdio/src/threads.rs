@@ -50,7 +50,7 @@ pub fn sink(mut writer: impl Write + Send + 'static) -> io::Result<Box<dyn ByteS
 }
 
 /// A thread that reports its outcomes one at a time.
-struct Worker<T> {
+pub(crate) struct Worker<T> {
     outcomes: Receiver<io::Result<T>>,
     waker: Arc<Mutex<Waker>>,
 }
@@ -82,7 +82,7 @@ impl<T> Drop for Reporter<T> {
 }
 
 impl<T: Send + 'static> Worker<T> {
-    fn spawn(
+    pub(crate) fn spawn(
         name: &str,
         work: impl FnOnce(&dyn Fn(io::Result<T>) -> bool) + Send + 'static,
     ) -> io::Result<Self> {
@@ -93,7 +93,7 @@ impl<T: Send + 'static> Worker<T> {
         Ok(Self { outcomes, waker })
     }
 
-    fn poll(&self, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
+    pub(crate) fn poll(&self, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
         self.waker.lock().unwrap_or_else(PoisonError::into_inner).clone_from(cx.waker());
         match self.outcomes.try_recv() {
             Ok(outcome) => Poll::Ready(outcome),

@@ -1,0 +1,95 @@
+//! Connects a client that runs on plain threads.
+
+use std::io::{Read, Write};
+
+use mcp_engine::{
+    Server,
+    client::{Client, ClientBuilder, ClientError},
+    runtime::System,
+    transport::Streams,
+};
+use mcp_engine_stdio::{Child, Program, sink, source};
+
+#[cfg(any(unix, feature = "http-client"))]
+use crate::background;
+
+/// Starts a server as a child process, and connects to it. `program` is a
+/// [`Command`](std::process::Command), or a [`Program`], which says what becomes of the child.
+///
+/// ```no_run
+/// # fn run() -> Result<(), mcp_engine::BoxError> {
+/// let builder = mcp_engine::Client::builder("editor", "1.0.0");
+/// let command = std::process::Command::new("mcp-server-time");
+/// let client = mcp_engine_blocking::connect_child(builder, command)?;
+/// let tools = client.list_tools().wait()?;
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+/// If the child cannot be started, or as [`ClientBuilder::connect`].
+pub fn connect_child(
+    builder: ClientBuilder,
+    program: impl Into<Program>,
+) -> Result<Client, ClientError> {
+    let child = Child::new(program.into());
+    #[cfg(unix)]
+    let child = child.polled(background::pipe_source, background::pipe_sink);
+    builder.runtime(System::new()).connect(child).wait()
+}
+
+/// Connects over a pair of byte streams, with one message per line.
+///
+/// Each stream gets a thread. A read cannot be interrupted, so `reader` is dropped only after its
+/// next read; shut a socket down to end that at once.
+///
+/// # Errors
+/// As [`ClientBuilder::connect`].
+pub fn connect_streams(
+    builder: ClientBuilder,
+    reader: impl Read + Send + 'static,
+    writer: impl Write + Send + 'static,
+) -> Result<Client, ClientError> {
+    let streams = Streams::new(source(reader)?, sink(writer)?);
+    builder.runtime(System::new()).connect(streams).wait()
+}
+
+/// Connects to a server in this process, through memory.
+///
+/// ```
+/// use mcp_engine::{Client, Server, Tool};
+///
+/// let server = Server::builder("clock", "1.0.0").tool("noon", Tool::new(|| "12:00")).build()?;
+/// let builder = Client::builder("editor", "1.0.0");
+/// let client = mcp_engine_blocking::connect_server(builder, &server)?;
+/// assert_eq!(client.call_tool("noon", ()).wait()?.text(), "12:00");
+/// # Ok::<(), mcp_engine::BoxError>(())
+/// ```
+///
+/// # Errors
+/// As [`ClientBuilder::connect`].
+pub fn connect_server(builder: ClientBuilder, server: &Server) -> Result<Client, ClientError> {
+    builder.runtime(System::new()).connect(server.clone()).wait()
+}
+
+/// Connects over HTTP or HTTPS. It trusts the system's root certificates and the target's, follows
+/// no redirect, and uses no proxy.
+///
+/// ```no_run
+/// # fn run() -> Result<(), mcp_engine::BoxError> {
+/// use mcp_engine::client::{Client, HttpTarget};
+///
+/// let target = HttpTarget::new("https://example.com/mcp");
+/// let client = mcp_engine_blocking::connect_http(Client::builder("editor", "1.0.0"), target)?;
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+/// If one of the target's root certificates is unusable, or as [`ClientBuilder::connect`].
+#[cfg(feature = "http-client")]
+pub fn connect_http(
+    builder: ClientBuilder,
+    target: mcp_engine::client::HttpTarget,
+) -> Result<Client, ClientError> {
+    let connect = mcp_engine_hyper::connect(builder, target, System::new(), background::open);
+    mcp_engine::runtime::Deferred::new(connect).wait()
+}

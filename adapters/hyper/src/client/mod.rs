@@ -1,0 +1,132 @@
+//! Sends the client's requests. No task runs in the background: a connection is driven by the
+//! response that waits on it and then by that response's body, so dropping either closes it.
+
+mod body;
+mod dial;
+mod link;
+mod origin;
+mod pool;
+mod tls;
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures_util::future::{Either, select};
+use hyper::{Request, Response};
+use mcp_engine::{
+    client::{Client, ClientBuilder, ClientError, HttpTarget},
+    runtime::{BoxFuture, Runtime},
+    transport::{ByteSink, ByteSource, Fetch},
+};
+
+use self::{body::Body, dial::Dialer, link::Link, origin::Origin, pool::Pool, tls::Tls};
+
+/// How long the name's lookup, the connection and the TLS handshake may take together.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// Connects a client to `target`. `open` makes one TCP connection, which is closed by being
+/// dropped.
+///
+/// # Errors
+/// If one of the target's root certificates is unusable, or as [`ClientBuilder::connect`].
+pub async fn connect<F, S>(
+    builder: ClientBuilder,
+    target: HttpTarget,
+    runtime: impl Runtime + Clone,
+    open: fn(SocketAddr) -> F,
+) -> Result<Client, ClientError>
+where
+    F: Future<Output = io::Result<S>> + Send + 'static,
+    S: ByteSource + ByteSink,
+{
+    let builder = builder.runtime(runtime.clone());
+    let runtime: Arc<dyn Runtime> = Arc::new(runtime);
+    let fetcher = Fetcher(Arc::new(Shared {
+        dialer: Dialer::new(runtime.clone(), open),
+        tls: Tls::new(target.root_certificates())?,
+        pool: Pool::new(runtime.clone()),
+        runtime,
+    }));
+    builder.connect(target.via(fetcher)).await
+}
+
+/// A connection, with or without TLS.
+trait Duplex: ByteSource + ByteSink {}
+
+impl<T: ByteSource + ByteSink> Duplex for T {}
+
+struct Fetcher(Arc<Shared>);
+
+struct Shared {
+    runtime: Arc<dyn Runtime>,
+    dialer: Dialer,
+    tls: Tls,
+    pool: Pool,
+}
+
+impl Fetch for Fetcher {
+    fn fetch(
+        &self,
+        request: Request<Bytes>,
+    ) -> BoxFuture<'static, io::Result<Response<Box<dyn ByteSource>>>> {
+        Box::pin(self.0.clone().exchange(request))
+    }
+}
+
+impl Shared {
+    async fn exchange(
+        self: Arc<Self>,
+        mut request: Request<Bytes>,
+    ) -> io::Result<Response<Box<dyn ByteSource>>> {
+        let origin = Origin::take_from(&mut request)?;
+        let mut request = request.map(Into::into);
+        loop {
+            let idle = self.pool.take(&origin);
+            let is_reused = idle.is_some();
+            let mut link = match idle {
+                Some(link) => link,
+                None => self.open(&origin).await.map_err(|error| {
+                    io::Error::new(error.kind(), format!("cannot connect to {origin}: {error}"))
+                })?,
+            };
+            match link.send(request).await {
+                Ok(response) => {
+                    let body = |incoming| Body::new(incoming, link, origin, self.pool.clone());
+                    return Ok(response.map(|incoming| Box::new(body(incoming)) as _));
+                }
+                // hyper gives a request back only if it has written none of it.
+                Err(mut failure) => match failure.take_message() {
+                    Some(unsent) if is_reused => request = unsent,
+                    _ => return Err(link::explain(&origin, &failure.into_error())),
+                },
+            }
+        }
+    }
+
+    async fn open(&self, origin: &Origin) -> io::Result<Link> {
+        let open = Box::pin(async {
+            let mut stream = self.dialer.dial(origin).await?;
+            if origin.is_secure {
+                stream = self.tls.secure(&*self.runtime, &origin.host, stream).await?;
+            }
+            Link::new(stream, self.runtime.clone()).await
+        });
+        match select(open, self.runtime.sleep(CONNECT_TIMEOUT)).await {
+            Either::Left((link, _)) => link,
+            Either::Right(_) => Err(io::ErrorKind::TimedOut.into()),
+        }
+    }
+}
+
+/// Starts `work` at once, on a thread where it may block.
+fn off_executor<T: Send + 'static>(
+    runtime: &dyn Runtime,
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> BoxFuture<'static, io::Result<T>> {
+    let (sender, outcome) = futures_channel::oneshot::channel();
+    let started = runtime.spawn_blocking(Box::new(move || drop(sender.send(work()))));
+    Box::pin(async move {
+        started?;
+        outcome.await.map_err(io::Error::other)?
+    })
+}

@@ -1,0 +1,97 @@
+//! Connects a client that runs on smol.
+
+use mcp_engine::{
+    Server,
+    client::{Client, ClientBuilder, ClientError},
+    transport::Streams,
+};
+use mcp_engine_stdio::{Child, Program};
+use smol::io::{AsyncRead, AsyncWrite};
+
+use crate::{Smol, streams};
+
+/// Starts a server as a child process, and connects to it. `program` is a
+/// [`Command`](std::process::Command), or a [`Program`], which says what becomes of the child.
+///
+/// ```no_run
+/// # async fn run() -> Result<(), mcp_engine::BoxError> {
+/// let builder = mcp_engine::Client::builder("editor", "1.0.0");
+/// let command = std::process::Command::new("mcp-server-time");
+/// let client = mcp_engine_smol::connect_child(builder, command).await?;
+/// let tools = client.list_tools().await?;
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+/// If the child cannot be started, or as [`ClientBuilder::connect`].
+pub async fn connect_child(
+    builder: ClientBuilder,
+    program: impl Into<Program>,
+) -> Result<Client, ClientError> {
+    let child = Child::new(program.into());
+    #[cfg(unix)]
+    let child = child.polled(streams::pipe_source, streams::pipe_sink);
+    builder.runtime(Smol::new()).connect(child).await
+}
+
+/// Connects over a pair of byte streams, with one message per line.
+///
+/// # Errors
+/// As [`ClientBuilder::connect`].
+pub async fn connect_streams(
+    builder: ClientBuilder,
+    reader: impl AsyncRead + Send + 'static,
+    writer: impl AsyncWrite + Send + 'static,
+) -> Result<Client, ClientError> {
+    let streams = Streams::new(streams::source(reader), streams::sink(writer));
+    builder.runtime(Smol::new()).connect(streams).await
+}
+
+/// Connects to a server in this process, through memory.
+///
+/// ```
+/// # smol::block_on(async {
+/// use mcp_engine::{Client, Server, Tool};
+///
+/// let server = Server::builder("clock", "1.0.0").tool("noon", Tool::new(|| "12:00")).build()?;
+/// let builder = Client::builder("editor", "1.0.0");
+/// let client = mcp_engine_smol::connect_server(builder, &server).await?;
+/// assert_eq!(client.call_tool("noon", ()).await?.text(), "12:00");
+/// # Ok::<(), mcp_engine::BoxError>(()) }).unwrap();
+/// ```
+///
+/// # Errors
+/// As [`ClientBuilder::connect`].
+pub async fn connect_server(
+    builder: ClientBuilder,
+    server: &Server,
+) -> Result<Client, ClientError> {
+    builder.runtime(Smol::new()).connect(server.with_runtime(Smol::new())).await
+}
+
+/// Connects over HTTP or HTTPS. It trusts the system's root certificates and the target's, follows
+/// no redirect, and uses no proxy.
+///
+/// ```no_run
+/// # async fn run() -> Result<(), mcp_engine::BoxError> {
+/// use mcp_engine::client::{Client, HttpTarget};
+///
+/// let target = HttpTarget::new("https://example.com/mcp");
+/// let client = mcp_engine_smol::connect_http(Client::builder("editor", "1.0.0"), target).await?;
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+/// If one of the target's root certificates is unusable, or as [`ClientBuilder::connect`].
+#[cfg(feature = "http-client")]
+pub async fn connect_http(
+    builder: ClientBuilder,
+    target: mcp_engine::client::HttpTarget,
+) -> Result<Client, ClientError> {
+    mcp_engine_hyper::connect(builder, target, Smol::new(), |address| async move {
+        let stream = smol::Async::<std::net::TcpStream>::connect(address).await?;
+        _ = stream.get_ref().set_nodelay(true);
+        Ok(streams::Stream(Box::pin(stream)))
+    })
+    .await
+}

@@ -1,0 +1,148 @@
+//! A server as a child process: how it is started, and how all that it started is ended.
+
+#[cfg_attr(unix, path = "group_unix.rs")]
+#[cfg_attr(windows, path = "group_windows.rs")]
+mod group;
+#[cfg(any(windows, test))]
+mod script;
+mod stderr;
+mod supervisor;
+
+use std::{
+    fmt,
+    io::{self, Write},
+    process::{ChildStdin, ChildStdout, Command, Stdio},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+#[cfg(unix)]
+use std::{fs::File, os::fd::OwnedFd};
+
+use mcp_engine::{
+    runtime::BoxFuture,
+    transport::{Launcher, Streams},
+};
+
+use self::{group::Group, stderr::Forward, supervisor::Supervisor};
+
+/// How long a child gets to leave once its input is closed.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long it gets after being told to.
+const LAST_CHANCE: Duration = Duration::from_secs(1);
+
+/// A server to run as a child process. A plain [`Command`] converts into one.
+///
+/// The command's three standard streams are replaced by pipes. Standard error is always read, and
+/// its end appears in the error if the child dies.
+///
+/// When the client is closed or dropped, the child's input is closed. Two seconds later, the child
+/// and all that it has started are ended. They are ended too if this process dies first. On Unix
+/// they form a process group for this, so they cannot prompt on the terminal.
+///
+/// A child inherits this process's environment, secrets included, unless that is cleared:
+///
+/// ```
+/// use std::{env, io, process::Command};
+///
+/// let mut command = Command::new("npx");
+/// command.args(["-y", "@modelcontextprotocol/server-everything"]).env_clear();
+/// command.envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME"));
+/// let program = mcp_engine_stdio::Program::new(command).forward_stderr(io::stderr());
+/// ```
+pub struct Program {
+    command: Command,
+    forward: Option<Forward>,
+}
+
+impl Program {
+    /// Runs `command`. On Windows, a name such as `npx` also finds `npx.cmd`.
+    pub fn new(command: Command) -> Self {
+        Self { command, forward: None }
+    }
+
+    /// Copies the child's standard error to `writer` as it arrives. While `writer` blocks, the
+    /// child may too.
+    #[must_use]
+    pub fn forward_stderr(mut self, writer: impl Write + Send + 'static) -> Self {
+        self.forward = Some(Arc::new(Mutex::new(writer)));
+        self
+    }
+}
+
+impl From<Command> for Program {
+    fn from(command: Command) -> Self {
+        Self::new(command)
+    }
+}
+
+/// Leaves out the arguments and the environment, which may hold secrets.
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Program").field(&self.command.get_program()).finish_non_exhaustive()
+    }
+}
+
+/// Launches a [`Program`] for a client. Dropping it ends the child, without waiting.
+pub struct Child {
+    program: Program,
+    streams: Box<dyn Fn(ChildStdout, ChildStdin) -> io::Result<Streams> + Send>,
+    running: Option<Supervisor>,
+}
+
+impl Child {
+    /// Each of the child's pipes gets a thread.
+    pub fn new(program: Program) -> Self {
+        let streams = |output, input| Ok(Streams::new(crate::source(output)?, crate::sink(input)?));
+        Self { program, streams: Box::new(streams), running: None }
+    }
+
+    /// Hands the pipes to the adapter instead, in non-blocking mode.
+    #[cfg(unix)]
+    #[must_use]
+    pub fn polled(
+        mut self,
+        source: fn(File) -> io::Result<Box<dyn mcp_engine::transport::ByteSource>>,
+        sink: fn(File) -> io::Result<Box<dyn mcp_engine::transport::ByteSink>>,
+    ) -> Self {
+        fn unblock(pipe: impl Into<OwnedFd>) -> io::Result<File> {
+            let pipe = File::from(pipe.into());
+            rustix::io::ioctl_fionbio(&pipe, true)?;
+            Ok(pipe)
+        }
+        self.streams = Box::new(move |output, input| {
+            Ok(Streams::new(source(unblock(output)?)?, sink(unblock(input)?)?))
+        });
+        self
+    }
+}
+
+impl Launcher for Child {
+    fn launch(&mut self) -> io::Result<Streams> {
+        let Program { command, forward } = &mut self.program;
+        let (group, mut child) = Group::spawn(command).map_err(|error| {
+            let name = command.get_program().display();
+            io::Error::new(error.kind(), format!("cannot start `{name}`: {error}"))
+        })?;
+        let pipes = child.stdout.take().zip(child.stdin.take());
+        self.running = Some(Supervisor::start(group, child, forward.clone())?);
+        let (output, input) = pipes.expect("they are piped");
+        (self.streams)(output, input)
+    }
+
+    fn stop(&mut self) -> BoxFuture<'static, String> {
+        match self.running.take() {
+            Some(running) => Box::pin(running.stop()),
+            None => Box::pin(async { "the process was not running".into() }),
+        }
+    }
+}
+
+impl fmt::Debug for Child {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Child").field("program", &self.program).finish_non_exhaustive()
+    }
+}
+
+fn spawn_piped(command: &mut Command) -> io::Result<std::process::Child> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+}
