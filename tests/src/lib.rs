@@ -2,6 +2,7 @@
 //! uses only the public API.
 
 pub mod adapter;
+pub mod connect;
 pub mod process;
 pub mod tools;
 

@@ -30,6 +30,7 @@ macro_rules! on_every_adapter {
     )*};
 }
 
+mod client;
 mod http;
 mod peer;
 mod stdio;

@@ -21,5 +21,6 @@ macro_rules! on_every_adapter {
     )*};
 }
 
+mod client;
 mod server;
 mod suite;
