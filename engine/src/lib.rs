@@ -26,6 +26,7 @@
 //! | `system` (default) | the system's clock, entropy and threads as the default runtime |
 //! | `http` | Streamable HTTP, as a service that any HTTP server can run |
 //! | `http-client` | the client over HTTP, given a way to make requests |
+//! | `oauth` | OAuth 2.1 for that client |
 //! | `tracing` | a span for each request |
 //!
 //! # Panics
@@ -42,6 +43,8 @@ pub mod codec;
 mod http;
 mod limits;
 pub mod machine;
+#[cfg(feature = "oauth")]
+pub mod oauth;
 #[cfg(feature = "questions")]
 mod questions;
 #[cfg(feature = "server")]

@@ -20,6 +20,8 @@ mod driver;
 mod http;
 mod link;
 mod methods;
+#[cfg(feature = "oauth")]
+mod oauth;
 mod responder;
 mod subscription;
 
@@ -34,6 +36,8 @@ use std::{
 use self::driver::Command;
 #[cfg(feature = "http-client")]
 pub use self::http::{AuthContext, Authorizer, HttpRoute, HttpTarget};
+#[cfg(feature = "oauth")]
+pub use self::oauth::OAuth;
 pub use self::{
     builder::ClientBuilder,
     call::Call,

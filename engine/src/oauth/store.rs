@@ -1,0 +1,120 @@
+//! Where credentials are kept, and in what form.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, Mutex},
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{
+    Secret,
+    error::{OAuthErrorKind, Result},
+};
+use crate::{BoxError, runtime::lock};
+
+/// The version of the stored form. Adding an optional field does not change it.
+const FORMAT: u64 = 1;
+
+/// Keeps registrations and tokens, in a keychain for instance. Records are opaque text and hold
+/// secrets in the clear. A store is one user's. Its methods may block.
+pub trait CredentialStore: Send + Sync + 'static {
+    /// The record last saved under `key`.
+    ///
+    /// # Errors
+    /// If the store cannot be read. The error's text is shown to the caller.
+    fn load(&self, key: &StoreKey) -> std::result::Result<Option<Secret>, BoxError>;
+
+    /// Adds or replaces a record.
+    ///
+    /// # Errors
+    /// If the store cannot be written. The error's text is shown to the caller.
+    fn save(&self, key: &StoreKey, record: Secret) -> std::result::Result<(), BoxError>;
+}
+
+/// The default store, which lasts as long as the process. Its clones share their records.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryStore(Arc<Mutex<BTreeMap<StoreKey, Secret>>>);
+
+impl CredentialStore for MemoryStore {
+    fn load(&self, key: &StoreKey) -> std::result::Result<Option<Secret>, BoxError> {
+        Ok(lock(&self.0).get(key).cloned())
+    }
+
+    fn save(&self, key: &StoreKey, record: Secret) -> std::result::Result<(), BoxError> {
+        lock(&self.0).insert(key.clone(), record);
+        Ok(())
+    }
+}
+
+/// The name of a record. Servers choose part of it, so do not use it as a path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StoreKey(String);
+
+impl StoreKey {
+    /// The name as text, which is stable across releases.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(super) fn client(issuer: &str) -> Self {
+        Self::join(&["client", issuer])
+    }
+
+    pub(super) fn tokens(issuer: &str, resource: &str) -> Self {
+        Self::join(&["tokens", issuer, resource])
+    }
+
+    pub(super) fn binding(server: &str, client_id: &str) -> Self {
+        Self::join(&["issuer", server, client_id])
+    }
+
+    /// Escaped, so that no server can spell another's key.
+    fn join(parts: &[&str]) -> Self {
+        let parts = parts.iter().map(|part| part.replace('%', "%25").replace(' ', "%20"));
+        Self(Vec::from_iter(parts).join(" "))
+    }
+}
+
+impl fmt::Display for StoreKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The authorization server that credentials of no stated issuer were first used with.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Binding {
+    pub(super) issuer: String,
+}
+
+pub(super) fn encode(record: &impl Serialize) -> Secret {
+    let mut record = serde_json::to_value(record).expect("a record is plain data");
+    record["format"] = FORMAT.into();
+    Secret::new(record.to_string())
+}
+
+/// serde's own message is left out, since it may quote a secret.
+pub(super) fn decode<T: DeserializeOwned>(
+    key: &StoreKey,
+    record: Option<Secret>,
+) -> Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u64,
+    }
+
+    let Some(record) = record else { return Ok(None) };
+    let fault = |what: &str| {
+        OAuthErrorKind::Store.because(format!("the stored record {:?} {what}", key.as_str()))
+    };
+    let damaged = |_| fault("is damaged; delete it to sign in again");
+    let Header { format } = serde_json::from_str(record.reveal()).map_err(damaged)?;
+    if format > FORMAT {
+        return Err(fault(&format!(
+            "has format {format}, and this release reads up to {FORMAT}; upgrade, or delete it"
+        )));
+    }
+    serde_json::from_str(record.reveal()).map(Some).map_err(damaged)
+}

@@ -1,0 +1,149 @@
+//! An access token, and all that is needed to renew it.
+
+use std::{fmt, sync::Arc};
+
+use http::{HeaderValue, header::AUTHORIZATION, request};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Challenge, Secret,
+    discovery::Authority,
+    error::{OAuthErrorKind, Result},
+    policy::to_url,
+    registration::Client,
+    scopes::Scopes,
+};
+use crate::Now;
+
+/// A token is renewed this long before it expires, or halfway there if that is later.
+const MARGIN_SECONDS: u64 = 30;
+
+/// A token that is older than this may have been good, and been revoked since.
+const NEW_SECONDS: u64 = 60;
+
+/// A stored form. Times are Unix seconds.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Tokens {
+    /// One more than that of the tokens that these replaced.
+    pub(super) serial: u64,
+    /// The client that they were issued to, which a later registration does not change.
+    pub(super) client: Client,
+    /// Whether the client got them for itself, and so can get more with no user.
+    pub(super) unattended: bool,
+    pub(super) access_token: Secret,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) refresh_token: Option<Secret>,
+    pub(super) issued_at: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) expires_at: Option<u64>,
+    /// Those that were asked for, which a step-up adds to.
+    pub(super) scopes: Scopes,
+}
+
+/// How this process came by a token.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Provenance {
+    Stored,
+    Granted,
+    Renewed,
+    /// By a refresh, after the server refused the token before it.
+    Replaced,
+}
+
+/// An access token for one MCP server. The last effect of a [`Flow`](super::Flow) holds one.
+#[derive(Clone)]
+pub struct Token(pub(super) Box<Held>);
+
+#[derive(Clone)]
+pub(super) struct Held {
+    pub(super) authority: Arc<Authority>,
+    pub(super) tokens: Tokens,
+    pub(super) provenance: Provenance,
+    /// Whether this process has itself asked for these scopes, so that asking again is useless.
+    pub(super) has_asked: bool,
+    /// How many requests have carried it.
+    uses: u32,
+    header: HeaderValue,
+}
+
+impl Held {
+    pub(super) fn new(authority: Arc<Authority>, tokens: Tokens) -> Result<Self> {
+        let token = tokens.access_token.reveal();
+        let header = HeaderValue::try_from(format!("Bearer {token}")).ok();
+        let Some(mut header) = header.filter(|_| !token.is_empty()) else {
+            return Err(OAuthErrorKind::Token.because("the access token does not fit a header"));
+        };
+        header.set_sensitive(true);
+        let provenance = Provenance::Stored;
+        Ok(Self { authority, tokens, provenance, has_asked: false, uses: 0, header })
+    }
+
+    pub(super) fn is_refused_by(&self, challenge: &Challenge) -> bool {
+        challenge.refused.as_ref() == Some(&self.header)
+    }
+
+    /// Whether it was refused when new, on the only request that has carried it.
+    pub(super) fn never_worked(&self, now: Now, challenge: &Challenge) -> bool {
+        let is_new = now.unix().as_secs().saturating_sub(self.tokens.issued_at) < NEW_SECONDS;
+        self.is_refused_by(challenge) && self.uses == 1 && is_new && !self.is_expired(now)
+    }
+
+    pub(super) fn answers(&self, challenge: &Challenge) -> bool {
+        !self.is_refused_by(challenge)
+            && (!challenge.is_step_up || self.tokens.scopes.covers(&challenge.scopes))
+    }
+
+    pub(super) fn is_expired(&self, now: Now) -> bool {
+        self.tokens.expires_at.is_some_and(|expiry| now.unix().as_secs() >= expiry)
+    }
+
+    pub(super) fn is_due(&self, now: Now) -> bool {
+        let Tokens { issued_at, expires_at, refresh_token, unattended, .. } = &self.tokens;
+        let is_near = |expiry: u64| {
+            let margin = MARGIN_SECONDS.min(expiry.saturating_sub(*issued_at) / 2);
+            now.unix().as_secs() >= expiry - margin
+        };
+        (refresh_token.is_some() || *unattended) && expires_at.is_some_and(is_near)
+    }
+}
+
+impl Token {
+    /// Sets the `Authorization` header of `request`, unless it goes to another origin than the MCP
+    /// server's. Says whether it did.
+    pub fn apply(&mut self, request: &mut request::Parts) -> bool {
+        let origin = self.0.authority.server.origin();
+        let is_ours = to_url(&request.uri).is_some_and(|url| url.origin() == origin);
+        if is_ours {
+            self.0.uses = self.0.uses.saturating_add(1);
+            request.headers.insert(AUTHORIZATION, self.0.header.clone());
+        }
+        is_ours
+    }
+
+    /// Whether it is worth sending the challenged request again with this token, with no new flow.
+    pub fn answers(&self, challenge: &Challenge) -> bool {
+        self.0.answers(challenge)
+    }
+
+    /// Whether it is time for [`Flow::renew`](super::Flow::renew): the token is near its end or
+    /// past it, and can be replaced with no user.
+    pub fn is_due(&self, now: Now) -> bool {
+        self.0.is_due(now)
+    }
+
+    /// Whether its stated lifetime is over.
+    pub fn is_expired(&self, now: Now) -> bool {
+        self.0.is_expired(now)
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Token")
+            .field("issuer", &self.0.authority.metadata.issuer)
+            .field("resource", &self.0.authority.resource)
+            .field("scopes", &self.0.tokens.scopes)
+            .field("expires_at", &self.0.tokens.expires_at)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,12 @@
+//! OAuth, against servers that are simulated in memory. Nothing here opens a socket.
+
+mod client;
+mod credentials;
+mod discovery;
+mod policy;
+mod refresh;
+mod registration;
+mod scopes;
+mod sign_in;
+mod store;
+mod world;
