@@ -51,7 +51,9 @@ fn mirror(schema: &Value, path: Option<&[&str]>, earlier: &[Mirror]) -> Result<M
     let fault = match path {
         _ if name.is_empty() || !name.chars().all(is_token) => "is not a header name",
         _ if earlier.iter().any(|it| it.header == header) => "is used twice",
-        _ if !types.iter().filter(|it| *it != "null").all(primitive) => {
+        _ if !types.iter().any(primitive)
+            || !types.iter().filter(|it| *it != "null").all(primitive) =>
+        {
             "is not on a string, an integer or a boolean"
         }
         None | Some([]) => "is not on a property that only `properties` lead to",
