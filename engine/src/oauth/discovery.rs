@@ -1,7 +1,7 @@
 //! From an MCP server's URL to its authorization server's endpoints ("Authorization Server
 //! Discovery").
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::Arc};
 
 use bytes::Bytes;
 use http::{Request, header::LOCATION};
@@ -57,7 +57,7 @@ pub(super) struct Authority {
 
 pub(super) enum Progress {
     Fetch(Request<Bytes>),
-    Found(Authority),
+    Found(Arc<Authority>),
 }
 
 enum Sought {
@@ -233,13 +233,13 @@ impl Discovery {
             _ if self.server.path() == "/" => (self.server.origin().ascii_serialization(), None),
             _ => (self.server.to_string(), None),
         };
-        Progress::Found(Authority {
+        Progress::Found(Arc::new(Authority {
             policy: self.policy.clone(),
             server: self.server.clone(),
             resource,
             resource_scopes: Scopes::default().with(scopes.into_iter().flatten()),
             metadata,
-        })
+        }))
     }
 }
 

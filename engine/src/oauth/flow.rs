@@ -140,7 +140,7 @@ fn discovered(errand: Errand, discovery: Box<Discovery>, bond: Bond, progress: P
         Progress::Fetch(request) => {
             return Ok((State::Discovering(errand, discovery, bond), Effect::Fetch(request)));
         }
-        Progress::Found(authority) => Arc::new(authority),
+        Progress::Found(authority) => authority,
     };
     let issuer = authority.metadata.issuer.clone();
     match bond {
