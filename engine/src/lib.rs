@@ -22,6 +22,7 @@
 //! | `validation` (default) | checks of arguments and results against their schemas |
 //! | `resources` (default) | resources and their templates in the authoring API |
 //! | `questions` (default) | elicitation, sampling and roots in the authoring API |
+//! | `tasks` (default) | tool calls as durable tasks, and changes that reach other replicas |
 //! | `client` (default) | the typed client |
 //! | `system` (default) | the system's clock, entropy and threads as the default runtime |
 //! | `http` | Streamable HTTP, as a service that any HTTP server can run |
@@ -53,6 +54,8 @@ pub mod runtime;
 mod schema;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(feature = "tasks")]
+pub mod tasks;
 mod time;
 #[cfg(feature = "server")]
 pub mod transport;

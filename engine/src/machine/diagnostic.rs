@@ -21,6 +21,9 @@ pub enum Diagnostic {
     /// A client's handler failed unexpectedly, for this reason. The server is not told it.
     #[error("a handler failed: {0}")]
     Handler(String),
+    /// The task store or the change bus failed, for this reason. No client is told it.
+    #[error("{0}")]
+    Store(String),
 }
 
 impl Diagnostic {

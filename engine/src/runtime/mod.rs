@@ -31,7 +31,7 @@ pub(crate) use self::handoff::{Giver, handoff};
 pub(crate) use self::mailbox::Mailbox;
 #[cfg(feature = "system")]
 pub use self::system::System;
-#[cfg(feature = "http")]
+#[cfg(any(feature = "http", feature = "tasks"))]
 pub(crate) use self::timer::{sleep, within};
 pub(crate) use self::{
     cancellation::Listener, deferred::without_blocking, pool::Pool, timer::Timer,

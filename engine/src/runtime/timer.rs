@@ -33,13 +33,13 @@ impl Timer {
 }
 
 /// Sleeps for `duration`, or for years if that is less.
-#[cfg(feature = "http")]
+#[cfg(any(feature = "http", feature = "tasks"))]
 pub(crate) fn sleep(runtime: &dyn Runtime, duration: Duration) -> BoxFuture<'static, ()> {
     runtime.sleep(duration.min(LONGEST * 1000))
 }
 
 /// The output of `work`, unless that takes longer than `limit`. Work that is ready sets no timer.
-#[cfg(feature = "http")]
+#[cfg(any(feature = "http", feature = "tasks"))]
 pub(crate) async fn within<T>(
     runtime: &dyn Runtime,
     limit: Duration,

@@ -6,12 +6,9 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{
-    Context, HandlerError,
-    conversation::{Heard, Stop},
-};
+use super::{Context, HandlerError, conversation::Heard};
 use crate::{
-    runtime::{Deferred, Taker, is_on_driver},
+    runtime::{Deferred, Taker},
     schema::Schema,
     version::Era,
     wire::{
@@ -130,12 +127,7 @@ impl<T: Send + 'static> IntoFuture for Question<T> {
                 };
                 return Ok(read(answer?).map_err(unfit)?);
             }
-            if !is_on_driver() {
-                cx.converse(|it| _ = it.stop.get_or_insert(Stop::Returning));
-                return Err("the question waits for the next round".into());
-            }
-            cx.converse(|it| it.stop = Some(Stop::Parked));
-            std::future::pending().await
+            Err(cx.end_run().await)
         })
     }
 }

@@ -32,6 +32,10 @@ pub struct ServerBuilder {
     middleware: Vec<Middleware>,
     #[cfg(feature = "questions")]
     state_keys: std::sync::OnceLock<crate::questions::KeyRing>,
+    #[cfg(feature = "tasks")]
+    tasks: Option<crate::tasks::TaskOptions>,
+    #[cfg(feature = "tasks")]
+    bus: Option<Arc<dyn crate::tasks::ChangeBus>>,
     providers: Providers,
     auth: Option<Arc<dyn AuthProvider>>,
     on_error: Option<ErrorHook>,
@@ -48,6 +52,10 @@ impl ServerBuilder {
             middleware: Vec::new(),
             #[cfg(feature = "questions")]
             state_keys: std::sync::OnceLock::new(),
+            #[cfg(feature = "tasks")]
+            tasks: None,
+            #[cfg(feature = "tasks")]
+            bus: None,
             providers: Providers::default(),
             auth: None,
             on_error: None,
@@ -218,6 +226,21 @@ impl ServerBuilder {
         self
     }
 
+    /// Sets where and how tasks are kept. A server with a tool that is a
+    /// [`task`](Tool::task) has the defaults; call this if it gets its first such tool later.
+    #[cfg(feature = "tasks")]
+    pub fn tasks(self, options: crate::tasks::TaskOptions) -> Self {
+        Self { tasks: Some(options), ..self }
+    }
+
+    /// Passes the changes that the [`Catalog`](super::Catalog) publishes, and those of tasks, to
+    /// the subscribers of other replicas, and theirs to ours. Only the notice travels: each
+    /// replica must change its own catalog.
+    #[cfg(feature = "tasks")]
+    pub fn change_bus(self, bus: impl crate::tasks::ChangeBus) -> Self {
+        Self { bus: Some(Arc::new(bus)), ..self }
+    }
+
     fn add(mut self, key: impl Into<String>, addition: Addition) -> Self {
         self.additions.push((key.into(), addition));
         self
@@ -279,6 +302,16 @@ impl ServerBuilder {
         self.providers.check()?;
         #[cfg(feature = "tracing")]
         self.config.report_answers();
+        #[cfg(feature = "tasks")]
+        if self.tasks.is_some()
+            || self
+                .additions
+                .iter()
+                .any(|it| matches!(&it.1, Addition::Tool(tool) if tool.task_mode().is_some()))
+        {
+            self.tasks.get_or_insert_default();
+            self.config.offer_tasks();
+        }
         let limits = self.config.limits.clone();
         let mut registry = Registry::new(self.config, self.accept_unchecked, self.auth.is_some());
         for (key, addition) in self.additions {
@@ -289,6 +322,10 @@ impl ServerBuilder {
             middleware: self.middleware,
             #[cfg(feature = "questions")]
             state_keys: self.state_keys,
+            #[cfg(feature = "tasks")]
+            tasks: self.tasks.map(super::tasks::Hub::new),
+            #[cfg(feature = "tasks")]
+            relay: self.bus.map(super::tasks::Relay::new),
             providers: self.providers,
             auth: self.auth.map(Auth::new).transpose()?,
             on_error: self.on_error,

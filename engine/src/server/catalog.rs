@@ -79,8 +79,14 @@ impl Catalog {
             }
         };
         check_declared(&self.0.shared.offer.current().1, list)?;
-        self.0.shared.offer.publish(&change);
+        self.announce(&change);
         Ok(())
+    }
+
+    fn announce(&self, change: &Change) {
+        self.0.shared.offer.publish(change);
+        #[cfg(feature = "tasks")]
+        self.0.relay(change);
     }
 
     fn add(&self, list: List, key: &str, addition: &Addition) -> Result<(), BuildError> {
@@ -114,7 +120,7 @@ impl Catalog {
                 *current = Arc::new(after);
                 offer.generation.fetch_add(1, Ordering::SeqCst);
                 drop(current);
-                offer.publish(&Change::List(list));
+                self.announce(&Change::List(list));
                 return Ok(true);
             }
         }
@@ -192,9 +198,17 @@ impl Offer {
         lock(&self.watchers).remove(&(change, Arc::as_ptr(link).addr()));
     }
 
-    fn publish(&self, change: &Change) {
+    pub(super) fn watchers(&self, change: &Change) -> Vec<Arc<Link>> {
         let all = (change.clone(), 0)..=(change.clone(), usize::MAX);
-        let links = Vec::from_iter(lock(&self.watchers).range(all).map(|(_, link)| link.clone()));
-        links.iter().for_each(|link| link.changed(change.clone()));
+        lock(&self.watchers).range(all).map(|(_, link)| link.clone()).collect()
+    }
+
+    #[cfg(feature = "tasks")]
+    pub(super) fn watched(&self) -> std::collections::BTreeSet<Change> {
+        lock(&self.watchers).keys().map(|(change, _)| change.clone()).collect()
+    }
+
+    pub(super) fn publish(&self, change: &Change) {
+        self.watchers(change).iter().for_each(|link| link.changed(change.clone()));
     }
 }

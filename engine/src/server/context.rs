@@ -43,7 +43,7 @@ pub(super) struct CallState {
     request: RequestInfo,
     identity: Option<Arc<Identity>>,
     cancellation: Cancellation,
-    link: Arc<Link>,
+    pub(super) link: Arc<Link>,
     /// It is already on the driver's list of calls to look at.
     scheduled: AtomicBool,
     outgoing: Mutex<Outgoing>,

@@ -12,7 +12,7 @@ use crate::{
     Limits,
     machine::{Extras, QuestionId, Reply},
     questions::{Binding, Consulted, Journal, KeyRing, NONCE_BYTES},
-    runtime::{Giver, Taker, handoff, lock},
+    runtime::{Giver, Taker, handoff, is_on_driver, lock},
     version::Era,
     wire::{InputRequest, InputRequiredResult, Object, ResultType, RpcError, method},
 };
@@ -24,7 +24,7 @@ pub(super) type Heard = Option<Result<Value, HandlerError>>;
 pub(super) struct Conversation {
     pub(super) journal: Journal,
     /// What the state is bound to.
-    arguments: String,
+    pub(super) arguments: String,
     /// Answers to nothing that was asked.
     pub(super) unasked: Object,
     /// The questions that have been made, and go out once any of them is waited for.
@@ -40,6 +40,12 @@ pub(super) struct Conversation {
     pub(super) stop: Option<Stop>,
     /// There is no client, and `unasked` holds the test's answers.
     pub(super) is_test: bool,
+    /// How the call may become a task.
+    #[cfg(feature = "tasks")]
+    pub(super) task_mode: Option<crate::tasks::TaskMode>,
+    /// The reply of a call that has become one.
+    #[cfg(feature = "tasks")]
+    pub(super) handle: Option<Reply>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,6 +81,10 @@ impl Context {
             return Ok(());
         }
         let mut journal = Journal::default();
+        #[cfg(feature = "tasks")]
+        if let Some(run) = &self.call.link.run {
+            journal = run.journal.clone();
+        }
         if let Some(state) = state {
             let now = self.server().runtime()?.now().unix();
             journal = self.keys()?.open(state, &self.binding(arguments), now)?;
@@ -159,6 +169,17 @@ impl Context {
         }
     }
 
+    /// Ends this run of the handler: an async one is dropped here, and a synchronous one gets an
+    /// error to return.
+    pub(super) async fn end_run(&self) -> HandlerError {
+        if is_on_driver() {
+            self.converse(|it| it.stop = Some(Stop::Parked));
+            return std::future::pending().await;
+        }
+        self.converse(|it| _ = it.stop.get_or_insert(Stop::Returning));
+        "the call goes on in a later run".into()
+    }
+
     pub(super) fn is_parked(&self) -> bool {
         lock(&self.call.conversation).as_ref().is_some_and(|it| it.stop == Some(Stop::Parked))
     }
@@ -175,6 +196,10 @@ impl Context {
         conversation: Conversation,
         limits: &Limits,
     ) -> Result<Reply, HandlerError> {
+        #[cfg(feature = "tasks")]
+        if let Some(handle) = conversation.handle {
+            return Ok(handle);
+        }
         let Conversation { mut journal, arguments, open, .. } = conversation;
         journal.rounds += 1;
         if journal.rounds > limits.input_rounds {
@@ -183,6 +208,11 @@ impl Context {
                 "The call needs over {limit} rounds of questions, the limit `input_rounds`"
             );
             return Err(RpcError::internal(message).into());
+        }
+        #[cfg(feature = "tasks")]
+        if let Some(run) = &self.call.link.run {
+            *lock(&run.ending) = Some(crate::tasks::Ending::Asked(journal, open));
+            return Ok(Reply::text(""));
         }
         // Chosen now at the latest, so that a last round that is sent twice has the same one.
         journal.id.get_or_insert(self.server().random_id()?);

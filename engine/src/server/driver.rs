@@ -34,6 +34,9 @@ const CALLS_PER_TURN: usize = 64;
 /// The part of a driver that its calls hold on to.
 pub(super) struct Link {
     pub(super) server: Server,
+    /// The run of a task that this driver is for.
+    #[cfg(feature = "tasks")]
+    pub(super) run: Option<Arc<super::tasks::Run>>,
     mailbox: Mutex<Mailbox>,
 }
 
@@ -41,12 +44,20 @@ pub(super) struct Link {
 struct Mailbox {
     woken: VecDeque<CallId>,
     changes: BTreeSet<Change>,
+    /// The latest known state of each task that is watched.
+    #[cfg(feature = "tasks")]
+    tasks: BTreeMap<Change, Arc<super::tasks::Status>>,
     driver: Option<Waker>,
 }
 
 impl Link {
     pub(super) fn new(server: Server) -> Arc<Self> {
-        Arc::new(Self { server, mailbox: Mutex::default() })
+        Arc::new(Self {
+            server,
+            #[cfg(feature = "tasks")]
+            run: None,
+            mailbox: Mutex::default(),
+        })
     }
 
     pub(super) fn schedule(&self, call: CallId) {
@@ -55,6 +66,18 @@ impl Link {
 
     pub(super) fn changed(&self, change: Change) {
         self.post(|mailbox| _ = mailbox.changes.insert(change));
+    }
+
+    /// Two reads of a task may finish in either order, so only a later version counts.
+    #[cfg(feature = "tasks")]
+    pub(super) fn task_changed(&self, id: &Arc<str>, status: &Arc<super::tasks::Status>) {
+        let change = Change::Task(id.clone());
+        self.post(|mailbox| {
+            if mailbox.tasks.get(&change).is_none_or(|known| known.version < status.version) {
+                mailbox.tasks.insert(change.clone(), status.clone());
+                mailbox.changes.insert(change);
+            }
+        });
     }
 
     fn post(&self, edit: impl FnOnce(&mut Mailbox)) {
@@ -122,9 +145,25 @@ pub(super) struct Driver {
 
 impl Driver {
     pub(super) fn new(server: Server) -> Result<Self, ServeError> {
+        Self::on(Link::new(server))
+    }
+
+    /// A task's time is bounded by its own expiry.
+    #[cfg(feature = "tasks")]
+    pub(super) fn for_run(server: Server, run: Arc<super::tasks::Run>) -> Result<Self, ServeError> {
+        let mut driver =
+            Self::on(Arc::new(Link { server, run: Some(run), mailbox: Mutex::default() }))?;
+        driver.machine.call_timeout = Some(std::time::Duration::MAX);
+        Ok(driver)
+    }
+
+    fn on(link: Arc<Link>) -> Result<Self, ServeError> {
+        let server = &link.server;
         if server.is_closed() {
             return Err(ServeError::Closed);
         }
+        #[cfg(feature = "tasks")]
+        server.start_background();
         let ((generation, registry), runtime) =
             (server.shared.offer.current(), server.runtime()?.clone());
         Ok(Self {
@@ -135,7 +174,7 @@ impl Driver {
             #[cfg(feature = "http")]
             released: BTreeSet::new(),
             server_closed: server.shared.closed.listener(),
-            link: Link::new(server),
+            link,
             now: runtime.now(),
             runtime,
             running: BTreeMap::new(),
@@ -194,7 +233,13 @@ impl Driver {
 
     fn publish_changes(&mut self) {
         let changes = std::mem::take(&mut lock(&self.link.mailbox).changes);
-        changes.iter().for_each(|change| self.machine.publish(change));
+        for change in &changes {
+            self.machine.publish(change);
+            #[cfg(feature = "tasks")]
+            if let Some(status) = { lock(&self.link.mailbox).tasks.get(change).cloned() } {
+                self.machine.publish_task(&status.task, status.owner.as_deref());
+            }
+        }
     }
 
     pub(super) fn lane_closed(&mut self, lane: Lane) {
@@ -260,10 +305,16 @@ impl Driver {
                 Some(Effect::Answer { .. }) => {}
                 Some(Effect::Watch(change)) => {
                     self.link.server.shared.offer.watch(change.clone(), &self.link);
+                    #[cfg(feature = "tasks")]
+                    if let Change::Task(id) = &change {
+                        self.link.server.report_task(id);
+                    }
                     self.watched.insert(change);
                 }
                 Some(Effect::Unwatch(change)) => {
                     self.watched.remove(&change);
+                    #[cfg(feature = "tasks")]
+                    lock(&self.link.mailbox).tasks.remove(&change);
                     self.link.server.shared.offer.unwatch(change, &self.link);
                 }
                 Some(Effect::Answered { id, method, error }) => {

@@ -47,6 +47,8 @@ mod registry;
 #[cfg(feature = "resources")]
 mod resource;
 mod source;
+#[cfg(feature = "tasks")]
+pub(crate) mod tasks;
 #[cfg(feature = "resources")]
 mod template;
 mod tool;
@@ -115,6 +117,10 @@ struct Shared {
     middleware: Vec<Middleware>,
     #[cfg(feature = "questions")]
     state_keys: std::sync::OnceLock<crate::questions::KeyRing>,
+    #[cfg(feature = "tasks")]
+    tasks: Option<Arc<tasks::Hub>>,
+    #[cfg(feature = "tasks")]
+    relay: Option<Arc<tasks::Relay>>,
     providers: Providers,
     auth: Option<Auth>,
     on_error: Option<ErrorHook>,

@@ -83,6 +83,10 @@ impl Registry {
         };
         let is_taken = match addition {
             Addition::Tool(tool) => {
+                #[cfg(feature = "tasks")]
+                if tool.task_mode().is_some() && !config.tasks {
+                    return Err(invalid("it is a task, and the server was built without `tasks`"));
+                }
                 let entry = tool.entry(key);
                 check_access(&entry.settings).and(config.add_tool(entry))?;
                 tool.prepare(key, *accepts_unchecked)?;
@@ -152,7 +156,20 @@ impl Handlers {
     fn start(&self, cx: &Context, Input { arguments, template }: Input) -> Option<Started> {
         let name = cx.request().name().unwrap_or_default();
         Some(match (cx.request().method(), template) {
-            (method::TOOLS_CALL, _) => self.tools.get(name)?.start(cx, arguments),
+            (method::TOOLS_CALL, _) => {
+                let tool = self.tools.get(name)?;
+                #[cfg(feature = "tasks")]
+                if let Some(started) =
+                    tool.task_mode().and_then(|mode| super::tasks::intercept(cx, mode, &arguments))
+                {
+                    return Some(started);
+                }
+                tool.start(cx, arguments)
+            }
+            #[cfg(feature = "tasks")]
+            (method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL, _) => {
+                super::tasks::serve_method(cx, arguments)
+            }
             (method::PROMPTS_GET, _) => match self.prompts.get(name) {
                 Some(prompt) => prompt.get(cx, &arguments),
                 None => {

@@ -51,16 +51,34 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Tool(Arc<Parts<wire::Tool>>);
+pub struct Tool(Arc<Parts<wire::Tool, Own>>);
+
+#[derive(Clone, Debug, Default)]
+struct Own {
+    #[cfg(feature = "tasks")]
+    task: Option<crate::tasks::TaskMode>,
+}
 
 impl Tool {
     /// A tool that runs `handler`.
     pub fn new<M>(handler: impl Handler<Self, M>) -> Self {
         let entry = wire::Tool::new("", Value::Null).into();
-        Self(Arc::new(Parts { entry, handler: handler.erase(), own: () }))
+        Self(Arc::new(Parts { entry, handler: handler.erase(), own: Own::default() }))
     }
 
-    common_setters!(Parts<wire::Tool>);
+    common_setters!(Parts<wire::Tool, Own>);
+
+    /// Runs it as a [task](crate::tasks) for clients that can take one: they get a handle at once,
+    /// and the result when they come back for it. Its progress messages become the task's status.
+    #[cfg(feature = "tasks")]
+    pub fn task(self, mode: crate::tasks::TaskMode) -> Self {
+        self.edit(|it| it.own.task = Some(mode))
+    }
+
+    #[cfg(feature = "tasks")]
+    pub(super) fn task_mode(&self) -> Option<crate::tasks::TaskMode> {
+        self.0.own.task
+    }
 
     /// Sets the hints on how it behaves.
     pub fn annotations(self, annotations: ToolAnnotations) -> Self {

@@ -8,7 +8,7 @@ use super::{BuildError, Entry, checks, listing::Listing};
 use crate::{
     Limits,
     machine::{CacheHint, List, rules::Shape},
-    version::Revision,
+    version::{Revision, TASKS_EXTENSION},
     wire::{
         self, Implementation, Object, PromptsCapability, ResourcesCapability, ServerCapabilities,
         ToolsCapability, meta, method,
@@ -37,6 +37,7 @@ pub struct ServerConfig {
     pub(super) resource_source: bool,
     completions: bool,
     pub(super) logging: bool,
+    pub(crate) tasks: bool,
     methods: BTreeSet<String>,
     pub(super) notifications: BTreeSet<String>,
     extensions: Object,
@@ -63,6 +64,7 @@ impl ServerConfig {
             resource_source: false,
             completions: false,
             logging: false,
+            tasks: false,
             methods: BTreeSet::new(),
             notifications: BTreeSet::new(),
             extensions: Object::new(),
@@ -219,6 +221,12 @@ impl ServerConfig {
         }
     }
 
+    /// Declares the tasks extension, and makes calls of its methods for clients that have it too.
+    pub fn offer_tasks(&mut self) {
+        self.tasks = true;
+        self.extensions.insert(TASKS_EXTENSION.into(), Object::new().into());
+    }
+
     /// Asks for an [`Effect::Answered`](super::Effect::Answered) for each request that needs no call.
     pub fn report_answers(&mut self) {
         self.reports_answers = true;
@@ -274,7 +282,8 @@ impl ServerConfig {
             method::RESOURCES_SUBSCRIBE | method::RESOURCES_UNSUBSCRIBE => {
                 changing(List::Resources)
             }
-            method::SUBSCRIPTIONS_LISTEN => !self.changing.is_empty(),
+            method::SUBSCRIPTIONS_LISTEN => !self.changing.is_empty() || self.tasks,
+            method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL => self.tasks,
             method::COMPLETION_COMPLETE => self.completions,
             method::LOGGING_SET_LEVEL => self.logging,
             method::SERVER_DISCOVER => self.newest(|it| it.has_method(method)).is_some(),

@@ -89,6 +89,8 @@ pub struct QuestionId(pub(in crate::machine) u64);
 /// | `resources/read` | the URI | a template's variables, percent-encoded | `ReadResourceResult` |
 /// | `completion/complete` | the prompt or template | `argument`, `value`, `others` | `Completion` |
 /// | a source's list | none | `cursor` | `ListPromptsResult`, `ListResourcesResult` |
+/// | `tasks/get` | the task | none | [`Reply::task`](super::Reply::task) |
+/// | `tasks/update`, `tasks/cancel` | the task | an update's answers | an empty object |
 /// | one of your own | none | its parameters | a JSON object |
 #[derive(Debug)]
 pub struct Call {

@@ -169,6 +169,10 @@ pub(super) fn reply(
         (Expected::Page(shape, head), Body::Page(rest)) if *shape == rest.0 => {
             return page(id, revision, config, &joined_page(revision, head, *rest));
         }
+        (Expected::Tool, Body::Task(task)) if revision.has_method(method::TASKS_GET) => {
+            json!(task.result_type(ResultType::TASK))
+        }
+        (Expected::Any, Body::Task(task)) => json!(task.result_type(ResultType::COMPLETE)),
         (Expected::Any, Body::Object(object)) => object.into(),
         (_, Body::InputRequired(questions)) if expected.allows_questions() => json!(questions),
         (_, Body::Error(error)) => return refusal(Some(id), revision.convert_error(*error).into()),
@@ -231,8 +235,12 @@ pub(super) fn progress(params: ProgressParams, revision: Revision) -> Encoded {
 }
 
 /// A listen stream's notifications carry the id of its request.
-pub(super) fn change(change: &Change, stream: Option<&RequestId>) -> Encoded {
-    let mut params = json!({});
+pub(super) fn change(
+    change: &Change,
+    task: Option<&wire::Task>,
+    stream: Option<&RequestId>,
+) -> Encoded {
+    let mut params = task.map_or_else(|| json!({}), |task| json!(task));
     if let Change::Resource(uri) = change {
         params["uri"] = (**uri).into();
     }

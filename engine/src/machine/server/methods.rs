@@ -89,7 +89,18 @@ impl ServerMachine {
             method::SERVER_DISCOVER => {
                 return Ok(Some(encode::result(id, revision, config, config.discover(revision))));
             }
-            method::SUBSCRIPTIONS_LISTEN => return self.listen(request, revision),
+            method::SUBSCRIPTIONS_LISTEN => return self.listen(request, &caller),
+            method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL => {
+                caller.client.check_takes_tasks(revision)?;
+                let name = Some(params.required_text("taskId")?.into());
+                let is_update = request.method == method::TASKS_UPDATE;
+                let answers =
+                    if is_update { params.required_object("inputResponses")? } else { "{}" };
+                Work {
+                    name,
+                    ..Work::new(request.method.to_owned(), answers.to_owned(), Expected::Any)
+                }
+            }
             method::RESOURCES_SUBSCRIBE | method::RESOURCES_UNSUBSCRIBE => {
                 return self.subscribe(request);
             }
@@ -196,7 +207,7 @@ impl ServerMachine {
             route: request.route,
             bytes: request.bytes + expected.bytes(),
             expected,
-            timeout: timeout.unwrap_or(limits.call_timeout),
+            timeout: timeout.or(self.call_timeout).unwrap_or(limits.call_timeout),
             progress: params.meta.id(meta::PROGRESS_TOKEN)?.map(ProgressState::new),
             log_level,
         };

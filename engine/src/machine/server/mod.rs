@@ -72,7 +72,7 @@ use crate::{
 /// |---|---|
 /// | from the peer | [`receive`], [`end_of_input`], [`lane_closed`] |
 /// | from a call | [`respond`], [`progress`], [`log`], [`notify`], [`ask`] |
-/// | from the server | [`reconfigure`], [`publish`], [`close`] |
+/// | from the server | [`reconfigure`], [`publish`], [`publish_task`], [`close`] |
 /// | from the clock | [`handle_timeout`] |
 /// | to act on | [`poll_effect`], [`poll_transmit`], [`poll_timeout`], [`wants_input`] |
 ///
@@ -119,6 +119,7 @@ use crate::{
 /// [`ask`]: Self::ask
 /// [`reconfigure`]: Self::reconfigure
 /// [`publish`]: Self::publish
+/// [`publish_task`]: Self::publish_task
 /// [`close`]: Self::close
 /// [`handle_timeout`]: Self::handle_timeout
 /// [`poll_effect`]: Self::poll_effect
@@ -137,6 +138,8 @@ pub struct ServerMachine {
     questions: BTreeMap<QuestionId, CallId>,
     outbox: Outbox,
     effects: VecDeque<Effect>,
+    /// Takes the place of the limit of that name.
+    pub(crate) call_timeout: Option<std::time::Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -167,6 +170,7 @@ impl ServerMachine {
             questions: BTreeMap::new(),
             outbox: Outbox::default(),
             effects: VecDeque::new(),
+            call_timeout: None,
         }
     }
 
@@ -276,7 +280,9 @@ impl ServerMachine {
                 Item::Change(subscriber, change) => {
                     let stream = self.calls.get_mut(subscriber).map(|open| &open.id);
                     let wanted = self.subscriptions.take(subscriber, &change);
-                    wanted.then(|| encode::change(&change, stream))
+                    wanted.then(|| {
+                        encode::change(&change, self.subscriptions.tasks.get(&change), stream)
+                    })
                 }
                 Item::Progress(call) => self.calls.get_mut(call).and_then(|open| {
                     Some(encode::progress(open.progress.as_mut()?.take()?, open.revision))

@@ -9,7 +9,7 @@ use crate::{
     version::Era,
     wire::{
         CallToolResult, Completion, GetPromptResult, InputRequiredResult, ListPromptsResult,
-        ListResourcesResult, Object, ReadResourceResult, RpcError, content, meta,
+        ListResourcesResult, Object, ReadResourceResult, RpcError, Task, content, meta,
     },
 };
 
@@ -34,6 +34,7 @@ pub(crate) enum Body {
     /// A source's entries, and its next cursor.
     Page(Box<(Shape, Vec<Value>, Option<String>)>),
     InputRequired(Box<InputRequiredResult>),
+    Task(Box<Task>),
     Object(Object),
 }
 
@@ -110,6 +111,15 @@ impl Reply {
             *question = request.revision().pose(question.clone(), request.client_capabilities())?;
         }
         Ok(Self(Body::InputRequired(Box::new(result))))
+    }
+
+    /// A task: the handle that a `tools/call` ends with, or the result of `tasks/get`. Store a
+    /// task before you give its handle.
+    ///
+    /// # Errors
+    /// If the client of `request` lacks the extension: that error is fit to be the reply instead.
+    pub fn task(request: &RequestInfo, task: Task) -> Result<Self, RpcError> {
+        request.check_takes_tasks().map(|()| Self(Body::Task(Box::new(task))))
     }
 
     /// Whether it is a protocol error or a tool's own failure.

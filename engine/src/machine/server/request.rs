@@ -11,8 +11,8 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    version::{Era, Revision},
-    wire::{ClientCapabilities, Implementation, Object, RequestId, meta},
+    version::{Era, Revision, TASKS_EXTENSION},
+    wire::{ClientCapabilities, Implementation, Object, RequestId, RpcError, meta, method},
 };
 
 /// A request, less its arguments and its caller's identity.
@@ -47,6 +47,15 @@ impl Client {
         Self::new("{}", None)
     }
 
+    pub(super) fn check_takes_tasks(&self, revision: Revision) -> Result<(), RpcError> {
+        if revision.has_method(method::TASKS_GET) && self.parsed().0.has_extension(TASKS_EXTENSION)
+        {
+            return Ok(());
+        }
+        let needed = Object::from_iter([(TASKS_EXTENSION.into(), json!({}))]);
+        Err(RpcError::missing_client_capability(ClientCapabilities::new().extensions(needed)))
+    }
+
     pub(super) fn parsed(&self) -> &(ClientCapabilities, Option<Implementation>) {
         self.parsed.get_or_init(|| {
             let info = self.info.as_ref().and_then(|info| serde_json::from_str(info).ok());
@@ -61,7 +70,7 @@ impl RequestInfo {
     pub(crate) fn for_test() -> Self {
         Self {
             id: 0.into(),
-            method: crate::wire::method::TOOLS_CALL.into(),
+            method: method::TOOLS_CALL.into(),
             name: None,
             revision: Revision::LATEST,
             client: Client::unknown(),
@@ -104,6 +113,11 @@ impl RequestInfo {
     #[cfg(feature = "questions")]
     pub(crate) fn has_capabilities(&self) -> bool {
         &*self.client.capabilities != "{}"
+    }
+
+    /// The error for a client that cannot be given a task, if this one cannot.
+    pub(crate) fn check_takes_tasks(&self) -> Result<(), RpcError> {
+        self.client.check_takes_tasks(self.revision)
     }
 
     /// The W3C trace context in its `_meta`, unchecked.

@@ -7,18 +7,20 @@ use serde_json::json;
 use super::{
     CallId, Effect, ServerMachine, encode,
     outbox::Item,
+    peer::Caller,
     receive::{Request, Served},
     target::Named,
 };
 use crate::{
     Limits,
     machine::{Change, Lane, List},
-    version::Revision,
-    wire::{Object, RpcError, SubscriptionFilter, meta, method},
+    wire::{Object, RpcError, SubscriptionFilter, Task, meta, method},
 };
 
 /// Stands for the legacy session among the listen calls. No call has this id.
 pub(super) const SESSION: CallId = CallId(0);
+/// Each may have a large state waiting to be sent.
+const MAX_TASKS: usize = 256;
 
 #[derive(Debug, Default)]
 pub(super) struct Subscriptions {
@@ -26,6 +28,10 @@ pub(super) struct Subscriptions {
     unsent: BTreeMap<(Change, CallId), bool>,
     /// Each stream's changes, and what the stream itself is counted as.
     streams: BTreeMap<CallId, (Vec<Change>, usize)>,
+    /// The verified caller of each stream that names tasks.
+    principals: BTreeMap<CallId, Option<String>>,
+    /// The latest state of each task that a stream has been told of.
+    pub(super) tasks: BTreeMap<Change, Task>,
     pub(super) bytes: usize,
 }
 
@@ -60,6 +66,7 @@ impl Subscriptions {
         if self.unsent.remove(&(change.clone(), subscriber)).is_some() {
             self.bytes -= change.weight();
             if self.of(&change).next().is_none() {
+                self.tasks.remove(&change);
                 effects.push_back(Effect::Unwatch(change));
             }
         }
@@ -74,6 +81,7 @@ impl Subscriptions {
             stream => self.streams.remove(&stream).unwrap_or_default(),
         };
         self.bytes -= bytes;
+        self.principals.remove(&subscriber);
         changes.into_iter().for_each(|change| self.remove(subscriber, change, effects));
     }
 
@@ -85,8 +93,29 @@ impl Subscriptions {
 
 impl ServerMachine {
     /// Tells whoever has subscribed to `change`. One that is still unsent is not repeated.
+    /// A task's change carries its state, and so needs [`publish_task`](Self::publish_task).
     pub fn publish(&mut self, change: &Change) {
-        for (subscriber, unsent) in self.subscriptions.of(change) {
+        if !matches!(change, Change::Task(_)) {
+            self.tell(change, |_| true);
+        }
+    }
+
+    /// Sends a task's state to the listen streams that name it and belong to its `owner`. One that
+    /// is still unsent gives way to the next.
+    pub fn publish_task(&mut self, task: &Task, owner: Option<&str>) {
+        let (change, principals) =
+            (Change::Task(task.task_id.as_str().into()), &self.subscriptions.principals);
+        let owned = Vec::from_iter(
+            principals.iter().filter(|(_, it)| it.as_deref() == owner).map(|(stream, _)| *stream),
+        );
+        if self.subscriptions.of(&change).any(|(stream, _)| owned.contains(&stream)) {
+            self.tell(&change, |stream| owned.contains(&stream));
+            self.subscriptions.tasks.insert(change, Task { result_type: None, ..task.clone() });
+        }
+    }
+
+    fn tell(&mut self, change: &Change, may_hear: impl Fn(CallId) -> bool) {
+        for (subscriber, unsent) in self.subscriptions.of(change).filter(|(it, _)| may_hear(*it)) {
             let lane = match self.calls.get_mut(subscriber) {
                 Some(stream) if !stream.is_listening() => continue,
                 stream => stream.map_or(Lane::MAIN, |stream| stream.route.lane),
@@ -143,13 +172,23 @@ impl ServerMachine {
         Ok(Some(encode::bare_result(request.id, &Object::new())))
     }
 
-    pub(super) fn listen(&mut self, request: &Request<'_>, revision: Revision) -> Served {
-        let (config, params) = (&*self.config, &request.params.members);
+    pub(super) fn listen(&mut self, request: &Request<'_>, caller: &Caller) -> Served {
+        let (config, params, revision) = (&*self.config, &request.params.members, caller.revision);
         let own_bytes = Change::OVERHEAD + request.id.as_str().map_or(0, str::len);
         // Before any URI is matched against the templates.
         let asked_bytes = params.required_object("notifications")?.len();
         self.subscriptions.check_room(asked_bytes, &config.limits)?;
         let asked: SubscriptionFilter = params.parse("notifications")?.unwrap_or_default();
+        let task_ids = asked.task_ids.filter(|_| config.tasks);
+        if let Some(ids) = &task_ids {
+            caller.client.check_takes_tasks(revision)?;
+            if ids.len() > MAX_TASKS {
+                return Err(RpcError::invalid_params(format!(
+                    "One stream may name {MAX_TASKS} tasks at most"
+                ))
+                .into());
+            }
+        }
 
         let grant =
             |list, asked: Option<bool>| asked.filter(|it| *it && config.changing.contains(&list));
@@ -160,6 +199,8 @@ impl ServerMachine {
             resource_subscriptions: asked
                 .resource_subscriptions
                 .filter(|_| config.changing.contains(&List::Resources)),
+            // Any id is granted, so that the answer does not show which exist.
+            task_ids,
             ..SubscriptionFilter::new()
         };
         let bytes = own_bytes + granted.changes().iter().map(Change::weight).sum::<usize>();
@@ -176,6 +217,11 @@ impl ServerMachine {
         }
         self.subscriptions.streams.insert(stream, (changes, own_bytes));
         self.subscriptions.bytes += own_bytes;
+        if granted.task_ids.is_some() {
+            self.subscriptions
+                .principals
+                .insert(stream, request.identity().map(|it| it.principal().to_owned()));
+        }
         let params =
             json!({"_meta": {meta::SUBSCRIPTION_ID: request.id}, "notifications": granted});
         let receipt =

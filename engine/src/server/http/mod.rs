@@ -99,6 +99,8 @@ impl HttpService {
             let fault = "a server with an auth provider needs `HttpOptions::url`, which tokens are issued for";
             return Err(ServeError::InvalidOptions(fault.into()));
         }
+        #[cfg(feature = "tasks")]
+        server.start_background();
         let revisions = server.shared.offer.current().1.config.revisions.clone();
         Ok(Self(Arc::new(Endpoint {
             server: server.clone(),

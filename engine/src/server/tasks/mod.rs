@@ -1,0 +1,207 @@
+//! Runs tasks: carries the pure transitions to and from the store, and serves the extension's
+//! methods.
+
+mod bus;
+mod calls;
+mod sweeper;
+mod worker;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, atomic::AtomicBool},
+    time::Duration,
+};
+
+pub use self::bus::{ChangeBus, ChangeSink};
+pub(super) use self::{
+    bus::Relay,
+    calls::{intercept, serve_method},
+    worker::Run,
+};
+use super::{Change, Server, error::catch};
+use crate::{
+    machine::Diagnostic,
+    runtime::{Cancellation, Pool, Runtime, lock},
+    tasks::{StoreError, StoredTask, TaskOptions, TaskStore},
+    wire::{self, RpcError},
+};
+
+/// Their own, so that a store that hangs holds up no handler, and no handler a lease.
+const STORE_THREADS: usize = 16;
+/// How often a write is tried that others keep getting ahead of.
+const MAX_CONFLICTS: usize = 64;
+
+/// What a server keeps for its tasks.
+pub(super) struct Hub {
+    options: TaskOptions,
+    pool: Arc<Pool>,
+    workers: Mutex<Workers>,
+    is_sweeping: AtomicBool,
+}
+
+#[derive(Default)]
+struct Workers {
+    /// What makes each run in this process look at its task at once.
+    nudges: BTreeMap<(Arc<str>, u32), Cancellation>,
+    seats: usize,
+    bytes: usize,
+}
+
+/// A task's state, for the listen streams that name it.
+pub(super) struct Status {
+    pub(super) version: u64,
+    pub(super) owner: Option<String>,
+    pub(super) task: wire::Task,
+}
+
+/// A server with its hub and its runtime.
+#[derive(Clone)]
+struct Tasks {
+    server: Server,
+    hub: Arc<Hub>,
+    runtime: Arc<dyn Runtime>,
+}
+
+#[derive(Clone)]
+struct Loaded {
+    version: u64,
+    task: StoredTask,
+}
+
+enum Updated {
+    Changed(Loaded),
+    Unchanged,
+    Gone,
+}
+
+impl Hub {
+    pub(super) fn new(options: TaskOptions) -> Arc<Self> {
+        let (workers, is_sweeping) = Default::default();
+        Arc::new(Self { options, pool: Pool::new(STORE_THREADS), workers, is_sweeping })
+    }
+}
+
+impl Server {
+    fn tasks(&self) -> Option<Tasks> {
+        Some(Tasks {
+            hub: self.shared.tasks.clone()?,
+            runtime: self.runtime.clone()?,
+            server: self.clone(),
+        })
+    }
+
+    /// Acts on a change of a task, here or on a replica: its worker and its listeners look at it.
+    pub(super) fn task_changed(&self, id: &Arc<str>) {
+        let Some(tasks) = self.tasks() else { return };
+        let workers = lock(&tasks.hub.workers);
+        let nudges = Vec::from_iter(
+            workers.nudges.range((id.clone(), 0)..=(id.clone(), u32::MAX)).map(|it| it.1.clone()),
+        );
+        drop(workers);
+        nudges.iter().for_each(Cancellation::cancel);
+        self.report_task(id);
+    }
+
+    /// Tells those who listen to a task how it stands.
+    pub(super) fn report_task(&self, id: &Arc<str>) {
+        let (id, change) = (id.clone(), Change::Task(id.clone()));
+        let Some(tasks) = self.tasks().filter(|_| !self.shared.offer.watchers(&change).is_empty())
+        else {
+            return;
+        };
+        tasks.runtime.clone().spawn(Box::pin(async move {
+            let Ok(Some(Loaded { version, task })) = tasks.load(&id).await else { return };
+            let status = Arc::new(Status {
+                version,
+                owner: task.principal().map(Into::into),
+                task: tasks.view(&id, &task),
+            });
+            if !task.has_expired(tasks.now()) {
+                tasks
+                    .server
+                    .shared
+                    .offer
+                    .watchers(&change)
+                    .iter()
+                    .for_each(|link| link.task_changed(&id, &status));
+            }
+        }));
+    }
+}
+
+impl Tasks {
+    fn now(&self) -> u64 {
+        millis(self.runtime.now().unix())
+    }
+
+    /// When a lease that begins now ends.
+    fn lease(&self) -> u64 {
+        self.now() + millis(self.hub.options.lease)
+    }
+
+    fn view(&self, id: &str, task: &StoredTask) -> wire::Task {
+        task.view(id, self.hub.options.poll_interval)
+    }
+
+    async fn store<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn TaskStore) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let store = self.hub.options.store.clone();
+        let may_block = store.may_block();
+        let work = move || {
+            catch(|| work(&*store)).unwrap_or_else(|panic| Err(StoreError::unavailable(panic)))
+        };
+        let outcome = if may_block { self.hub.pool.run(&self.runtime, work).await } else { work() };
+        outcome.inspect_err(|error| self.server.diagnose(&Diagnostic::Store(error.to_string())))
+    }
+
+    async fn load(&self, id: &Arc<str>) -> Result<Option<Loaded>, StoreError> {
+        let id = id.clone();
+        let read =
+            |record| Ok(Loaded { task: StoredTask::read(&record)?, version: record.version });
+        self.store(move |store| store.load(&id)?.map(read).transpose()).await
+    }
+
+    /// Stores the next version of a task, unless someone else has.
+    async fn swap(&self, id: &Arc<str>, loaded: &mut Loaded) -> Result<bool, StoreError> {
+        let (id, version, record) =
+            (id.clone(), loaded.version, loaded.task.record(loaded.version + 1));
+        loaded.version += 1;
+        self.store(move |store| store.swap(&id, version, &record)).await
+    }
+
+    /// Applies a transition to the latest version. `known` spares the first read.
+    async fn update(
+        &self,
+        id: &Arc<str>,
+        mut known: Option<Loaded>,
+        mut transition: impl FnMut(&mut StoredTask) -> bool,
+    ) -> Result<Updated, StoreError> {
+        for _ in 0..MAX_CONFLICTS {
+            let latest = if known.is_some() { known.take() } else { self.load(id).await? };
+            let Some(mut loaded) = latest else { return Ok(Updated::Gone) };
+            if !transition(&mut loaded.task) {
+                return Ok(Updated::Unchanged);
+            }
+            if self.swap(id, &mut loaded).await? {
+                return Ok(Updated::Changed(loaded));
+            }
+        }
+        Err(StoreError::unavailable("a task is written too often"))
+    }
+
+    fn announce(&self, id: &Arc<str>) {
+        self.server.task_changed(id);
+        self.server.relay(&Change::Task(id.clone()));
+    }
+}
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+/// The cause has gone to the diagnostics, and is not for the client.
+fn store_failed(error: StoreError) -> RpcError {
+    RpcError::internal(format!("The task store {}. Try again later", error.fault))
+}

@@ -1,0 +1,298 @@
+//! One task as it is stored, and every way that it can change. Pure: times are arguments, in
+//! milliseconds since the Unix epoch.
+//!
+//! ```text
+//!            ┌─ its lease runs out, and it is restartable ─┐
+//! created ─► working ◄─────────────────────────────────────┘
+//!             │ ▲  └──► completed, failed or cancelled, which never change
+//!             ▼ │
+//!       input required ──► cancelled
+//! ```
+//!
+//! Each stretch of work is a numbered run. Only the worker of the latest may write, so one that
+//! has lost its lease can do no harm. Format 1 is [`StoredTask`] as JSON.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+
+use super::{Record, StoreError};
+use crate::{
+    machine::Identity,
+    questions::Journal,
+    wire::{self, InputRequest, Object, RpcError, TaskStatus},
+};
+
+const FORMAT: u32 = 1;
+/// A task that kills its workers must not kill them all for ever.
+const MAX_RESTARTS: u32 = 10;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredTask {
+    format: u32,
+    owner: Option<Owner>,
+    /// The parameters of its `tools/call`, as JSON text. They are dropped once it has ended.
+    call: String,
+    restartable: bool,
+    created: u64,
+    updated: u64,
+    expires: u64,
+    run: u32,
+    restarts: u32,
+    message: Option<String>,
+    pub(crate) journal: Journal,
+    state: State,
+}
+
+/// The verified caller. It never holds the token.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Owner {
+    principal: String,
+    scopes: Vec<String>,
+    claims: Object,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    Working { lease: u64 },
+    InputRequired(BTreeMap<String, InputRequest>),
+    Completed(Box<RawValue>),
+    Failed(RpcError),
+    Cancelled,
+}
+
+/// What a task is made from.
+pub(crate) struct Origin<'a> {
+    pub(crate) owner: Option<&'a Identity>,
+    pub(crate) call: String,
+    pub(crate) restartable: bool,
+    pub(crate) journal: Journal,
+}
+
+/// How a run has ended.
+#[derive(Clone)]
+pub(crate) enum Ending {
+    Completed(Box<RawValue>),
+    Failed(RpcError),
+    Asked(Journal, BTreeMap<String, InputRequest>),
+}
+
+/// What to do with a task that is due.
+#[derive(PartialEq)]
+pub(crate) enum Sweep {
+    Leave,
+    Remove,
+    /// It has changed. If it is working, whoever stores that must run it.
+    Store,
+}
+
+impl StoredTask {
+    /// A task in its first run, which belongs to whoever stores it.
+    pub(crate) fn new(origin: Origin<'_>, now: u64, lease: u64, expires: u64) -> Self {
+        let Origin { owner, call, restartable, journal } = origin;
+        let owner = owner.map(|it| Owner {
+            principal: it.principal().into(),
+            scopes: it.scopes().into(),
+            claims: it.claims().clone(),
+        });
+        let (created, updated, state) = (now, now, State::Working { lease });
+        Self {
+            format: FORMAT,
+            owner,
+            call,
+            restartable,
+            created,
+            updated,
+            expires,
+            run: 0,
+            restarts: 0,
+            message: None,
+            journal,
+            state,
+        }
+    }
+
+    pub(crate) fn read(record: &Record) -> Result<Self, StoreError> {
+        #[derive(Deserialize)]
+        struct Head {
+            format: u32,
+        }
+        let task = serde_json::from_slice::<Self>(&record.data);
+        let format = task
+            .as_ref()
+            .map(|it| it.format)
+            .or_else(|_| serde_json::from_slice(&record.data).map(|it: Head| it.format));
+        match format {
+            Ok(format) if format > FORMAT => {
+                Err(StoreError::newer_format(format_args!("a task has format {format}")))
+            }
+            // The cause would quote the record.
+            _ => task.map_err(|cause| {
+                StoreError::unavailable(format_args!(
+                    "a task is damaged at byte {}",
+                    cause.column()
+                ))
+            }),
+        }
+    }
+
+    pub(crate) fn record(&self, version: u64) -> Record {
+        let due = if let State::Working { lease } = self.state {
+            lease.min(self.expires)
+        } else {
+            self.expires
+        };
+        Record::new(version, due, serde_json::to_vec(self).expect("a task holds only JSON"))
+    }
+
+    pub(crate) fn principal(&self) -> Option<&str> {
+        self.owner.as_ref().map(|owner| owner.principal.as_str())
+    }
+
+    pub(crate) fn identity(&self) -> Option<Identity> {
+        let Owner { principal, scopes, claims } = self.owner.clone()?;
+        Some(Identity::new(principal).with_scopes(scopes).with_claims(claims))
+    }
+
+    pub(crate) fn call(&self) -> &str {
+        &self.call
+    }
+
+    /// To anyone else, and once it has expired, it does not exist.
+    pub(crate) fn exists_for(&self, principal: Option<&str>, now: u64) -> bool {
+        self.principal() == principal && !self.has_expired(now)
+    }
+
+    pub(crate) fn has_expired(&self, now: u64) -> bool {
+        self.expires <= now
+    }
+
+    /// The run that may write, if it is working.
+    pub(crate) fn current_run(&self) -> Option<u32> {
+        matches!(self.state, State::Working { .. }).then_some(self.run)
+    }
+
+    // Each transition says whether it has changed anything.
+
+    pub(crate) fn renew(&mut self, run: u32, now: u64, lease: u64, message: Option<&str>) -> bool {
+        let may_write = self.current_run() == Some(run) && !self.has_expired(now);
+        if may_write {
+            self.state = State::Working { lease };
+            if message.is_some() && message != self.message.as_deref() {
+                (self.message, self.updated) = (message.map(Into::into), now);
+            }
+        }
+        may_write
+    }
+
+    pub(crate) fn end_run(&mut self, run: u32, now: u64, ending: Ending) -> bool {
+        if self.current_run() != Some(run) {
+            return false;
+        }
+        match ending {
+            Ending::Completed(result) => self.enter(now, State::Completed(result)),
+            Ending::Failed(error) => self.enter(now, State::Failed(error)),
+            Ending::Asked(journal, questions) => {
+                self.journal = journal;
+                self.enter(now, State::InputRequired(questions))
+            }
+        }
+    }
+
+    /// Takes the answers to open questions, and ignores any other. The last starts a new run.
+    pub(crate) fn answer(&mut self, now: u64, lease: u64, answers: &Object) -> bool {
+        let State::InputRequired(open) = &mut self.state else { return false };
+        let answered = open.extract_if(.., |key, _| answers.contains_key(key));
+        let mut answered =
+            Object::from_iter(answered.map(|(key, _)| (key.clone(), answers[&key].clone())));
+        if answered.is_empty() {
+            return false;
+        }
+        self.journal.absorb(&mut answered);
+        self.updated = now;
+        !open.is_empty() || self.start_run(now, lease)
+    }
+
+    pub(crate) fn cancel(&mut self, now: u64) -> bool {
+        !self.has_ended() && self.enter(now, State::Cancelled)
+    }
+
+    pub(crate) fn sweep(&mut self, now: u64, new_lease: u64) -> Sweep {
+        let fault = match self.state {
+            _ if self.has_expired(now) => return Sweep::Remove,
+            State::Working { lease } if lease <= now && !self.restartable => {
+                "and the tool is not safe to run again"
+            }
+            State::Working { lease } if lease <= now && self.restarts >= MAX_RESTARTS => {
+                "as it did every time before"
+            }
+            State::Working { lease } if lease <= now => {
+                self.restarts += 1;
+                self.start_run(now, new_lease);
+                return Sweep::Store;
+            }
+            _ => return Sweep::Leave,
+        };
+        let message = format!(
+            "The server that ran this task stopped, {fault}. It may have done part of its work"
+        );
+        self.enter(now, State::Failed(RpcError::internal(message)));
+        Sweep::Store
+    }
+
+    fn has_ended(&self) -> bool {
+        !matches!(self.state, State::Working { .. } | State::InputRequired(_))
+    }
+
+    fn start_run(&mut self, now: u64, lease: u64) -> bool {
+        self.run = self.run.wrapping_add(1);
+        self.enter(now, State::Working { lease })
+    }
+
+    fn enter(&mut self, now: u64, state: State) -> bool {
+        (self.state, self.updated, self.message) = (state, now.max(self.updated), None);
+        if self.has_ended() {
+            (self.call, self.journal) = Default::default();
+        }
+        true
+    }
+
+    /// The task as its client sees it.
+    pub(crate) fn view(&self, id: &str, poll_interval: Duration) -> wire::Task {
+        let ttl = Some(self.expires.saturating_sub(self.created));
+        let task = |status| {
+            wire::Task::new(id, status, timestamp(self.created), timestamp(self.updated), ttl)
+        };
+        let mut task = match &self.state {
+            State::Working { .. } => {
+                wire::Task { status_message: self.message.clone(), ..task(TaskStatus::WORKING) }
+            }
+            State::InputRequired(open) => {
+                task(TaskStatus::INPUT_REQUIRED).input_requests(open.clone())
+            }
+            State::Completed(result) => match serde_json::from_str::<Value>(result.get()) {
+                Ok(result) => task(TaskStatus::COMPLETED).result(result),
+                Err(cause) => task(TaskStatus::FAILED).error(
+                    RpcError::internal("The result is unreadable").data(json!(cause.to_string())),
+                ),
+            },
+            State::Failed(error) => {
+                task(TaskStatus::FAILED).status_message(&error.message).error(error.clone())
+            }
+            State::Cancelled => task(TaskStatus::CANCELLED),
+        };
+        task.poll_interval_ms = poll_interval.as_millis().try_into().ok();
+        task
+    }
+}
+
+fn timestamp(unix_ms: u64) -> String {
+    /// The last moment that RFC 3339 can write.
+    const YEAR_9999: u64 = 253_402_300_799_999;
+    humantime::format_rfc3339_millis(
+        std::time::UNIX_EPOCH + Duration::from_millis(unix_ms.min(YEAR_9999)),
+    )
+    .to_string()
+}
