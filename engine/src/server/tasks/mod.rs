@@ -68,6 +68,7 @@ struct Loaded {
     task: StoredTask,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 enum Updated {
     Changed(Loaded),
     Unchanged,
