@@ -27,8 +27,8 @@ need_shellcheck() {
   from_conda shellcheck shellcheck=0.11.0
 }
 
-need_wasm_rust() {
-  from_conda wasm rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+need_cross_rust() {
+  from_conda cross rust=1.96.0 rust-std-{wasm32-unknown-unknown,x86_64-pc-windows-msvc}=1.96.0
 }
 
 need_node() {
