@@ -57,12 +57,13 @@ pub struct StoreError {
     cause: String,
 }
 
+const UNAVAILABLE: &str = "is unavailable";
 const FULL: &str = "is full";
 
 impl StoreError {
     /// It cannot be reached, or has failed.
     pub fn unavailable(cause: impl Display) -> Self {
-        Self { fault: "is unavailable", cause: cause.to_string() }
+        Self { fault: UNAVAILABLE, cause: cause.to_string() }
     }
 
     /// It has no room for the write.
@@ -78,5 +79,9 @@ impl StoreError {
     /// Whether it is [`full`](Self::full).
     pub fn is_full(&self) -> bool {
         self.fault == FULL
+    }
+
+    pub(crate) fn is_unavailable(&self) -> bool {
+        self.fault == UNAVAILABLE
     }
 }

@@ -37,8 +37,10 @@ pub(crate) struct StoredTask {
     restartable: bool,
     created: u64,
     updated: u64,
-    expires: u64,
+    pub(crate) expires: u64,
     run: u32,
+    /// Drawn by whoever gave the last answer, so that it can tell whether a failed write was made.
+    pub(crate) claim: Option<String>,
     restarts: u32,
     message: Option<String>,
     pub(crate) journal: Journal,
@@ -97,20 +99,20 @@ impl StoredTask {
             scopes: it.scopes().into(),
             claims: it.claims().clone(),
         });
-        let (created, updated, state) = (now, now, State::Working { lease });
         Self {
             format: FORMAT,
             owner,
             call,
             restartable,
-            created,
-            updated,
+            created: now,
+            updated: now,
             expires,
             run: 0,
+            claim: None,
             restarts: 0,
             message: None,
             journal,
-            state,
+            state: State::Working { lease },
         }
     }
 
@@ -175,7 +177,6 @@ impl StoredTask {
     }
 
     // Each transition says whether it has changed anything.
-
     pub(crate) fn renew(&mut self, run: u32, now: u64, lease: u64, message: Option<&str>) -> bool {
         let may_write = self.current_run() == Some(run) && !self.has_expired(now);
         if may_write {
@@ -210,7 +211,7 @@ impl StoredTask {
         if answered.is_empty() {
             return false;
         }
-        self.journal.absorb(&mut answered);
+        self.journal.absorb(|key| answered.remove(key));
         self.updated = now;
         !open.is_empty() || self.start_run(now, lease)
     }
@@ -247,7 +248,7 @@ impl StoredTask {
     }
 
     fn start_run(&mut self, now: u64, lease: u64) -> bool {
-        self.run = self.run.wrapping_add(1);
+        (self.run, self.claim) = (self.run.wrapping_add(1), None);
         self.enter(now, State::Working { lease })
     }
 

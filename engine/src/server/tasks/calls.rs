@@ -8,10 +8,9 @@ use super::{Loaded, Tasks, Updated, millis, store_failed};
 use crate::{
     Context, HandlerError,
     machine::Reply,
-    questions::Journal,
     runtime::{Deferred, Giver, handoff},
     server::handler::{Outcome, Started},
-    tasks::{Origin, StoreError, StoredTask, TaskMode},
+    tasks::{Origin, StoredTask, TaskMode},
     wire::{Object, RpcError, excerpt, meta, method},
 };
 
@@ -31,12 +30,7 @@ pub(in crate::server) fn intercept(
         cx.converse(|it| it.task_mode = Some(mode));
         return None;
     }
-    Some(Started::Running(Box::pin(hand_over(
-        cx.clone(),
-        mode,
-        arguments.to_owned(),
-        Journal::default(),
-    ))))
+    Some(Started::Running(Box::pin(hand_over(cx.clone(), mode, arguments.to_owned()))))
 }
 
 impl Context {
@@ -56,10 +50,9 @@ impl Context {
             if cx.converse(|it| it.stop.is_some()) {
                 return Err(cx.end_run().await);
             }
-            let taken =
-                cx.converse(|it| Some((it.task_mode?, it.arguments.clone(), it.journal.clone())));
-            let Some((mode, arguments, journal)) = taken else { return Ok(()) };
-            let handle = hand_over(cx.clone(), mode, arguments, journal).await?;
+            let taken = cx.converse(|it| Some((it.task_mode?, it.arguments.clone())));
+            let Some((mode, arguments)) = taken else { return Ok(()) };
+            let handle = hand_over(cx.clone(), mode, arguments).await?;
             cx.converse(|it| it.handle = Some(handle));
             Err(cx.end_run().await)
         })
@@ -78,12 +71,7 @@ where
     answered.await.ok_or("the runtime has stopped")?
 }
 
-async fn hand_over(
-    cx: Context,
-    mode: TaskMode,
-    arguments: String,
-    mut journal: Journal,
-) -> Outcome {
+async fn hand_over(cx: Context, mode: TaskMode, arguments: String) -> Outcome {
     let (request, id) = (cx.request(), Arc::<str>::from(cx.server().random_id()?));
     let mut meta = request.meta().clone();
     // Progress becomes the task's status message, and logs have nowhere to go.
@@ -95,6 +83,7 @@ async fn hand_over(
         json!(meta)
     );
     drop(arguments);
+    let mut journal = cx.converse(|it| it.journal.clone());
     journal.id.get_or_insert(cx.server().random_id()?);
     detached(cx.clone(), async move |tasks, answer| {
         let (now, origin) = (
@@ -102,21 +91,26 @@ async fn hand_over(
             Origin { owner: cx.identity(), call, restartable: mode.is_restartable, journal },
         );
         let task = StoredTask::new(origin, now, tasks.lease(), now + millis(tasks.hub.options.ttl));
-        let created = async {
-            let (seat, record, its_id) = (tasks.seat(&task)?, task.record(1), id.clone());
-            let is_new = tasks.store(move |store| store.create(&its_id, &record)).await;
-            let is_new = is_new.and_then(|it| {
-                it.then_some(seat).ok_or(StoreError::unavailable("a new id is taken"))
-            });
-            is_new.map_err(store_failed)
+        let seat = match tasks.seat(&task) {
+            Ok(seat) => seat,
+            Err(busy) => return answer.give(Err(busy.into())),
         };
-        match created.await {
-            Ok(seat) => {
+        let (record, its_id) = (task.record(1), id.clone());
+        match tasks.store(move |store| store.create(&its_id, &record)).await {
+            Ok(true) => {
                 answer.give(Reply::task(cx.request(), tasks.view(&id, &task)).map_err(Into::into));
                 drop(cx);
                 seat.work(id, Loaded { version: 1, task }).await;
             }
-            Err(error) => answer.give(Err(error.into())),
+            Ok(false) => answer.give(Err("the id of a new task is taken".into())),
+            Err(error) => {
+                let may_be_stored = error.is_unavailable();
+                answer.give(Err(store_failed(error).into()));
+                // Nobody has its handle, so no sweep should find it and run it.
+                if may_be_stored {
+                    _ = tasks.store(move |store| store.remove(&id, 1)).await;
+                }
+            }
         }
     })
     .await
@@ -134,9 +128,7 @@ pub(in crate::server) fn serve_method(cx: &Context, answers: String) -> Started 
         let unknown = || {
             RpcError::invalid_params(format!("Unknown task: {}. It may have expired", excerpt(&id)))
         };
-        let could_be_ours = id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let loaded =
-            if could_be_ours { tasks.load(&id).await.map_err(store_failed)? } else { None };
+        let loaded = tasks.load(&id).await.map_err(store_failed)?;
         let loaded =
             loaded.filter(|it| it.task.exists_for(principal, tasks.now())).ok_or_else(unknown)?;
         match cx.request().method() {
@@ -148,7 +140,8 @@ pub(in crate::server) fn serve_method(cx: &Context, answers: String) -> Started 
             _ => {
                 let answers =
                     read_answers(&answers, &loaded.task, cx.server().shared.limits.state_bytes)?;
-                detached(cx, |tasks, done| update(tasks, id, loaded, answers, done)).await
+                let claim = cx.server().random_id()?;
+                detached(cx, |tasks, done| update(tasks, id, loaded, answers, claim, done)).await
             }
         }
     }))
@@ -165,27 +158,59 @@ fn read_answers(answers: &str, task: &StoredTask, limit: usize) -> Result<Object
 }
 
 async fn cancel(tasks: &Tasks, id: &Arc<str>, loaded: Loaded) -> Outcome {
-    if let Updated::Changed(_) = tasks
-        .update(id, Some(loaded), |task| task.cancel(tasks.now()))
-        .await
-        .map_err(store_failed)?
-    {
+    let updated = tasks.update(id, Some(loaded), |task| task.cancel(tasks.now())).await;
+    // A write that has failed may have been made.
+    if matches!(updated, Ok(Updated::Changed(_)) | Err(_)) {
         tasks.announce(id);
     }
+    updated.map_err(store_failed)?;
     Ok(Object::new().into())
 }
 
-async fn update(tasks: Tasks, id: Arc<str>, loaded: Loaded, answers: Object, done: Giver<Outcome>) {
-    let updated = async {
-        let seat = tasks.seat(&loaded.task)?;
-        let updated = tasks
-            .update(&id, Some(loaded), |task| task.answer(tasks.now(), tasks.lease(), &answers));
-        Ok::<_, RpcError>((seat, updated.await.map_err(store_failed)?))
+async fn update(
+    tasks: Tasks,
+    id: Arc<str>,
+    loaded: Loaded,
+    answers: Object,
+    claim: String,
+    done: Giver<Outcome>,
+) {
+    // Only the last answer starts a run, and so needs room for one.
+    let (expires, mut seat) = (loaded.task.expires, None);
+    let answer = |task: &mut StoredTask| {
+        seat = None;
+        let has_changed = task.answer(tasks.now(), tasks.lease(), &answers);
+        if has_changed && task.current_run().is_some() {
+            (task.claim, seat) = (Some(claim.clone()), Some(tasks.seat(task)));
+        }
+        has_changed && !matches!(seat, Some(Err(_)))
     };
-    let updated = updated.await;
-    done.give(updated.as_ref().map(|_| Object::new().into()).map_err(|error| error.clone().into()));
-    if let Ok((seat, Updated::Changed(loaded))) = updated {
-        tasks.announce(&id);
+    let updated = tasks.update(&id, Some(loaded), answer).await;
+    let seat = match seat.transpose() {
+        Ok(seat) => seat,
+        Err(busy) => return done.give(Err(busy.into())),
+    };
+    let outcome = updated.as_ref().map(|_| Object::new().into());
+    done.give(outcome.map_err(|error| store_failed(error.clone()).into()));
+    let loaded = match updated {
+        Ok(Updated::Changed(loaded)) => Some(loaded),
+        Ok(Updated::Unchanged | Updated::Gone) => return,
+        Err(_) if seat.is_some() => claimed(&tasks, &id, &claim, expires).await,
+        Err(_) => None,
+    };
+    tasks.announce(&id);
+    if let Some((seat, loaded)) = seat.zip(loaded) {
         seat.work(id, loaded).await;
     }
+}
+
+/// The task, if the write of `claim` was made although it failed. Nobody else would do that run.
+async fn claimed(tasks: &Tasks, id: &Arc<str>, claim: &str, expires: u64) -> Option<Loaded> {
+    while tasks.now() < expires && !tasks.server.is_closed() {
+        match tasks.load(id).await {
+            Ok(loaded) => return loaded.filter(|it| it.task.claim.as_deref() == Some(claim)),
+            Err(_) => tasks.pause().await,
+        }
+    }
+    None
 }

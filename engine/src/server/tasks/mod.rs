@@ -7,7 +7,7 @@ mod sweeper;
 mod worker;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex, atomic::AtomicBool},
     time::Duration,
 };
@@ -21,7 +21,7 @@ pub(super) use self::{
 use super::{Change, Server, error::catch};
 use crate::{
     machine::Diagnostic,
-    runtime::{Cancellation, Pool, Runtime, lock},
+    runtime::{Cancellation, Pool, Runtime, lock, sleep},
     tasks::{StoreError, StoredTask, TaskOptions, TaskStore},
     wire::{self, RpcError},
 };
@@ -30,12 +30,16 @@ use crate::{
 const STORE_THREADS: usize = 16;
 /// How often a write is tried that others keep getting ahead of.
 const MAX_CONFLICTS: usize = 64;
+/// The longest pause before a store that has failed is tried again.
+const MAX_PAUSE: Duration = Duration::from_secs(1);
 
 /// What a server keeps for its tasks.
 pub(super) struct Hub {
     options: TaskOptions,
     pool: Arc<Pool>,
     workers: Mutex<Workers>,
+    /// The tasks that could not be read for their listeners. The next sweep tries again.
+    unreported: Mutex<BTreeSet<Arc<str>>>,
     is_sweeping: AtomicBool,
 }
 
@@ -77,8 +81,8 @@ enum Updated {
 
 impl Hub {
     pub(super) fn new(options: TaskOptions) -> Arc<Self> {
-        let (workers, is_sweeping) = Default::default();
-        Arc::new(Self { options, pool: Pool::new(STORE_THREADS), workers, is_sweeping })
+        let (workers, unreported, is_sweeping) = Default::default();
+        Arc::new(Self { options, pool: Pool::new(STORE_THREADS), workers, unreported, is_sweeping })
     }
 }
 
@@ -111,7 +115,14 @@ impl Server {
             return;
         };
         tasks.runtime.clone().spawn(Box::pin(async move {
-            let Ok(Some(Loaded { version, task })) = tasks.load(&id).await else { return };
+            let Loaded { version, task } = match tasks.load(&id).await {
+                Ok(Some(loaded)) => loaded,
+                Ok(None) => return,
+                Err(_) => {
+                    lock(&tasks.hub.unreported).insert(id);
+                    return;
+                }
+            };
             let status = Arc::new(Status {
                 version,
                 owner: task.principal().map(Into::into),
@@ -140,6 +151,10 @@ impl Tasks {
         self.now() + millis(self.hub.options.lease)
     }
 
+    async fn pause(&self) {
+        sleep(&*self.runtime, (self.hub.options.lease / 8).min(MAX_PAUSE)).await;
+    }
+
     fn view(&self, id: &str, task: &StoredTask) -> wire::Task {
         task.view(id, self.hub.options.poll_interval)
     }
@@ -158,6 +173,10 @@ impl Tasks {
     }
 
     async fn load(&self, id: &Arc<str>) -> Result<Option<Loaded>, StoreError> {
+        // Clients choose what they ask for, and the store sees only what could be an id of ours.
+        if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
         let id = id.clone();
         let read =
             |record| Ok(Loaded { task: StoredTask::read(&record)?, version: record.version });

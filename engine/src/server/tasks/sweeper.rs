@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak, atomic::Ordering};
 use super::{Hub, Loaded, Tasks};
 use crate::{
     Server,
-    runtime::{Runtime, sleep},
+    runtime::{Runtime, lock, sleep},
     server::Shared,
     tasks::{Record, StoreError, StoredTask, Sweep},
 };
@@ -57,6 +57,8 @@ async fn sweep_for_ever(
             tasks.sweep().await
         };
         was_down = swept.is_err();
+        let unreported = std::mem::take(&mut *lock(&tasks.hub.unreported));
+        unreported.iter().for_each(|id| tasks.server.report_task(id));
         drop(tasks);
         sleep(&*runtime, swept.unwrap_or(lease / 4)).await;
     }
@@ -68,7 +70,11 @@ impl Tasks {
         let now = self.now();
         let (due, mut has_moved) = (self.store(move |store| store.due(now, BATCH)).await?, false);
         for id in &due {
-            has_moved |= self.attend(id.as_str().into()).await?;
+            // A full store gets its room back only if the sweep goes on to what has expired.
+            match self.attend(id.as_str().into()).await {
+                Err(error) if error.is_unavailable() => return Err(error),
+                outcome => has_moved |= outcome == Ok(true),
+            }
         }
         Ok(if has_moved && due.len() == BATCH {
             std::time::Duration::from_millis(1)
@@ -97,8 +103,12 @@ impl Tasks {
                     return Ok(false);
                 };
                 let mut loaded = Loaded { version, task };
-                if self.swap(&id, &mut loaded).await? {
+                let swapped = self.swap(&id, &mut loaded).await;
+                // A write that has failed may have been made.
+                if swapped != Ok(false) {
                     self.announce(&id);
+                }
+                if swapped? {
                     seat.into_iter().for_each(|seat| {
                         self.runtime.spawn(Box::pin(seat.work(id.clone(), loaded.clone())))
                     });

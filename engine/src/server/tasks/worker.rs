@@ -5,22 +5,18 @@ use std::{
     pin::pin,
     sync::{Arc, Mutex},
     task::{Context, Poll},
-    time::Duration,
 };
 
 use super::{Loaded, Tasks, Updated};
 use crate::{
     codec::{Frame, Incoming, Outcome},
-    machine::{Delivery, Lane},
+    machine::{Change, Delivery, Lane},
     questions::Journal,
-    runtime::{Cancellation, lock, sleep, within},
+    runtime::{Cancellation, lock, within},
     server::driver::{Driver, take_turns},
     tasks::{Ending, StoredTask},
     wire::{RpcError, method},
 };
-
-/// The longest pause before a result is offered to the store again.
-const MAX_PAUSE: Duration = Duration::from_secs(1);
 
 /// What a run shares with its handler.
 pub(in crate::server) struct Run {
@@ -30,6 +26,7 @@ pub(in crate::server) struct Run {
     pub(in crate::server) ending: Mutex<Option<Ending>>,
     /// The message of its latest progress.
     message: Mutex<Option<String>>,
+    expires: u64,
 }
 
 /// Room for one run in this process.
@@ -74,8 +71,8 @@ impl Seat {
 
     async fn run_and_record(&self, id: &Arc<str>, number: u32, loaded: Loaded) -> Option<()> {
         let (ending, message) = Default::default();
-        let run =
-            Arc::new(Run { id: id.clone(), journal: loaded.task.journal.clone(), ending, message });
+        let (journal, expires) = (loaded.task.journal.clone(), loaded.task.expires);
+        let run = Arc::new(Run { id: id.clone(), journal, ending, message, expires });
         let mut driver = Driver::for_run(self.tasks.server.clone(), run.clone()).ok()?;
         let request = format!(
             r#"{{"jsonrpc":"2.0","id":0,"method":"{}","params":{}}}"#,
@@ -93,12 +90,11 @@ impl Seat {
         let ending = {
             let mut holding = pin!(async {
                 loop {
-                    within(
-                        &*self.tasks.runtime,
-                        self.tasks.hub.options.lease / 3,
-                        nudge.listener(),
-                    )
-                    .await;
+                    let pause = self.tasks.hub.options.lease / 3;
+                    if within(&*self.tasks.runtime, pause, nudge.listener()).await.is_some() {
+                        // Someone else has written it.
+                        *lock(&known) = None;
+                    }
                     nudge = self.listen();
                     if !self.renew(&run, number, &known).await {
                         return;
@@ -114,7 +110,7 @@ impl Seat {
         drop(driver);
         let known = lock(&known).take();
         self.tasks.server.shared.closed.check().ok()?;
-        self.record(id, number, known, ending).await;
+        self.record(&run, number, known, ending).await;
         Some(())
     }
 
@@ -137,30 +133,30 @@ impl Seat {
             Ok(Updated::Changed(loaded)) => {
                 *lock(known) = Some(loaded);
                 if message.is_some() {
-                    tasks.announce(&run.id);
+                    // Not `announce`, whose nudge would have this run write again at once.
+                    tasks.server.report_task(&run.id);
+                    tasks.server.relay(&Change::Task(run.id.clone()));
                 }
                 true
             }
             Ok(Updated::Unchanged | Updated::Gone) => false,
-            Err(_) => true,
+            Err(_) => {
+                let mut latest = lock(&run.message);
+                *latest = latest.take().or(message);
+                tasks.now() < run.expires
+            }
         }
     }
 
     /// Offers the ending until the store takes it, or the task is no longer ours.
-    async fn record(
-        &self,
-        id: &Arc<str>,
-        number: u32,
-        mut known: Option<Loaded>,
-        mut ending: Ending,
-    ) {
-        let (tasks, began) = (&self.tasks, self.tasks.runtime.now().tick());
+    async fn record(&self, run: &Run, number: u32, mut known: Option<Loaded>, mut ending: Ending) {
+        let (id, tasks, began) = (&run.id, &self.tasks, self.tasks.runtime.now().tick());
         let (options, waited) = (&tasks.hub.options, || tasks.runtime.now().tick().since(began));
         while let Err(error) = tasks
             .update(id, known.take(), |task| task.end_run(number, tasks.now(), ending.clone()))
             .await
         {
-            if waited() > options.ttl {
+            if tasks.now() >= run.expires {
                 return;
             }
             if error.is_full() && waited() > options.lease {
@@ -174,7 +170,7 @@ impl Seat {
                     .update(id, None, |task| task.renew(number, tasks.now(), tasks.lease(), None))
                     .await,
             );
-            sleep(&*tasks.runtime, (options.lease / 8).min(MAX_PAUSE)).await;
+            tasks.pause().await;
         }
         tasks.announce(id);
     }
