@@ -1,0 +1,112 @@
+//! A store and a bus that fail on demand.
+
+use crate::*;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Fault {
+    #[default]
+    None,
+    Down,
+    /// It is down from its next new record or change on.
+    DownAtWrite,
+    Panics,
+    /// It takes no new record and no change, but still removes.
+    Full,
+    /// It makes a new record or a change, and reports a failure.
+    Ambiguous,
+    /// The same, and is down from then on.
+    AmbiguousThenDown,
+}
+
+#[derive(Clone)]
+pub struct Faulty {
+    inner: MemoryStore,
+    fault: Arc<Mutex<Fault>>,
+}
+
+impl Faulty {
+    pub fn new(inner: &MemoryStore) -> Self {
+        Self { inner: inner.clone(), fault: Arc::default() }
+    }
+
+    pub fn set(&self, fault: Fault) {
+        *self.fault.lock().unwrap() = fault;
+    }
+
+    /// The ids of all its records, whatever its fault.
+    pub fn ids(&self) -> Vec<String> {
+        self.inner.due(u64::MAX, usize::MAX).unwrap()
+    }
+
+    pub fn record(&self, id: &str) -> Record {
+        self.inner.load(id).unwrap().unwrap()
+    }
+
+    fn reach(&self) -> Result<Fault, StoreError> {
+        let fault = *self.fault.lock().unwrap();
+        match fault {
+            Fault::Down => Err(StoreError::unavailable("db.internal refuses")),
+            Fault::Panics => panic!("db.internal is on fire"),
+            fault => Ok(fault),
+        }
+    }
+
+    fn write(&self, write: impl FnOnce() -> Result<bool, StoreError>) -> Result<bool, StoreError> {
+        let timeout = Err(StoreError::unavailable("db.internal timed out"));
+        match self.reach()? {
+            Fault::Full => Err(StoreError::full("db.internal has no disk")),
+            Fault::DownAtWrite => {
+                self.set(Fault::Down);
+                timeout
+            }
+            Fault::Ambiguous => write().and(timeout),
+            Fault::AmbiguousThenDown => {
+                self.set(Fault::Down);
+                write().and(timeout)
+            }
+            _ => write(),
+        }
+    }
+}
+
+impl TaskStore for Faulty {
+    fn create(&self, id: &str, record: &Record) -> Result<bool, StoreError> {
+        self.write(|| self.inner.create(id, record))
+    }
+
+    fn load(&self, id: &str) -> Result<Option<Record>, StoreError> {
+        self.reach().and_then(|_| self.inner.load(id))
+    }
+
+    fn swap(&self, id: &str, version: u64, record: &Record) -> Result<bool, StoreError> {
+        self.write(|| self.inner.swap(id, version, record))
+    }
+
+    fn remove(&self, id: &str, version: u64) -> Result<bool, StoreError> {
+        self.reach().and_then(|_| self.inner.remove(id, version))
+    }
+
+    fn due(&self, now: u64, limit: usize) -> Result<Vec<String>, StoreError> {
+        self.reach().and_then(|_| self.inner.due(now, limit))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Bus {
+    pub sinks: Arc<Mutex<Vec<ChangeSink>>>,
+    pub is_down: Arc<Mutex<bool>>,
+}
+
+impl ChangeBus for Bus {
+    fn publish(&self, message: &str) -> Result<(), StoreError> {
+        if *self.is_down.lock().unwrap() {
+            return Err(StoreError::unavailable("the bus is down"));
+        }
+        self.sinks.lock().unwrap().iter().for_each(|sink| sink.deliver(message));
+        Ok(())
+    }
+
+    fn subscribe(&self, sink: ChangeSink) {
+        self.sinks.lock().unwrap().push(sink);
+    }
+}

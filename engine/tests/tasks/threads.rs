@@ -1,0 +1,48 @@
+//! Synchronous handlers and a store that may block, on the system's threads.
+
+use std::{sync::mpsc, time::Duration};
+
+use mcp_engine::{
+    client::Client,
+    runtime::{Deferred, System},
+};
+
+use crate::*;
+
+fn connect(tool: Tool) -> (Client, Faulty) {
+    let store = Faulty::new(&MemoryStore::default());
+    let options = TaskOptions::new().store(store.clone()).poll_interval(Duration::ZERO);
+    let server = Server::builder("shop", "1").tasks(options).tool("t", tool).build().unwrap();
+    (polling::host(&System::new()).connect(server).wait().unwrap(), store)
+}
+
+#[test]
+fn a_synchronous_handler_asks_before_and_after_it_becomes_a_task() {
+    let tool = Tool::new(|cx: Context| {
+        let first = cx.elicit::<Who>("who", "Who?").wait()?.accepted().unwrap().name;
+        cx.become_task().wait()?;
+        let second = cx.elicit::<Who>("who", "Who else?").wait()?.accepted().unwrap().name;
+        Ok(format!("{first} {second} {}", cx.task_id().unwrap()))
+    });
+    let (client, store) = connect(tool.task(TaskMode::new().deferred()));
+    let result = client.call_tool("t", ()).wait().unwrap();
+    assert_eq!(result.text(), format!("Ada Ada {}", only(store.ids())));
+}
+
+#[test]
+fn a_synchronous_handler_sees_a_cancel_and_its_late_result_is_dropped() {
+    let (note, notes) = mpsc::channel();
+    let tool = Tool::new(move |cx: Context| {
+        note.send("started").unwrap();
+        note.send(if cx.sleep(seconds(60)).wait().is_err() { "cancelled" } else { "slept" })
+            .unwrap();
+        "late"
+    });
+    let (client, _) = connect(tool.task(TaskMode::new()));
+    let starter = client.clone();
+    let id = Deferred::new(async move { polling::start(&starter, "t", json!({})).await }).wait();
+    assert_eq!(notes.recv(), Ok("started"));
+    client.cancel_task(&id).wait().unwrap();
+    assert_eq!(notes.recv(), Ok("cancelled"));
+    assert_eq!(client.get_task(&id).wait().unwrap().status.as_str(), "cancelled");
+}
