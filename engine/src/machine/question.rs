@@ -8,7 +8,7 @@ use crate::{
     version::Revision,
     wire::{
         ClientCapabilities, ElicitationCapability, InputRequest, Object, RootsCapability, RpcError,
-        SamplingCapability, excerpt, method,
+        SamplingCapability, content, excerpt, method,
     },
 };
 
@@ -93,6 +93,19 @@ impl Revision {
             }
         }
         Ok(())
+    }
+
+    /// Where a model's answer holds only one block, several blocks become their text.
+    pub(super) fn convert_sample(self, answer: &mut Value) {
+        self.convert(Shape::Message, answer);
+        if let Some(blocks) = answer["content"].as_array()
+            && !self.has(Feature::RichQuestions)
+        {
+            answer["content"] = match &blocks[..] {
+                [block] => block.clone(),
+                blocks => content::text(content::join_text(blocks)),
+            };
+        }
     }
 
     /// Where a message holds only one block, several blocks become several messages.

@@ -133,12 +133,13 @@ impl Revision {
         revisions.contains(&self)
     }
 
-    /// Whether a request may name `method`. One that is not listed belongs to every revision.
+    /// Whether a message may name `method`. One that is not listed belongs to every revision.
     pub(crate) fn has_method(self, method: &str) -> bool {
         let revisions = match method {
             method::INITIALIZE
             | method::PING
             | method::LOGGING_SET_LEVEL
+            | method::NOTIFICATIONS_ROOTS_LIST_CHANGED
             | method::RESOURCES_SUBSCRIBE
             | method::RESOURCES_UNSUBSCRIBE => V2024_11_05..=V2025_11_25,
             method::ELICITATION_CREATE => V2025_06_18..=LATEST,

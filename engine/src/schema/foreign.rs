@@ -9,17 +9,32 @@ const SCHEMA_BYTES: usize = 256 * 1024;
 const REGEX_BYTES: usize = 1 << 20;
 const PATTERNS: usize = 64;
 /// How many times some part of the schema may meet some part of the value.
-const STEPS: usize = 4_000_000;
+const STEPS: usize = 8_000_000;
 const DEPTH: usize = 256;
+const TOO_COSTLY: &str = "its schema is too costly to check";
 
 /// What is wrong with `value`, or why it cannot be told. Nothing is fetched, and patterns run on an
 /// engine that never backtracks.
 pub(crate) fn check_foreign(schema: &Value, value: &Value) -> Result<(), String> {
-    let text = schema.to_string();
-    if text.len() > SCHEMA_BYTES || text.matches(r#""pattern"#).count() > PATTERNS {
+    let patterns = nodes(schema).map(|it| {
+        usize::from(it["pattern"].is_string())
+            + it["patternProperties"].as_object().map_or(0, |all| all.len())
+    });
+    if schema.to_string().len() > SCHEMA_BYTES || patterns.sum::<usize>() > PATTERNS {
         return Err(format!(
             "its schema is longer than {SCHEMA_BYTES} bytes, or has over {PATTERNS} patterns"
         ));
+    }
+    // Under an id, a reference would lead elsewhere than the estimate thinks.
+    let id = if schema["$schema"].as_str().is_some_and(|it| it.contains("draft-04")) {
+        "id"
+    } else {
+        "$id"
+    };
+    let is_root =
+        |it: &Value| it[id].is_string() || it["$schema"].is_string() && it["id"].is_string();
+    if nodes(schema).skip(1).any(is_root) {
+        return Err("its schema holds another".into());
     }
     Estimate { root: schema, steps: STEPS }.walk(schema, value, DEPTH)?;
     let patterns = PatternOptions::regex().size_limit(REGEX_BYTES).dfa_size_limit(REGEX_BYTES);
@@ -33,6 +48,43 @@ pub(crate) fn check_foreign(schema: &Value, value: &Value) -> Result<(), String>
     })
 }
 
+/// `root` first, and then all that it holds.
+fn nodes(root: &Value) -> impl Iterator<Item = &Value> {
+    let mut pending = vec![root];
+    std::iter::from_fn(move || pending.pop().inspect(|node| pending.extend(parts(node))))
+}
+
+fn parts(value: &Value) -> impl Iterator<Item = &Value> {
+    let members = value.as_object().into_iter().flat_map(|it| it.values());
+    value.as_array().into_iter().flatten().chain(members)
+}
+
+/// The JSON pointer in a reference to a part of the same schema.
+fn pointer(reference: &str) -> Option<String> {
+    let mut pieces = reference.strip_prefix('#')?.split('%');
+    let mut bytes = Vec::from(pieces.next()?);
+    for piece in pieces {
+        bytes.push(u8::from_str_radix(piece.get(..2)?, 16).ok()?);
+        bytes.extend(piece[2..].bytes());
+    }
+    // Readers differ on whether an encoded slash separates.
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|it| it.matches('/').count() == reference.matches('/').count())
+}
+
+/// The steps that it takes to read all of a value.
+fn weight(value: &Value) -> usize {
+    1 + match value {
+        Value::String(text) => text.len() / 64,
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(members) => {
+            members.iter().map(|(name, it)| name.len() / 64 + weight(it)).sum()
+        }
+        _ => 0,
+    }
+}
+
 /// Goes every way that a validator might, since references let a short schema take for ever.
 struct Estimate<'a> {
     root: &'a Value,
@@ -40,27 +92,32 @@ struct Estimate<'a> {
 }
 
 impl Estimate<'_> {
+    fn spend(&mut self, steps: usize) -> Result<(), String> {
+        self.steps = self.steps.checked_sub(steps).ok_or(TOO_COSTLY)?;
+        Ok(())
+    }
+
     fn walk(&mut self, schema: &Value, value: &Value, depth: usize) -> Result<(), String> {
-        let too_costly = || "its schema is too costly to check".to_owned();
-        let cost = 1 + value.as_str().map_or(0, |text| text.len() / 64);
-        self.steps = self.steps.checked_sub(cost).ok_or_else(too_costly)?;
-        let depth = depth.checked_sub(1).ok_or_else(too_costly)?;
+        self.spend(1 + value.as_str().map_or(0, |text| text.len() / 64))?;
+        let depth = depth.checked_sub(1).ok_or(TOO_COSTLY)?;
         if let Value::Array(schemas) = schema {
             return schemas.iter().try_for_each(|schema| self.walk(schema, value, depth));
         }
-        let parts = || {
-            value
-                .as_array()
-                .into_iter()
-                .flatten()
-                .chain(value.as_object().into_iter().flat_map(|it| it.values()))
-        };
+        // To learn what is unevaluated, a validator goes through the other keywords again.
+        let repeats =
+            ["unevaluatedItems", "unevaluatedProperties"].iter().filter_map(|it| schema.get(it));
+        (0..=repeats.count()).try_for_each(|_| self.apply(schema, value, depth))
+    }
+
+    fn apply(&mut self, schema: &Value, value: &Value, depth: usize) -> Result<(), String> {
+        let names = || value.as_object().into_iter().flat_map(|it| it.keys());
         for (keyword, inner) in schema.as_object().into_iter().flatten() {
             let named = || inner.as_object().into_iter().flatten();
+            self.spend(1)?;
             match keyword.as_str() {
                 "$ref" => {
-                    let target =
-                        inner.as_str().and_then(|it| self.root.pointer(it.strip_prefix('#')?));
+                    self.spend(inner.as_str().map_or(0, str::len))?;
+                    let target = inner.as_str().and_then(|it| self.root.pointer(&pointer(it)?));
                     let foreign = || {
                         format!(
                             "its schema refers to {}, which is no part of it",
@@ -72,8 +129,10 @@ impl Estimate<'_> {
                 "$dynamicRef" | "$recursiveRef" => {
                     return Err(format!("its schema uses `{keyword}`"));
                 }
-                "$id" if !std::ptr::eq(schema, self.root) => {
-                    return Err("its schema holds another".into());
+                "const" | "enum" | "required" | "dependentRequired" => self.spend(weight(inner))?,
+                "uniqueItems" => self.spend(weight(value))?,
+                "propertyNames" => {
+                    names().try_for_each(|name| self.walk(inner, &name.as_str().into(), depth))?;
                 }
                 "properties" => {
                     for (name, schema) in named() {
@@ -89,11 +148,11 @@ impl Estimate<'_> {
                 }
                 "patternProperties" => {
                     named().try_for_each(|(_, it)| {
-                        parts().try_for_each(|part| self.walk(it, part, depth))
+                        self.spend(names().map(|name| name.len() / 64).sum())?;
+                        parts(value).try_for_each(|part| self.walk(it, part, depth))
                     })?;
                 }
-                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" | "enum"
-                | "required" => {
+                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => {
                     self.walk(inner, value, depth)?;
                 }
                 "items"
@@ -101,11 +160,9 @@ impl Estimate<'_> {
                 | "additionalItems"
                 | "unevaluatedItems"
                 | "contains"
-                | "uniqueItems"
                 | "additionalProperties"
-                | "unevaluatedProperties"
-                | "propertyNames" => {
-                    parts().try_for_each(|part| self.walk(inner, part, depth))?;
+                | "unevaluatedProperties" => {
+                    parts(value).try_for_each(|part| self.walk(inner, part, depth))?;
                 }
                 _ => {}
             }

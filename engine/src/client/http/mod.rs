@@ -135,6 +135,9 @@ impl Link for HttpLink {
         for request in driver.orders.abandoned.drain(..) {
             self.requests.remove(&request).iter().for_each(Cancellation::cancel);
         }
+        if self.stage == Stage::Deaf && driver.machine.wants_notifications() {
+            self.listen();
+        }
         let mut line = Vec::new();
         while self.stage != Stage::Confirming
             && self.notices < MAX_NOTICES

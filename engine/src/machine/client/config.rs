@@ -2,8 +2,9 @@
 
 use crate::{
     Limits,
+    machine::rules::Feature,
     version::{Era, Revision, TASKS_EXTENSION},
-    wire::{ClientCapabilities, Implementation, LoggingLevel, Object},
+    wire::{ClientCapabilities, Implementation, LoggingLevel, Object, method},
 };
 
 /// What a [`ClientMachine`](super::ClientMachine) must know of the way to its server.
@@ -79,8 +80,17 @@ impl ClientConfig {
         self.revisions.iter().copied().find(|revision| revision.era() == era)
     }
 
-    pub(super) fn declared(&self) -> ClientCapabilities {
+    pub(super) fn declared(&self, revision: Revision) -> ClientCapabilities {
         let mut capabilities = self.capabilities.clone();
+        // Where there are no modes, any elicitation means forms.
+        capabilities.elicitation.take_if(|it| {
+            it.form.is_none() && it.url.is_some() && !revision.has(Feature::RichQuestions)
+        });
+        if let Some(roots) = &mut capabilities.roots
+            && !revision.has_method(method::NOTIFICATIONS_ROOTS_LIST_CHANGED)
+        {
+            roots.list_changed = None;
+        }
         capabilities
             .extensions
             .get_or_insert_default()

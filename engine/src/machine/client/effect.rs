@@ -6,10 +6,11 @@ use serde::de::DeserializeOwned;
 
 use super::ClientError;
 use crate::{
-    machine::{Change, Diagnostic, QuestionId},
+    machine::{Change, Diagnostic, QuestionId, rules::Shape},
     version::Revision,
     wire::{
         Implementation, InputRequest, Notification, ProgressParams, RequestId, ServerCapabilities,
+        method,
     },
 };
 
@@ -110,6 +111,15 @@ pub struct ServerInfo {
     pub implementation: Option<Implementation>,
     /// Its advice for the model.
     pub instructions: Option<String>,
+}
+
+impl ServerInfo {
+    /// The first revision has completion, and no capability with which to declare it.
+    pub(super) fn offers(&self, method: &str) -> bool {
+        let mut undeclarable = self.revision.missing_fields(Shape::ServerCapabilities);
+        self.capabilities.permits(method)
+            || method == method::COMPLETION_COMPLETE && undeclarable.any(|it| it == "completions")
+    }
 }
 
 /// What the machine has just written.

@@ -154,9 +154,10 @@ impl ClientMachine {
         self.answered(question, outcome);
     }
 
-    /// Sends a notification, and says whether it could: that needs an agreed revision.
+    /// Sends a notification, and says whether it could: that needs an agreed revision that has it.
     pub fn notify(&mut self, notification: Notification) -> bool {
         let revision = self.server().map(|server| server.revision);
+        let revision = revision.filter(|revision| revision.has_method(&notification.method));
         revision.map(|revision| self.outbox.message(Some(revision), notification)).is_some()
     }
 

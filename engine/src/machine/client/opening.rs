@@ -67,7 +67,7 @@ impl ClientMachine {
     fn try_revision(&mut self, mut opening: Opening, revision: Revision) {
         let (id, config) = (self.mint(), &*self.config);
         let info = revision.render(Shape::Implementation, &config.info);
-        let capabilities = revision.render(Shape::ClientCapabilities, &config.declared());
+        let capabilities = revision.render(Shape::ClientCapabilities, &config.declared(revision));
         opening.patience = None;
         if revision.era() == Era::Modern {
             self.modern_meta = self.introduction(revision);
@@ -93,14 +93,11 @@ impl ClientMachine {
 
     /// What every modern request says in its `_meta`.
     fn introduction(&self, revision: Revision) -> String {
-        let mut introduction = json!({
+        let introduction = json!({
             meta::PROTOCOL_VERSION: revision.as_str(),
-            meta::CLIENT_CAPABILITIES: self.config.declared(),
+            meta::CLIENT_CAPABILITIES: self.config.declared(revision),
             meta::CLIENT_INFO: self.config.info,
         });
-        if let Some(level) = &self.config.log_level {
-            introduction[meta::LOG_LEVEL] = json!(level);
-        }
         inside(introduction.to_string())
     }
 
@@ -169,7 +166,8 @@ impl ClientMachine {
             _ if opening.initialize.is_some() => self.phase = Phase::Opening(opening),
             (None, Some(revision)) => self.try_revision(opening, revision),
             (None, None) => self.close_with(ClientError::protocol(format!(
-                "the server seems to speak only revisions with `initialize`, and this client none of them ({cause})"
+                "the server seems to speak only revisions with `initialize`, and this client only {:?} ({cause})",
+                self.config.revisions,
             ))),
         }
     }

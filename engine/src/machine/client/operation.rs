@@ -9,7 +9,7 @@ use super::ClientError;
 use crate::{
     codec::Params,
     machine::Change,
-    wire::{meta, method},
+    wire::{Object, meta, method},
 };
 
 /// One thing for a [`ClientMachine`](super::ClientMachine) to do, in however many requests it takes.
@@ -38,7 +38,8 @@ pub(super) enum Goal {
 
 impl Operation {
     /// A request, followed to its final result: questions are answered and a task is polled. For
-    /// one of the four lists that is all its pages as one, less any malformed entry.
+    /// one of the four lists that is all its pages as one, less any malformed entry; with a
+    /// `cursor` of your own it is that one page, as it came.
     pub fn request(method: impl Into<Cow<'static, str>>) -> Self {
         Self {
             method: method.into(),
@@ -93,11 +94,12 @@ impl Operation {
         Ok(self)
     }
 
-    /// Adds an entry to `_meta`, unless the machine sets that key itself.
+    /// Sets an entry of `_meta`, unless the machine sets that key itself.
     pub fn meta(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
         if !is_reserved(key) {
-            let separator = if self.meta.is_empty() { "" } else { "," };
-            self.meta.extend([separator, &inside(json!({key: value.into()}).to_string())]);
+            let mut entries = parse(&self.meta);
+            entries.insert(key.into(), value.into());
+            self.meta = inside(json!(entries).to_string());
         }
         self
     }
@@ -140,6 +142,15 @@ impl Operation {
 fn is_reserved(key: &str) -> bool {
     [meta::PROGRESS_TOKEN, meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO]
         .contains(&key)
+}
+
+/// Whether the inside of an object has a value for `key`.
+pub(super) fn has_key(members: &str, key: &str) -> bool {
+    members.contains(key) && parse(members).contains_key(key)
+}
+
+fn parse(members: &str) -> Object {
+    serde_json::from_str(&format!("{{{members}}}")).unwrap_or_default()
 }
 
 /// The text of an object, or of none, without its braces.

@@ -21,6 +21,8 @@ pub(super) struct Pages {
     /// The inside of the array so far.
     entries: String,
     cursors: BTreeSet<String>,
+    /// The entries of its first page, as they came.
+    first: Option<String>,
     /// The size of all its pages.
     bytes: usize,
     /// When the first of them goes stale.
@@ -48,8 +50,13 @@ impl ClientMachine {
         };
         let (limits, has_headers) =
             (&self.config.limits, self.config.channel == Channel::Exchanges);
-        let entries = page.raw(field).map_err(malformed)?.map_or("[]", RawValue::get);
-        let cursor = page.text("nextCursor").map_err(malformed)?;
+        let mut entries = page.raw(field).map_err(malformed)?.map_or("[]", RawValue::get);
+        let mut cursor = page.text("nextCursor").map_err(malformed)?;
+        if pages.has_started_over(entries, cursor.as_deref()) {
+            (entries, cursor) = ("[]", None);
+        } else if cursor.is_some() {
+            pages.first.get_or_insert_with(|| entries.to_owned());
+        }
         pages.bytes += entries.len() + cursor.as_deref().map_or(0, str::len);
         if pages.bytes > limits.message_bytes || pages.cursors.len() >= limits.list_pages {
             return Err(ClientError::protocol(format!(
@@ -73,8 +80,7 @@ impl ClientMachine {
                 Diagnostic::BadInput(RpcError::invalid_params(fault)),
             );
         }
-        // Some servers end a list with an empty cursor, and take one as the start.
-        if let Some(cursor) = cursor.filter(|cursor| !cursor.is_empty()) {
+        if let Some(cursor) = cursor {
             if !pages.cursors.insert(cursor.to_string()) {
                 return Err(ClientError::protocol(format!(
                     "the server repeats the cursor `{}`",
@@ -97,6 +103,13 @@ impl ClientMachine {
 }
 
 impl Pages {
+    /// An empty cursor must be followed, but some servers end a list with it and take it as the start.
+    fn has_started_over(&self, entries: &str, cursor: Option<&str>) -> bool {
+        self.cursors.contains("")
+            && self.first.as_deref() == Some(entries)
+            && cursor.is_some_and(|cursor| self.cursors.contains(cursor))
+    }
+
     fn add(&mut self, method: &str, entry: &str, has_headers: bool) -> Result<(), String> {
         match method {
             method::TOOLS_LIST => {

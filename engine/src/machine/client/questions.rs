@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     codec::Params,
-    machine::{QuestionId, rules::Shape},
+    machine::QuestionId,
     version::{Era, Revision},
     wire::{
         InputRequest, InputRequiredResult, Object, RequestId, Response, RpcError, excerpt, method,
@@ -139,8 +139,9 @@ impl ClientMachine {
         let question = match method {
             // Clients of this era send no responses at all.
             _ if is_modern => {
-                return self
-                    .diagnose_input(RpcError::invalid_request("A modern server sends no requests"));
+                return self.diagnose_input(RpcError::invalid_request(
+                    "A modern server sends no requests",
+                ));
             }
             method::PING => return self.reply(id, Ok(json!({}))),
             _ if is_full() => {
@@ -214,7 +215,7 @@ impl ClientMachine {
                 if let (Ok(answer), Some(server)) = (&mut outcome, self.server())
                     && answer.get("model").is_some()
                 {
-                    server.revision.convert(Shape::Message, answer);
+                    server.revision.convert_sample(answer);
                 }
                 self.reply(id, outcome);
             }

@@ -6,7 +6,7 @@ use super::{
     Channel, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation, OperationId,
     Phase, RawResult,
     opening::supported_versions,
-    operation::Goal,
+    operation::{Goal, has_key, inside},
     paging::{self, Pages},
     questions::Round,
     subscriptions::Subscription,
@@ -16,7 +16,7 @@ use crate::{
     Tick,
     codec::Params,
     version::{Era, HEADER_MISMATCH_CODE},
-    wire::{Notification, Object, ResultType, excerpt, method},
+    wire::{Notification, Object, ResultType, excerpt, meta::LOG_LEVEL, method},
 };
 
 /// How often one operation is sent again, for whatever reasons.
@@ -66,7 +66,9 @@ impl ClientMachine {
         let work = match &spec.goal {
             Goal::Changes(_) => Work::Subscription(Box::default()),
             Goal::EndOfTask(task) => Work::Task(Polling::new(task.clone(), false, &mut spec)),
-            _ if paging::field(&spec.method).is_some() => Work::Pages(Box::default()),
+            _ if paging::field(&spec.method).is_some() && !has_key(&spec.members, "cursor") => {
+                Work::Pages(Box::default())
+            }
             _ => Work::Plain,
         };
         let (timeout, generation) = (spec.timeout, self.cache.generation);
@@ -132,7 +134,7 @@ impl ClientMachine {
         let request = self.mint();
         let Some(open) = self.open.get_mut(&id) else { return };
         let Operation { method, members, meta, .. } = &open.spec;
-        if !server.revision.has_method(method) || !server.capabilities.permits(method) {
+        if !server.revision.has_method(method) || !server.offers(method) {
             let message =
                 format!("the server does not offer `{method}` in revision {}", server.revision);
             return self.finish(id, Err(ClientError::protocol(message)));
@@ -147,14 +149,20 @@ impl ClientMachine {
         } else {
             String::new()
         };
-        let introduction =
-            if server.revision.era() == Era::Modern { &*self.modern_meta } else { "" };
+        let is_modern = server.revision.era() == Era::Modern;
+        let introduction = if is_modern { &*self.modern_meta } else { "" };
+        let level = match &self.config.log_level {
+            Some(level) if is_modern && !has_key(meta, LOG_LEVEL) => {
+                inside(serde_json::json!({LOG_LEVEL: level}).to_string())
+            }
+            _ => String::new(),
+        };
         self.outbox.request(
             request,
             Some(server.revision),
             method,
             &[members, &open.addition],
-            &[introduction, &token, meta],
+            &[introduction, &level, &token, meta],
         );
         open.request = Some(request);
         self.requests.insert(request, id);

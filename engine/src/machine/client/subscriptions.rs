@@ -129,6 +129,11 @@ impl ClientMachine {
     }
 
     pub(super) fn end_subscription(&mut self, id: OperationId, ended: &Subscription) {
+        // Its own requests could otherwise go out later, with nobody left to undo them.
+        let parts = self.open.iter().filter(|(_, open)| open.owner == Owner::Subscription(id));
+        for part in Vec::from_iter(parts.map(|(part, _)| *part)) {
+            self.forget(part);
+        }
         if !self.session_subscriptions.remove(&id) || self.server().is_none() {
             return;
         }
@@ -144,6 +149,12 @@ impl ClientMachine {
                 self.begin(request, Owner::Nobody);
             }
         }
+    }
+
+    /// Whether anybody waits for the session's notifications.
+    #[cfg(feature = "http-client")]
+    pub(crate) fn wants_notifications(&self) -> bool {
+        !self.session_subscriptions.is_empty()
     }
 
     /// The session's notifications can no longer arrive.

@@ -94,6 +94,9 @@ impl ClientMachine {
         let is_working = status.is_some_and(|status| status == TaskStatus::WORKING.as_str());
         let pause = if is_working { polling.interval } else { Duration::ZERO };
         (open.work, open.addition) = (Work::Task(polling), String::new());
+        if open.spec.timeout.is_none() {
+            self.set_deadline(id, Some(pause.saturating_add(self.config.limits.call_timeout)));
+        }
         self.send_after(id, pause);
         Ok(())
     }
