@@ -7,6 +7,7 @@
 //! MCP_SPEC_DIR=/path/to/schema cargo test --workspace --test spec -- --ignored
 //! ```
 
+mod client;
 mod examples;
 mod offers;
 mod output;

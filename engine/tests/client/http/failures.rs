@@ -1,0 +1,121 @@
+//! Statuses, bounds and redirects.
+
+use super::*;
+
+#[test]
+fn a_4xx_without_a_modern_error_leads_to_initialize() {
+    for status in [400, 404, 405, 406, 422] {
+        let client = Web::new().connect(host(), move |it| {
+            (it.name() == "server/discover").then(|| reply(status, "text/html", "<p>No"))
+        });
+        assert_eq!(client.unwrap().server().revision, LEGACY);
+    }
+}
+
+#[test]
+fn an_error_that_is_not_json_rpc_is_reported_by_its_status() {
+    for (status, kind) in [
+        (401, Authorization),
+        (403, Authorization),
+        (404, Transport),
+        (429, Transport),
+        (502, Transport),
+        (200, Protocol),
+    ] {
+        let web = Web::new();
+        let client = web.ready(MODERN, move |it| {
+            (it.name() == "tools/call").then(|| reply(status, "text/html", "<p>Oops"))
+        });
+        let error = assert_fails(web.call(&client), kind, &[&format!("HTTP {status}"), "Oops"]);
+        assert_eq!((error.status(), web.seen.take().len()), (Some(status), 1));
+        assert!(client.failure().is_none());
+    }
+}
+
+#[test]
+fn a_json_rpc_error_is_kept_with_its_status() {
+    let web = Web::new();
+    let client = web.ready(MODERN, |it| {
+        (it.name() == "tools/call")
+            .then(|| reply(400, "application/json", error(&it.message, -32021, json!(1))))
+    });
+    let error = assert_fails(web.call(&client), Protocol, &["HTTP 400"]);
+    assert_eq!(error.rpc_error().unwrap().code, -32021);
+}
+
+#[test]
+fn a_network_failure_is_the_transports_and_causes_no_fallback() {
+    let web = Web::new();
+    let outcome = web.via(host(), |_| Box::pin(async { Err(io::Error::other("refused")) }));
+    assert_fails(outcome, Transport, &["refused"]);
+    assert_eq!(web.seen.take().len(), 1);
+}
+
+#[test]
+fn a_body_or_an_event_that_never_ends_is_cut_off() {
+    for kind in ["application/json", "text/event-stream"] {
+        let (web, endless) = (Web::new(), Open::default().write(&"x".repeat(6000), false));
+        let client = web
+            .ready(LEGACY, move |it| (it.name() == "tools/call").then(|| endless.reply(200, kind)));
+        assert_fails(web.call(&client), Protocol, &["5000 bytes"]);
+    }
+}
+
+#[test]
+fn a_server_that_forgets_every_session_causes_no_loop() {
+    let web = Web::new();
+    let client =
+        web.ready(LEGACY, |it| it.header("mcp-session-id").map(|_| reply(404, "text/plain", "")));
+    assert_fails(web.call(&client), Transport, &["keeps forgetting"]);
+    web.clock.advance(100);
+    assert_eq!(names(&web.seen.take()).iter().filter(|it| **it == "tools/call").count(), 4);
+}
+
+#[test]
+fn a_redirect_on_the_same_origin_is_followed_with_the_body_and_headers() {
+    let web = Web::new();
+    web.connect(host(), |it| {
+        (it.request.uri() == URL).then(|| with(reply(307, "text/plain", ""), "location", "/mcp/"))
+    })
+    .unwrap();
+    let moved = web.seen.take().remove(1);
+    assert_eq!(
+        (moved.request.uri().path(), moved.name(), moved.header("x-key")),
+        ("/mcp/", "server/discover", Some("hunter2"))
+    );
+}
+
+#[test]
+fn no_redirect_leads_to_another_origin_or_round_in_circles() {
+    for (location, fault) in [
+        ("http://other.invalid/mcp", "another origin"),
+        ("//localhost:81/mcp", "another origin"),
+        ("https://localhost/mcp", "another origin"),
+        ("/mcp", "HTTP 308"),
+    ] {
+        let web = Web::new();
+        let outcome = web.connect(host(), move |_| {
+            Some(with(reply(308, "text/plain", ""), "location", location))
+        });
+        assert_fails(outcome, Transport, &[fault]);
+        assert!(web.seen.take().iter().all(|it| it.request.uri() == URL));
+    }
+}
+
+#[test]
+fn an_unfit_url_or_header_is_refused_without_showing_it() {
+    for target in [
+        HttpTarget::new("http://me:hunter2@localhost/"),
+        HttpTarget::new("ftp://localhost/hunter2"),
+        HttpTarget::new(URL).header("x-key", "hunter2\nx: y"),
+    ] {
+        let web = Web::new();
+        let route = target.via(Fetcher(web.seen.clone(), Mutex::new(|_| unreachable!())));
+        let error = assert_fails(
+            web.clock.run(host().runtime(web.clock.clone()).connect(route)),
+            Transport,
+            &[],
+        );
+        assert!(!format!("{error:?}").contains("hunter2"));
+    }
+}

@@ -1,0 +1,126 @@
+//! Listen streams, and shares of a session's notifications.
+
+use super::*;
+
+fn file() -> Change {
+    Change::Resource("a:1".into())
+}
+
+fn on(stream: &Value, method: &str, mut params: Value) -> Value {
+    params["_meta"][meta::SUBSCRIPTION_ID] = stream["id"].clone();
+    notification(method, params)
+}
+
+fn updated(uri: &str) -> Value {
+    notification("notifications/resources/updated", json!({"uri": uri}))
+}
+
+impl Script {
+    /// Grants only the tools, and gives the request.
+    fn listen(&mut self) -> (OperationId, Value) {
+        let started = self.start(Operation::subscribe([TOOLS, file()]));
+        let stream = self.expect("subscriptions/listen");
+        let granted = json!({"notifications": {"toolsListChanged": true}});
+        self.receive(on(&stream, "notifications/subscriptions/acknowledged", granted));
+        assert!(
+            matches!(only(self.effects()), ClientEffect::Subscribed { changes, .. } if changes == [TOOLS])
+        );
+        (started, stream)
+    }
+
+    fn changes(&mut self) -> Vec<(OperationId, Change)> {
+        let change = |effect| match effect {
+            ClientEffect::Changed { operation, change, .. } => Some((operation, change)),
+            _ => None,
+        };
+        self.effects().into_iter().filter_map(change).collect()
+    }
+}
+
+#[test]
+fn a_stream_hears_only_what_was_granted_to_it_and_has_no_deadline() {
+    let mut script = Script::of(MODERN);
+    let [(first, stream), _] = [script.listen(), script.listen()];
+    assert_eq!(script.machine.poll_timeout(), None);
+    script.receive(on(&stream, TOOLS_CHANGED, json!({})));
+    script.receive(on(&stream, "notifications/resources/updated", json!({"uri": "a:1"})));
+    script.receive(on(&json!({"id": 99}), TOOLS_CHANGED, json!({})));
+    assert_eq!(script.changes(), [(first, TOOLS)]);
+}
+
+#[test]
+fn a_stream_ends_with_a_result_or_a_cancellation_or_both() {
+    for ends in [&[0][..], &[1], &[0, 1], &[1, 0]] {
+        let mut script = Script::of(MODERN);
+        let (_, stream) = script.listen();
+        let messages = [result(&stream, json!({})), support::cancel(stream["id"].clone())];
+        ends.iter().for_each(|at| script.receive(&messages[*at]));
+        assert_eq!(script.outcome().unwrap(), json!({}));
+        script.assert_silent();
+    }
+}
+
+#[test]
+fn a_stream_that_is_never_acknowledged_times_out() {
+    let mut script = Script::of(MODERN);
+    script.start(Operation::subscribe([TOOLS]).timeout(seconds(1)));
+    script.wait(seconds(1));
+    assert_fails(script.outcome(), Deadline, &["subscriptions/listen"]);
+}
+
+#[test]
+fn a_subscription_to_what_is_not_offered_fails_unsent() {
+    for (revision, changes) in [LEGACY, MODERN]
+        .into_iter()
+        .flat_map(|it| [(it, vec![Change::List(List::Prompts)]), (it, vec![TOOLS, file()])])
+    {
+        let mut script = Script::ready(config(), revision, json!({"tools": {"listChanged": true}}));
+        script.start(Operation::subscribe(changes));
+        assert_fails(script.outcome(), Protocol, &["does not offer"]);
+        script.assert_silent();
+    }
+}
+
+#[test]
+fn a_legacy_resource_is_unsubscribed_when_its_last_subscriber_leaves() {
+    let mut script = Script::of(LEGACY);
+    let [first, second] = [(); 2].map(|()| script.start(Operation::subscribe([file()])));
+    (0..2).for_each(|_| drop(script.reply("resources/subscribe", json!({}))));
+    script.machine.cancel(script.now, first);
+    script.assert_silent();
+    ["a:1", "a:12"].into_iter().for_each(|uri| script.receive(updated(uri)));
+    assert_eq!(script.changes(), [(second, file())]);
+    script.machine.cancel(script.now, second);
+    assert_eq!(script.expect("resources/unsubscribe")["params"]["uri"], "a:1");
+}
+
+#[test]
+fn a_refused_legacy_subscription_fails() {
+    let mut script = Script::of(LEGACY);
+    script.start(Operation::subscribe([file()]));
+    script.refuse("resources/subscribe", -32002, json!(null));
+    assert_fails(script.outcome(), Protocol, &["-32002"]);
+}
+
+#[test]
+fn a_new_session_renews_a_subscription_and_counts_all_of_it_as_changed() {
+    let mut script = Script::of(LEGACY);
+    let started = script.start(Operation::subscribe([TOOLS, file()]));
+    script.reply("resources/subscribe", json!({}));
+    script.machine.session_lost(script.now);
+    script.reply("initialize", greeting(LEGACY, everything()));
+    script.expect("notifications/initialized");
+    script.reply("resources/subscribe", json!({}));
+    assert_eq!(script.changes(), [(started, TOOLS), (started, file())]);
+}
+
+#[test]
+fn a_subscription_that_is_dropped_while_the_session_is_lost_is_not_renewed() {
+    let mut script = Script::of(LEGACY);
+    let started = script.start(Operation::subscribe([file()]));
+    script.machine.session_lost(script.now);
+    script.machine.cancel(script.now, started);
+    script.reply("initialize", greeting(LEGACY, everything()));
+    script.expect("notifications/initialized");
+    script.assert_silent();
+}

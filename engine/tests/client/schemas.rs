@@ -1,0 +1,106 @@
+//! `call_tool_as` against an output schema that the server wrote, and so may be hostile.
+
+use crate::*;
+
+fn check(schema: Value, value: Value) -> Result<Value, ClientError> {
+    let same = mcp_engine::Tool::new(|input: Value| mcp_engine::Json(input["value"].clone()));
+    let Pair { clock, client, .. } = Pair::join(host(), |it| it.tool("same", same)).unwrap();
+    let tool = wire::Tool::new("same", json!({})).output_schema(schema);
+    clock.run(client.call_tool_as(&tool, json!({"value": value})))
+}
+
+/// Definitions, of which `d0` leads to `last` in 2^`levels` ways.
+fn doubling(levels: usize, last: Value) -> Value {
+    let next = |n: usize| json!({"$ref": format!("#/$defs/d{}", n + 1)});
+    let steps = (0..levels).map(|n| (format!("d{n}"), json!({"allOf": [next(n), next(n)]})));
+    steps.chain([(format!("d{levels}"), last)]).collect()
+}
+
+fn nested_unevaluated() -> Value {
+    (0..40).fold(json!({}), |inner, _| json!({"anyOf": [inner], "unevaluatedProperties": true, "unevaluatedItems": false}))
+}
+
+#[test]
+fn a_result_is_held_to_its_schema_and_the_fault_is_named_without_the_value() {
+    let schema = json!({"properties": {"next": {"$ref": "#"}, "n": {"$ref": "#/$defs/a%20count"}}, "$defs": {"a count": {"type": "integer"}}});
+    let good = json!({"next": {"next": {"n": 1}}});
+    assert_eq!(check(schema.clone(), good.clone()).unwrap(), good);
+    let error = assert_fails(check(schema, json!({"next": {"n": "hunter2"}})), Tool, &["/next/n"]);
+    assert!(!error.to_string().contains("hunter2"));
+}
+
+#[test]
+fn a_schema_that_is_broken_or_leads_elsewhere_is_refused() {
+    for (schema, fault) in [
+        (json!({"type": 7}), "unusable"),
+        (json!({"$ref": "other.json"}), "no part of it"),
+        (json!({"$dynamicRef": "#a"}), "$dynamicRef"),
+        (
+            json!({"$ref": "#/$defs/a/not", "$defs": {"a": {"$id": "urn:a", "not": {}}}}),
+            "holds another",
+        ),
+        (json!({"description": "x".repeat(300_000)}), "longer than"),
+    ] {
+        assert_fails(check(schema, json!({})), Tool, &[fault]);
+    }
+}
+
+#[test]
+fn a_pattern_never_backtracks() {
+    let schema = json!({"properties": {"a": {"pattern": "^(a+)+$"}}});
+    assert_fails(check(schema, json!({"a": "a".repeat(200) + "!"})), Tool, &["/a"]);
+}
+
+#[test]
+fn patterns_are_counted_wherever_they_are() {
+    let many = Value::from_iter((0..65).map(|n| (format!("^{n}"), json!({}))));
+    assert_fails(check(json!({"patternProperties": many}), json!({})), Tool, &["patterns"]);
+}
+
+#[test]
+fn references_that_loop_or_multiply_are_refused() {
+    let mut disguised = doubling(60, json!({}));
+    disguised["%640"] = json!({});
+    for schema in [
+        json!({"$ref": "#"}),
+        json!({"$ref": "#/$defs/d0", "$defs": doubling(60, json!({}))}),
+        json!({"$ref": "#/$defs/%640", "$defs": disguised}),
+        nested_unevaluated(),
+    ] {
+        assert_fails(check(schema, json!({"a": 1})), Tool, &["too costly"]);
+    }
+}
+
+#[test]
+fn a_keyword_that_reads_much_counts_for_as_much() {
+    let (long, name) = (json!({"a": Vec::from_iter(0..9000)}), "n".repeat(200_000));
+    for (last, value) in [
+        (json!({"const": long}), long.clone()),
+        (json!({"enum": [long]}), long.clone()),
+        (json!({"properties": {"a": {"uniqueItems": true}}}), json!({"a": [long]})),
+        (json!({"propertyNames": {"pattern": "n$"}}), json!({name: 1})),
+    ] {
+        let schema = json!({"$ref": "#/$defs/d0", "$defs": doubling(12, last)});
+        assert_fails(check(schema, value), Tool, &["too costly"]);
+    }
+}
+
+#[test]
+fn a_part_that_the_value_never_reaches_is_bounded_too() {
+    let link =
+        |n: usize| (format!("d{n}"), json!({"items": {"$ref": format!("#/$defs/d{}", n + 1)}}));
+    let chain = Value::from_iter((0..5000).map(link).chain([("d5000".into(), json!({}))]));
+    let mut unevaluated = doubling(60, json!({}));
+    unevaluated["d0"]["unevaluatedProperties"] = false.into();
+    for definitions in
+        [doubling(60, json!({})), chain, json!({"d0": nested_unevaluated()}), unevaluated]
+    {
+        println!("{:.80}", definitions.to_string());
+        let schema =
+            json!({"properties": {"absent": {"$ref": "#/$defs/d0"}}, "$defs": definitions});
+        match check(schema, json!({})) {
+            Ok(value) => assert_eq!(value, json!({})),
+            Err(error) => assert_mentions(error, &["too costly"]),
+        }
+    }
+}
