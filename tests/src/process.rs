@@ -21,14 +21,18 @@ impl HttpServer {
     /// Starts `program` with more `flags`, and waits until it listens. What it writes to standard
     /// error becomes the test's output.
     pub fn start(program: &str, adapter: Adapter, flags: &[&str]) -> Self {
-        let mut child = Command::new(program)
-            .args(["--runtime", &adapter.to_string(), "--http", "127.0.0.1:0"])
-            .args(flags)
+        let address = ["--runtime", &adapter.to_string(), "--http", "127.0.0.1:0"];
+        Self::of(Command::new(program).args(address).args(flags))
+    }
+
+    /// [`start`](Self::start) for any program that gives its URL as the fixtures do.
+    pub fn of(command: &mut Command) -> Self {
+        let mut child = command
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(Stdio::piped())
             .spawn()
-            .unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
+            .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
         let stderr = BufReader::new(child.stderr.take().expect("it is piped"));
         let mut server = Self { child, url: String::new() };
 
@@ -43,6 +47,11 @@ impl HttpServer {
     /// The URL of its endpoint.
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// The id of its process.
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     /// Its host and port.

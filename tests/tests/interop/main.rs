@@ -1,6 +1,8 @@
-//! The official TypeScript and Python clients and the Inspector against `fixture-server`.
+//! The official TypeScript and Python clients and the Inspector against `fixture-server`, and
+//! `fixture-client` against the official servers.
 //! `tests/interop/README.md` says what these tests need.
 
 mod client;
 mod inspector;
+mod servers;
 mod tools;
