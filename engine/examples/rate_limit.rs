@@ -2,6 +2,9 @@
 //!
 //! Calls are counted in fixed windows, so a caller can spend two allowances around a window's end.
 //! Each round of a modern call's questions counts as a call. Each replica counts for itself.
+//!
+//! Middleware also wraps each run of a task, and `tasks/get` and its kin. Neither is counted: the
+//! call that made the task has been, and its caller must be able to get the result.
 
 use std::{
     collections::BTreeMap,
@@ -13,6 +16,7 @@ use mcp_engine::{
     BoxError, Context, HandlerError, Server, Tick, Tool,
     runtime::{BoxFuture, Cancellation, Runtime, System},
     server::{AuthError, AuthMetadata, AuthProvider, HandleOptions, Identity, Next, Token},
+    tasks::TaskMode,
     wire::{Request, method},
 };
 use serde_json::{Value, json};
@@ -57,6 +61,9 @@ impl Counts {
 fn server(clock: impl Fn() -> Tick + Clone + Send + Sync + 'static) -> Result<Server, BoxError> {
     let counts = Arc::new(Mutex::new(Counts::default()));
     let limit = |cx: Context, next: Next| async move {
+        if cx.task_id().is_some() || cx.request().method().starts_with("tasks/") {
+            return next.run().await;
+        }
         let caller = cx.identity().map(Identity::principal);
         let admitted = counts.lock().expect("counting cannot panic").admit(caller, clock());
         if let Err(wait) = admitted {
@@ -65,7 +72,8 @@ fn server(clock: impl Fn() -> Tick + Clone + Send + Sync + 'static) -> Result<Se
         }
         next.run().await
     };
-    let builder = Server::builder("limited", "1.0.0").tool("roll", Tool::new(|| "4"));
+    let builder =
+        Server::builder("limited", "1.0.0").tool("roll", Tool::new(|| "4").task(TaskMode::new()));
     Ok(builder.auth(NameAsToken).middleware(limit).build()?)
 }
 
@@ -86,13 +94,18 @@ impl AuthProvider for NameAsToken {
     }
 }
 
-/// The text that `caller` gets from the tool.
-fn roll(server: &Server, caller: &str) -> Result<Value, BoxError> {
+fn ask(server: &Server, caller: &str, method: &str, params: Value) -> Result<Value, BoxError> {
     let scope =
         server.authorize(caller, "https://dice.example.com", &Cancellation::new()).wait()?;
-    let request = Request::new(1, method::TOOLS_CALL).params(json!({"name": "roll"}))?;
+    let request = Request::new(1, method).params(params)?;
     let response = server.handle(request, HandleOptions::new().auth(scope)).wait()?;
-    Ok(response.ok_or("no response")?.outcome?["content"][0]["text"].take())
+    Ok(response.ok_or("no response")?.outcome?)
+}
+
+/// The text that `caller` gets from the tool.
+fn roll(server: &Server, caller: &str) -> Result<Value, BoxError> {
+    let mut result = ask(server, caller, method::TOOLS_CALL, json!({"name": "roll"}))?;
+    Ok(result["content"][0]["text"].take())
 }
 
 fn main() -> Result<(), BoxError> {
@@ -105,6 +118,8 @@ fn main() -> Result<(), BoxError> {
 
 #[cfg(test)]
 mod tests {
+    use mcp_engine::wire::meta;
+
     use super::*;
 
     #[test]
@@ -124,6 +139,25 @@ mod tests {
             *now.lock().unwrap() = Tick::new(Duration::from_secs(second));
             assert_eq!(roll(&server, caller).unwrap(), expected, "{caller} at {second} s");
         }
+    }
+
+    #[test]
+    fn a_task_counts_once_however_often_it_runs_or_is_polled() {
+        let server = server(Tick::default).unwrap();
+        let send = |method: &str, mut params: Value| {
+            params["_meta"] = json!({
+                meta::PROTOCOL_VERSION: "2026-07-28",
+                meta::CLIENT_CAPABILITIES: {"extensions": {"io.modelcontextprotocol/tasks": {}}},
+            });
+            ask(&server, "ada", method, params).unwrap()
+        };
+        for _ in 0..CALLS_PER_WINDOW {
+            let handle = send(method::TOOLS_CALL, json!({"name": "roll"}));
+            let poll = || send(method::TASKS_GET, json!({"taskId": handle["taskId"]}));
+            let task = std::iter::repeat_with(poll).find(|it| it["status"] != "working").unwrap();
+            assert_eq!(task["result"]["content"][0]["text"], "4");
+        }
+        assert_eq!(roll(&server, "ada").unwrap(), "Too many calls; try again in 60 s");
     }
 
     #[test]
