@@ -236,7 +236,10 @@ impl Driver {
         for change in &changes {
             self.machine.publish(change);
             #[cfg(feature = "tasks")]
-            if let Some(status) = { lock(&self.link.mailbox).tasks.get(change).cloned() } {
+            if !self.watched.contains(change) {
+                // Its read has ended after its last stream did.
+                lock(&self.link.mailbox).tasks.remove(change);
+            } else if let Some(status) = { lock(&self.link.mailbox).tasks.get(change).cloned() } {
                 self.machine.publish_task(&status.task, status.owner.as_deref());
             }
         }
