@@ -4,13 +4,22 @@ use std::{
     future::poll_fn,
     io,
     pin::{Pin, pin},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     task::{Context, Poll, ready},
     time::Duration,
 };
 
-use futures_util::{StreamExt, future::select, stream::FuturesUnordered};
-use hyper::{server::conn::http1, service::service_fn};
+use futures_util::{StreamExt, TryFutureExt, future::select, stream::FuturesUnordered};
+use hyper::{
+    Request,
+    body::{Body, Bytes, Frame, Incoming, SizeHint},
+    header::{CONNECTION, HeaderValue},
+    server::conn::http1,
+    service::service_fn,
+};
 use mcp_engine::{
     Server,
     runtime::{BoxFuture, Runtime},
@@ -27,6 +36,9 @@ const HEADER_BYTES: usize = 64 * 1024;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 /// How long the last responses get to be written, after the grace for their calls.
 const LAST_WRITES: Duration = Duration::from_secs(1);
+/// How long the rest of a refused request is read. To close a socket with input unread resets the
+/// connection, and a client that is still writing would never see the status.
+const LINGER: Duration = Duration::from_secs(5);
 /// hyper adds timeouts to an `Instant`, which must not overflow.
 const YEAR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
@@ -94,18 +106,60 @@ async fn connection(
 ) {
     let (timeout, mut stopping) =
         (service.connection_limits().io_timeout.min(YEAR), Some(service.stopping()));
-    let socket = Socket::new(stream, Alarm::new(runtime.clone()), timeout);
-    let served = http1::Builder::new()
-        .timer(Alarm::new(runtime))
-        .header_read_timeout(timeout)
-        .max_buf_size(HEADER_BYTES)
-        .serve_connection(socket, service_fn(move |request| service.clone().call(request)));
-    let mut served = pin!(served);
-    poll_fn(|cx| {
-        if stopping.take_if(|signal| Pin::new(signal).poll(cx).is_ready()).is_some() {
-            served.as_mut().graceful_shutdown();
-        }
-        served.as_mut().poll(cx).map(drop)
-    })
-    .await;
+    let mut socket = Socket::new(stream, Alarm::new(runtime.clone()), timeout);
+    let is_unread = Arc::new(AtomicBool::new(false));
+    let respond = service_fn(|request: Request<Incoming>| {
+        is_unread.store(!request.body().is_end_stream(), Ordering::Relaxed);
+        let request = request.map(|body| Watched { body, is_unread: is_unread.clone() });
+        let is_unread = is_unread.clone();
+        service.clone().call(request).map_ok(move |mut response| {
+            if is_unread.load(Ordering::Relaxed) {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            response
+        })
+    });
+    let outcome = {
+        let mut served = pin!(
+            http1::Builder::new()
+                .timer(Alarm::new(runtime.clone()))
+                .header_read_timeout(timeout)
+                .max_buf_size(HEADER_BYTES)
+                .serve_connection(&mut socket, respond)
+        );
+        poll_fn(|cx| {
+            if stopping.take_if(|signal| Pin::new(signal).poll(cx).is_ready()).is_some() {
+                served.as_mut().graceful_shutdown();
+            }
+            served.as_mut().poll(cx)
+        })
+        .await
+    };
+    if outcome.map_or_else(|error| error.is_parse(), |()| is_unread.load(Ordering::Relaxed)) {
+        select(poll_fn(|cx| socket.poll_discard(cx)), runtime.sleep(LINGER.min(timeout))).await;
+    }
+}
+
+/// A request's body, which tells when it has been read to its end.
+struct Watched {
+    body: Incoming,
+    is_unread: Arc<AtomicBool>,
+}
+
+impl Body for Watched {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
+        self.is_unread.store(frame.is_some(), Ordering::Relaxed);
+        Poll::Ready(frame)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
 }

@@ -32,6 +32,20 @@ impl<T> Socket<T> {
     }
 }
 
+#[cfg(feature = "server")]
+impl<T: ByteSource> Socket<T> {
+    /// Throws input away until the peer hangs up. It yields after each read, since that may be never.
+    pub(crate) fn poll_discard(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        match ready!(SCRATCH.with_borrow_mut(|scratch| self.stream.poll_read(cx, scratch))) {
+            Ok(0) | Err(_) => Poll::Ready(()),
+            Ok(_) => {
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
+        }
+    }
+}
+
 impl<T: ByteSource + Unpin> Read for Socket<T> {
     fn poll_read(
         mut self: Pin<&mut Self>,

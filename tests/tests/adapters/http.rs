@@ -251,6 +251,29 @@ on_every_adapter! {
         client.head(413);
     }
 
+    fn a_client_that_writes_all_before_it_reads_sees_an_early_refusal(adapter) {
+        let site = Site::start(adapter, HttpOptions::new());
+        let long = "x".repeat(17 << 20);
+        let too_long = echo(&long);
+        let misdirected = too_long.replacen("/mcp", "/elsewhere", 1);
+        let long_head = post(&format!("x-long: {long}\r\n"), &json!({}));
+        for (request, status) in [(too_long, 413), (misdirected, 404), (long_head, 431)] {
+            let mut client = site.connect();
+            client.write(&request);
+            assert_eq!(field(&client.head(status), "connection"), "close");
+        }
+    }
+
+    fn a_refused_body_is_not_read_for_ever(adapter) {
+        let site = Site::start(adapter, HttpOptions::new().io_timeout(SHORT));
+        let mut client = site.connect();
+        client.write(&post("", &json!({})).replace("length: 2", "length: 999999999999"));
+        let started = std::time::Instant::now();
+        while client.0.get_mut().write_all(&[b' '; 4096]).is_ok() {
+            assert!(started.elapsed() < PATIENCE);
+        }
+    }
+
     fn a_reader_that_stalls_loses_its_connection_to_one_that_waits(adapter) {
         let options = HttpOptions::new().io_timeout(SHORT).connections(1).keep_alive(PATIENCE);
         let site = Site::start(adapter, options);
