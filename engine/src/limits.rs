@@ -55,8 +55,8 @@ limits! {
     running_calls: usize = 1024, within 1, usize::MAX;
     /// How many more calls wait for their turn. Default: 1,024.
     queued_calls: usize = 1024, within 1, usize::MAX;
-    /// The total size of the running calls' requests, and again of the queued ones'. Each JSON
-    /// object past a request's first 16 adds 512 bytes. One call is always let in. Default: 32 MiB.
+    /// The total size of the running calls' requests, and again of the queued ones'. A request
+    /// counts as its text and what that takes once parsed. One call is always let in. Default: 32 MiB.
     call_bytes: usize = 32 * MIB, within 1, usize::MAX;
     /// How long input pauses for a full queue when no call finishes. After that it is read again,
     /// so that cancellations get through, and excess calls are refused. Default: 500 ms.
@@ -70,7 +70,7 @@ limits! {
     /// The length of a URI that is read or subscribed to. Default: 8 KiB.
     uri_bytes: usize = 8192, within 1, usize::MAX;
     /// The total size of one connection's or session's subscriptions, each counted as its URI and
-    /// 128 bytes. Default: 1 MiB.
+    /// 384 bytes. Default: 1 MiB.
     subscription_bytes: usize = MIB, within 0, usize::MAX;
     /// How many rounds of questions one modern call may take. Default: 32.
     input_rounds: usize = 32, within 0, usize::MAX;

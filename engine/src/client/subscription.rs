@@ -15,7 +15,7 @@ use crate::{
     runtime::{Deferred, Giver, handoff, lock},
 };
 
-/// How much may wait to be taken. Each change counts as its URI and 128 bytes.
+/// How much may wait to be taken. Each change counts as its URI and 384 bytes.
 const BACKLOG_BYTES: usize = 4 << 20;
 
 type Item = Result<Change, ClientError>;

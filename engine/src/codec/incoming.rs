@@ -64,7 +64,7 @@ impl<'a> Incoming<'a> {
 
     pub(crate) fn single(text: &'a str) -> Self {
         let error = match serde_json::from_str::<Envelope<'_>>(text) {
-            Ok(envelope) => return Self::sort(envelope, weight(text)),
+            Ok(envelope) => return Self::sort(envelope, weight(text.as_bytes())),
             Err(error) => error,
         };
         match serde_json::from_str::<IgnoredAny>(text) {

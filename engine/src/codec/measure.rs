@@ -18,13 +18,28 @@ pub(crate) fn check(text: &str, limits: &Limits) -> Result<(), RpcError> {
     if is_plainly_within(text, limits) { Ok(()) } else { walk(text, limits) }
 }
 
-/// What a message is counted as while its call is open. A handler may parse it into a tree, in
-/// which even an empty-looking object takes hundreds of bytes.
-pub(super) fn weight(text: &str) -> usize {
-    const OBJECT_BYTES: usize = 512;
-    const FREE_OBJECTS: usize = 16;
-    let objects = || text.bytes().filter(|byte| *byte == b'{').count().saturating_sub(FREE_OBJECTS);
-    text.len() + if text.len() > OBJECT_BYTES { objects() * OBJECT_BYTES } else { 0 }
+/// What a text is counted as while it is held. It may be parsed into a tree, in which even an
+/// empty-looking object takes hundreds of bytes. A tree of the usual size is free.
+pub(crate) fn weight(text: &[u8]) -> usize {
+    const FREE_BYTES: usize = 8192;
+    if tree_bytes(text) <= FREE_BYTES {
+        return text.len();
+    }
+    // Only now is it worth leaving the strings out.
+    let (mut tree, mut rest) = (0, text);
+    while let Some(quote) = rest.iter().position(|byte| *byte == b'"') {
+        tree += tree_bytes(&rest[..quote]);
+        rest = &rest[end_of_string(rest, quote + 1).unwrap_or(rest.len())..];
+    }
+    text.len().saturating_add((tree + tree_bytes(rest)).saturating_sub(FREE_BYTES))
+}
+
+fn tree_bytes(text: &[u8]) -> usize {
+    let of_chunk = |chunk: &[u8]| {
+        let count = |byte| usize::from(chunk.iter().map(|&it| u8::from(it == byte)).sum::<u8>());
+        512 * count(b'{') + 128 * count(b'[') + 32 * count(b',')
+    };
+    text.chunks(128).map(of_chunk).fold(0, usize::saturating_add)
 }
 
 /// Counts brackets and commas without telling strings apart, which vectorizes and errs upward.

@@ -10,8 +10,6 @@ mod params;
 #[cfg(feature = "http")]
 pub(crate) mod sse;
 
-#[cfg(feature = "http")]
-pub(crate) use self::params::as_text;
 pub use self::{
     events::{Event, EventDecoder, EventTooLong},
     frame::Frame,
@@ -23,3 +21,5 @@ pub(crate) use self::{
     measure::check as check_size,
     params::{Members, Params},
 };
+#[cfg(feature = "http")]
+pub(crate) use self::{measure::weight, params::as_text};

@@ -109,14 +109,15 @@ impl HttpOptions {
     }
 
     /// The total size of the requests that are being read or served, beyond the first 8 KiB of
-    /// each. More get 503. There is always room for one of the largest. Default: 64 MiB.
+    /// each. A request counts as its text and what that takes once parsed, and a listen stream as
+    /// its subscriptions. More get 503. There is room for one of the largest. Default: 64 MiB.
     pub fn request_bytes(self, limit: usize) -> Self {
         Self { request_bytes: limit, ..self }
     }
 
     /// How many legacy sessions are kept; each 8 KiB that one holds counts as another. The one
-    /// that has been idle longest makes room. If none is idle, a new one gets 503.
-    /// Default: 10,000.
+    /// that has been idle longest makes room, among the same principal's if it has any. If none is
+    /// idle, a new one gets 503. Default: 10,000.
     pub fn sessions(self, limit: usize) -> Self {
         Self { sessions: limit.max(1), ..self }
     }
@@ -126,8 +127,9 @@ impl HttpOptions {
         Self { session_idle: limit, ..self }
     }
 
-    /// The total size of the events that are kept for resuming streams. One session may take a
-    /// quarter. A stream whose events are gone gets 410. Default: 64 MiB.
+    /// The total size of the events that are kept for resuming streams, beyond the first 4 KiB of
+    /// each session. One session may take a quarter, and events that have been sent half. A stream
+    /// whose events are gone gets 410. Default: 64 MiB.
     pub fn replay_bytes(self, limit: usize) -> Self {
         Self { replay_bytes: limit, ..self }
     }

@@ -41,6 +41,10 @@ struct Stream {
     last: u64,
     /// Its latest events, with no gap.
     events: VecDeque<Bytes>,
+    /// How many of those, from the first, have gone to a connection.
+    sent: usize,
+    /// When it is forgotten, once it has ended.
+    kept_until: Option<Tick>,
 }
 
 #[derive(Default)]
@@ -48,7 +52,10 @@ pub(crate) struct ReplayLog {
     streams: BTreeMap<u64, Stream>,
     /// The streams that have ended, by when they are forgotten.
     ended: BTreeSet<(Tick, u64)>,
+    /// The streams that hold events which have been sent.
+    with_sent: BTreeSet<u64>,
     bytes: usize,
+    sent_bytes: usize,
 }
 
 impl ReplayLog {
@@ -59,10 +66,15 @@ impl ReplayLog {
         self.bytes
     }
 
+    /// The part of [`bytes`](Self::bytes) that has gone to a connection.
+    pub(crate) fn sent_bytes(&self) -> usize {
+        self.sent_bytes
+    }
+
     /// Starts a stream, or starts it afresh, and gives the id that stands before its events.
     pub(crate) fn open(&mut self, stream: u64) -> EventId {
         let last = self.forget(stream).map_or(0, |earlier| earlier.last + 1);
-        self.streams.insert(stream, Stream { last, events: VecDeque::new() });
+        self.streams.insert(stream, Stream { last, ..Stream::default() });
         self.bytes += OVERHEAD;
         EventId { stream, position: last }
     }
@@ -75,18 +87,28 @@ impl ReplayLog {
         log.events.push_back(event.clone());
         self.bytes += weight(&event);
         if stream == Self::STANDING && log.events.len() > STANDING_EVENTS {
-            self.bytes -= log.events.pop_front().as_ref().map_or(0, weight);
+            self.drop_first_event(stream);
         }
         event
     }
 
+    /// Notes that all of a stream's events so far have gone to a connection.
+    pub(crate) fn mark_sent(&mut self, stream: u64) {
+        if let Some(log) = self.streams.get_mut(&stream).filter(|it| it.sent < it.events.len()) {
+            self.sent_bytes += log.events.range(log.sent..).map(weight).sum::<usize>();
+            log.sent = log.events.len();
+            self.with_sent.insert(stream);
+        }
+    }
+
     pub(crate) fn end(&mut self, stream: u64, kept_until: Tick) {
+        self.streams.entry(stream).and_modify(|log| log.kept_until = Some(kept_until));
         self.ended.insert((kept_until, stream));
     }
 
     /// Every event after `id`, or `None` if any of them is gone or `id` never was.
     pub(crate) fn after(&self, id: EventId) -> Option<VecDeque<Bytes>> {
-        let Stream { last, events } = self.streams.get(&id.stream)?;
+        let Stream { last, events, .. } = self.streams.get(&id.stream)?;
         let missed = usize::try_from(last.checked_sub(id.position)?).ok()?;
         Some(events.range(events.len().checked_sub(missed)?..).cloned().collect())
     }
@@ -105,19 +127,51 @@ impl ReplayLog {
         }
     }
 
+    /// Drops the oldest event that has been sent, and says whether there was one.
+    pub(crate) fn shed_sent(&mut self) -> bool {
+        let Some(&stream) = self.with_sent.first() else { return false };
+        self.drop_first_event(stream);
+        if self
+            .streams
+            .get(&stream)
+            .is_some_and(|it| it.kept_until.is_some() && it.events.is_empty())
+        {
+            self.forget(stream);
+        }
+        true
+    }
+
     /// Drops what is least likely to be asked for, and says whether there was anything.
     pub(crate) fn shed(&mut self) -> bool {
         if let Some((_, stream)) = self.ended.pop_first() {
             return self.forget(stream).is_some();
         }
-        let oldest = self.streams.values_mut().find_map(|stream| stream.events.pop_front());
-        oldest.map(|event| self.bytes -= weight(&event)).is_some()
+        let oldest = self.streams.iter().find(|(_, log)| !log.events.is_empty()).map(|it| *it.0);
+        oldest.map(|stream| self.drop_first_event(stream)).is_some()
+    }
+
+    fn drop_first_event(&mut self, stream: u64) {
+        let Some(log) = self.streams.get_mut(&stream) else { return };
+        let bytes = log.events.pop_front().as_ref().map_or(0, weight);
+        self.bytes -= bytes;
+        if log.sent > 0 {
+            log.sent -= 1;
+            self.sent_bytes -= bytes;
+        }
+        if log.sent == 0 {
+            self.with_sent.remove(&stream);
+        }
     }
 
     fn forget(&mut self, stream: u64) -> Option<Stream> {
-        let stream = self.streams.remove(&stream)?;
-        self.bytes -= OVERHEAD + stream.events.iter().map(weight).sum::<usize>();
-        Some(stream)
+        let log = self.streams.remove(&stream)?;
+        self.bytes -= OVERHEAD + log.events.iter().map(weight).sum::<usize>();
+        self.sent_bytes -= log.events.range(..log.sent).map(weight).sum::<usize>();
+        self.with_sent.remove(&stream);
+        if let Some(expiry) = log.kept_until {
+            self.ended.remove(&(expiry, stream));
+        }
+        Some(log)
     }
 }
 

@@ -74,7 +74,8 @@ impl Change {
             + if let Self::Resource(name) | Self::Task(name) = self { name.len() } else { 0 }
     }
 
-    pub(super) const OVERHEAD: usize = 128;
+    /// Measured: a subscription is in the machine's maps, the driver's and the catalog's.
+    pub(super) const OVERHEAD: usize = 384;
 }
 
 /// How long a modern client may reuse a result, and who may share it (server/utilities/caching).

@@ -40,10 +40,10 @@ pub(crate) enum Consulted {
 }
 
 impl Journal {
-    /// Takes the answers to open questions out of `answers`.
-    pub(crate) fn absorb(&mut self, answers: &mut Object) {
+    /// Takes what `answer` has for the wire key of each open question.
+    pub(crate) fn absorb(&mut self, mut answer: impl FnMut(&str) -> Option<Value>) {
         for asked in self.questions.values_mut().flat_map(|series| &mut series.asked) {
-            asked.answer = asked.answer.take().or(answers.remove(&asked.key));
+            asked.answer = asked.answer.take().or_else(|| answer(&asked.key));
         }
     }
 

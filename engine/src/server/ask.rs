@@ -218,6 +218,9 @@ impl Context {
 
     /// A random key that is the same in every round of this call, and in no other call.
     ///
+    /// It travels in the state that the first round returns. So a first round that is sent again
+    /// is another call, with another key: act on it only after a question has been answered.
+    ///
     /// # Errors
     /// If the server has no runtime to draw it from.
     pub fn idempotency_key(&self) -> Result<String, HandlerError> {

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Limits,
-    machine::{CacheHint, Diagnostic, List, Reply, ServerConfig},
+    machine::{CacheHint, Diagnostic, Identity, List, Reply, ServerConfig},
     runtime::{Cancellation, Pool},
     version::Revision,
     wire::{Implementation, ListPromptsResult, Object},
@@ -26,8 +26,8 @@ use crate::{
 #[derive(Clone)]
 #[must_use]
 pub struct ServerBuilder {
-    config: ServerConfig,
-    revisions: Vec<Revision>,
+    pub(crate) config: ServerConfig,
+    pub(crate) revisions: Vec<Revision>,
     additions: Vec<(String, Addition)>,
     middleware: Vec<Middleware>,
     #[cfg(feature = "questions")]
@@ -155,6 +155,22 @@ impl ServerBuilder {
         self
     }
 
+    /// Tells a caller of changes to a URI only if `filter` accepts the two when it subscribes. No
+    /// handler sees a subscription, so repeat here what a template or a source checks on a read.
+    /// Any other subscription is acknowledged, and stays silent.
+    ///
+    /// The URI is as the caller spelled it, and must equal the one that is published. `filter`
+    /// runs on the connection's thread, and its panic counts as a no.
+    pub fn subscribable(
+        mut self,
+        filter: impl Fn(Option<&Identity>, &str) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.config.set_subscribable(move |caller, uri| {
+            super::driver::guarded(|| filter(caller, uri)).unwrap_or(false)
+        });
+        self
+    }
+
     /// Sets how long a client may reuse discovery and the lists.
     pub fn list_cache(mut self, hint: CacheHint) -> Self {
         self.config.set_list_cache(hint);
@@ -188,6 +204,9 @@ impl ServerBuilder {
 
     /// Wraps every handler, after authorization and before validation. The first added is the
     /// outermost. Like an async handler it must not block, and is dropped when its call is.
+    ///
+    /// A tool call that becomes a task passes through it as the request, and again for each run of
+    /// the task. Only in a run does `Context::task_id` give an id.
     ///
     /// ```
     /// use mcp_engine::{Context, HandlerError, Server, server::Next};

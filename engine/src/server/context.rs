@@ -289,7 +289,9 @@ impl TestContext {
         let cx = Context::new(link, CallId::default(), request, self.identity, self.cancellation);
         *lock(&cx.call.provided) = self.provided;
         #[cfg(feature = "questions")]
-        cx.converse(|it| (it.unasked, it.is_test) = (self.answers, true));
+        cx.converse(|it| {
+            (it.unasked, it.is_test) = (serde_json::Value::from(self.answers).to_string(), true)
+        });
         cx
     }
 }

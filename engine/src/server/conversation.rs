@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{Context, HandlerError, context::Note};
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     questions::{Binding, Consulted, Journal, KeyRing, NONCE_BYTES},
     runtime::{Giver, Taker, handoff, is_on_driver, lock},
     version::Era,
-    wire::{InputRequest, InputRequiredResult, Object, ResultType, RpcError, method},
+    wire::{InputRequest, InputRequiredResult, ResultType, RpcError, method},
 };
 
 /// `None` is an answer that only a later round can bring.
@@ -25,8 +25,9 @@ pub(super) struct Conversation {
     pub(super) journal: Journal,
     /// What the state is bound to.
     pub(super) arguments: String,
-    /// Answers to nothing that was asked.
-    pub(super) unasked: Object,
+    /// The answers as they came, some perhaps to nothing that was asked. A tree of those could take
+    /// a hundred times the room.
+    pub(super) unasked: String,
     /// The questions that have been made, and go out once any of them is waited for.
     pub(super) drafts: BTreeMap<usize, Draft>,
     minted: usize,
@@ -92,8 +93,9 @@ impl Context {
         let answers = retry.and_then(|retry| retry.input_responses.as_deref()).unwrap_or("{}");
         let malformed =
             |error| RpcError::invalid_params(format!("`inputResponses` is malformed: {error}"));
-        let mut unasked = serde_json::from_str(answers).map_err(malformed)?;
-        journal.absorb(&mut unasked);
+        let by_key: Answers<'_> = serde_json::from_str(answers).map_err(malformed)?;
+        journal.absorb(|key| read_answer(&by_key, key));
+        let unasked = answers.to_owned();
         self.converse(|it| {
             (it.journal, it.unasked, it.arguments) = (journal, unasked, arguments.to_owned())
         });
@@ -238,15 +240,25 @@ impl Context {
     }
 }
 
+type Answers<'a> = BTreeMap<String, &'a RawValue>;
+
+fn read_answer(answers: &Answers<'_>, key: &str) -> Option<Value> {
+    serde_json::from_str(answers.get(key)?.get()).ok()
+}
+
 impl Conversation {
+    fn unasked_answer(&self, key: &str) -> Option<Value> {
+        read_answer(&serde_json::from_str(&self.unasked).ok()?, key)
+    }
+
     fn consult(&mut self, key: &str, question: InputRequest, accepts_early: bool) -> Heard {
         if self.is_test {
             let unanswered = || format!("the test context has no answer for `{key}`").into();
-            return Some(self.unasked.get(key).cloned().ok_or_else(unanswered));
+            return Some(self.unasked_answer(key).ok_or_else(unanswered));
         }
         let uses = self.uses.entry(key.to_owned()).or_default();
         let nth = std::mem::replace(uses, *uses + 1);
-        let early = self.unasked.remove(key).filter(|_| accepts_early);
+        let early = if accepts_early && nth == 0 { self.unasked_answer(key) } else { None };
         match self.journal.consult(key, nth, &question, early) {
             Consulted::Answered(answer) => Some(Ok(answer)),
             Consulted::Open(wire_key) => {

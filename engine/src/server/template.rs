@@ -23,7 +23,8 @@ use crate::{
 /// booleans or lists where the field is one. It returns what a [`Resource`] does.
 ///
 /// A value that could lead out of a folder is refused: one with a `..` segment, a NUL, or the start
-/// of an absolute path.
+/// of an absolute path. So is one with a `.` or an empty segment, which could spell a path that a
+/// narrower template guards. A list is also checked as one path.
 ///
 /// ```
 /// use mcp_engine::{ResourceTemplate, Server};
@@ -114,9 +115,14 @@ impl ResourceTemplate {
         let arguments = self.0.handler.input.read_texts(&Value::from(variables).to_string());
         // Checked as the handler will see them, since splitting a list makes new values.
         if !self.0.own.allows_any_path {
-            each_text(&mut serde_json::from_str(&arguments).unwrap_or_default(), |text| {
+            let mut values: Object = serde_json::from_str(&arguments).unwrap_or_default();
+            for items in values.values_mut().filter_map(Value::as_array_mut) {
+                let path = Vec::from_iter(items.iter().filter_map(Value::as_str)).join("/");
+                items.push(path.into());
+            }
+            each_text(&mut values, |text| {
                 if escapes_a_folder(text) {
-                    Err("holds `..`, a NUL or an absolute path")
+                    Err("holds `..`, `.`, `//`, a NUL or an absolute path")
                 } else {
                     Ok(())
                 }
@@ -148,7 +154,8 @@ fn escapes_a_folder(text: &str) -> bool {
     has_drive
         || text.starts_with(['/', '\\'])
         || text.contains('\0')
-        || text.split(['/', '\\']).any(|segment| segment == "..")
+        || text.split(['/', '\\']).any(|segment| matches!(segment, "." | ".."))
+        || text.split("://").any(|part| part.contains("//"))
 }
 
 impl Runnable for ResourceTemplate {

@@ -191,3 +191,28 @@ fn a_token_reaches_no_answer_diagnostic_or_debug_output() {
     assert_mentions(&seen, &["principal", "Token(..)", "(the token) failed"]);
     assert!(!seen.contains("+s3cret"), "{seen}");
 }
+
+#[test]
+fn a_principals_own_idle_sessions_make_room_first() {
+    let world = World::build(HttpOptions::new().url(URL).sessions(2), |it| it.auth(Tokens));
+    let sessions = ["bob", "ada", "ada", "ada"].map(|token| {
+        world.wait(1);
+        (token, world.open(by(token, post(initialize(LEGACY)))))
+    });
+    let statuses = sessions.map(|(token, it)| world.status(by(token, it.post(ping(1)))));
+    assert_eq!(statuses, [200, 404, 404, 200]);
+}
+
+#[test]
+fn the_author_decides_who_hears_of_a_resource() {
+    let world = World::build(HttpOptions::new().url(URL), |server| {
+        server.auth(Tokens).changing(List::Resources).subscribable(|caller, uri| {
+            uri.strip_prefix("inbox:") == caller.map(Identity::principal)
+        })
+    });
+    let listen = support::listen(1, json!({"resourceSubscriptions": ["inbox:ada"]}));
+    let mut streams = ["ada", "bob"].map(|it| world.send(by(it, post_modern(listen.clone()))));
+    assert_eq!(streams[0].messages(), streams[1].messages());
+    world.server.catalog().publish(Change::Resource("inbox:ada".into())).unwrap();
+    assert_eq!(streams.map(|mut it| it.messages().len()), [2, 1]);
+}

@@ -66,6 +66,20 @@ fn large_requests_share_a_budget_that_small_ones_do_not_need() {
 }
 
 #[test]
+fn a_request_keeps_its_share_until_its_response_has_been_read() {
+    let limits = Limits::default().message_bytes(50_000);
+    let world = World::build(HttpOptions::new().request_bytes(0), |server| server.limits(limits));
+    let large = echo(&"x".repeat(45_000));
+    let session = world.session();
+    for request in [post_modern(large.clone()), session.post(large.clone())] {
+        let mut unread = world.send(request);
+        assert_eq!(world.status(post_modern(large.clone())), 503);
+        unread.json(200);
+        assert_eq!(world.status(post_modern(large.clone())), 200);
+    }
+}
+
+#[test]
 fn the_session_that_was_idle_longest_makes_room() {
     let world = World::with(HttpOptions::new().sessions(2));
     let (first, second) = (world.session(), world.session());
@@ -126,18 +140,101 @@ fn a_stream_past_the_replay_budget_is_delivered_whole_but_resumes_only_near_its_
     assert_eq!(outline(&world.send(session.resume(&ids[49])).messages()), json!([49, 50]));
 }
 
+/// Has a new session leave a result of that size behind, read or unread, and says how to resume.
+fn leave_result(world: &World, bytes: usize, is_read: bool) -> (Session, String) {
+    let session = world.session();
+    let mut answer = world.send(session.post(call(1, "late", json!({"bytes": bytes}))));
+    let start = answer.last_id();
+    let mut answer = is_read.then_some(answer);
+    world.wait(1);
+    answer.iter_mut().for_each(|it| assert_eq!(text(&only(it.messages())).len(), bytes));
+    (session, start)
+}
+
+fn with_replay_bytes(limit: usize) -> World {
+    let late = Tool::new(async |input: Value, cx: Context| {
+        cx.sleep(seconds(1)).await?;
+        Ok("x".repeat(input["bytes"].as_u64().unwrap() as usize))
+    });
+    World::build(HttpOptions::new().replay_bytes(limit), |server| server.tool("late", late))
+}
+
+fn can_resume(world: &World, (session, start): &(Session, String)) -> bool {
+    world.status(session.resume(start)) == 200
+}
+
 #[test]
 fn sessions_share_the_replay_budget_and_give_it_back() {
-    let world = World::with(HttpOptions::new().replay_bytes(8000));
-    let can_resume = |session: &Session| {
-        let mut answer = world.send(session.post(call(1, "work", json!({"burst": 6}))));
-        world.status(session.resume(&answer.events().remove(0).id.unwrap())) == 200
+    let world = with_replay_bytes(400_000);
+    let left = [(); 5].map(|()| leave_result(&world, 95_000, false));
+    assert!(!can_resume(&world, &left[4]));
+    assert_eq!(world.status(left[0].0.delete()), 200);
+    assert!(can_resume(&world, &leave_result(&world, 95_000, false)));
+}
+
+#[test]
+fn delivered_results_leave_half_the_replay_budget_to_undelivered_ones() {
+    let world = with_replay_bytes(400_000);
+    let read = [(); 5].map(|()| leave_result(&world, 95_000, true));
+    assert_eq!(read.map(|it| can_resume(&world, &it)), [true, true, false, false, false]);
+    assert!(can_resume(&world, &leave_result(&world, 95_000, false)));
+}
+
+#[test]
+fn a_small_result_is_kept_however_full_the_replay_budget_is() {
+    let world = with_replay_bytes(400_000);
+    for bytes in [95_000; 4].into_iter().chain([20_000, 10_000, 5000, 4000, 2000].repeat(8)) {
+        leave_result(&world, bytes, false);
+    }
+    assert!(can_resume(&world, &leave_result(&world, 3000, false)));
+}
+
+#[test]
+fn a_request_counts_as_what_it_takes_once_parsed_and_the_heaviest_still_fits() {
+    let world = World::new();
+    let holding = |padding: Value| {
+        let mut request = sleep(9);
+        request["params"]["arguments"]["padding"] = padding;
+        world.send(post_modern(request))
     };
-    let sessions = [(); 6].map(|()| world.session());
-    let outcomes = sessions.each_ref().map(can_resume);
-    assert!(outcomes[..4] == [true; 4] && !outcomes[5], "{outcomes:?}");
-    assert_eq!(world.status(sessions[0].delete()), 200);
-    assert!(can_resume(&sessions[5]));
+    let objects = json!(vec![json!({"": 0}); 150_000]);
+    let mut first = holding(objects.clone());
+    holding(objects.clone()).assert_refused(503, &["request_bytes"]);
+    let mut text = holding(objects.to_string().into());
+    world.wait(9);
+    assert_eq!([first.status(), text.status()], [200; 2]);
+}
+
+#[test]
+fn a_listen_stream_counts_as_its_subscriptions_and_not_as_its_body() {
+    let limits = Limits::default().message_bytes(50_000);
+    let world = World::build(HttpOptions::new().request_bytes(0), |server| {
+        server.limits(limits).changing(List::Resources)
+    });
+    let mut padded = [(); 2].map(|()| world.send(post_modern(padded(listen(), 45_000))));
+    assert_eq!(padded.each_mut().map(Exchange::status), [200; 2]);
+    let uris = Vec::from_iter((0..100).map(|n| format!("x:{n}")));
+    let many = || post_modern(support::listen(1, json!({"resourceSubscriptions": uris})));
+    let mut first = world.send(many());
+    assert_eq!(first.status(), 200);
+    world.send(many()).assert_refused(503, &["request_bytes"]);
+}
+
+#[test]
+fn a_description_counts_as_what_it_takes_once_parsed_and_one_too_heavy_evicts_nobody() {
+    let world = World::with(HttpOptions::new().sessions(3));
+    let with = |settings: Value| {
+        let mut request = initialize(LEGACY);
+        request["params"]["capabilities"] = json!({"experimental": {"a": {"b": settings}}});
+        world.send(post(request))
+    };
+    let small = world.session();
+    with(json!(vec![json!({"": 0}); 70])).assert_refused(503, &["`sessions`"]);
+    for heavy in [json!(vec![json!({"": 0}); 200]), json!(vec![0; 3000]), "x".repeat(70_000).into()]
+    {
+        with(heavy).assert_refused(413, &["capabilities"]);
+    }
+    assert!(world.knows(&small));
 }
 
 #[test]

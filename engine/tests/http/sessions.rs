@@ -165,6 +165,7 @@ fn delete_cancels_the_calls_and_ends_the_streams() {
     assert_eq!(world.status(session.delete()), 200);
     assert_eq!(world.log(), ["cancelled"]);
     assert!(standing.has_ended() && answer.has_ended());
+    assert_error(&only(answer.messages()), -32603, &["session has ended"]);
     assert!(!world.knows(&session));
     assert_eq!(world.clock.tasks(), 0);
 }

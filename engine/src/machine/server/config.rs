@@ -1,13 +1,13 @@
 //! What a server is and offers. Many machines share one, unchanged.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{BuildError, Entry, checks, listing::Listing};
+use super::{BuildError, Entry, checks, entry::Subscribable, listing::Listing};
 use crate::{
     Limits,
-    machine::{CacheHint, List, rules::Shape},
+    machine::{CacheHint, Identity, List, rules::Shape},
     version::{Revision, TASKS_EXTENSION},
     wire::{
         self, Implementation, Object, PromptsCapability, ResourcesCapability, ServerCapabilities,
@@ -35,6 +35,7 @@ pub struct ServerConfig {
     pub(crate) changing: BTreeSet<List>,
     pub(super) prompt_source: bool,
     pub(super) resource_source: bool,
+    pub(super) subscribable: Option<Subscribable>,
     completions: bool,
     pub(super) logging: bool,
     pub(crate) tasks: bool,
@@ -62,6 +63,7 @@ impl ServerConfig {
             changing: BTreeSet::new(),
             prompt_source: false,
             resource_source: false,
+            subscribable: None,
             completions: false,
             logging: false,
             tasks: false,
@@ -165,6 +167,15 @@ impl ServerConfig {
     /// resources that includes changes to their contents.
     pub fn offer_changes(&mut self, list: List) {
         self.changing.insert(list);
+    }
+
+    /// Tells a caller of changes to a URI only if `filter` accepts the two when it subscribes. Any
+    /// other subscription is acknowledged, and stays silent.
+    pub fn set_subscribable(
+        &mut self,
+        filter: impl Fn(Option<&Identity>, &str) -> bool + Send + Sync + 'static,
+    ) {
+        self.subscribable = Some(Subscribable(Arc::new(filter)));
     }
 
     /// Makes calls of what follows the added prompts in their list, and of any other name.

@@ -13,6 +13,18 @@ pub struct Entry<T> {
 
 type Filter = Arc<dyn Fn(&Identity) -> bool + Send + Sync>;
 
+type UriFilter = Arc<dyn Fn(Option<&Identity>, &str) -> bool + Send + Sync>;
+
+/// Says who may subscribe to which URI.
+#[derive(Clone)]
+pub(super) struct Subscribable(pub(super) UriFilter);
+
+impl fmt::Debug for Subscribable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subscribable").finish_non_exhaustive()
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
     pub(crate) timeout: Option<Duration>,

@@ -127,8 +127,11 @@ impl<T: Listed> Listing<T> {
     }
 
     pub(crate) fn get(&self, key: &str, caller: Option<&Identity>) -> Option<&Item<T>> {
-        let item = self.positions.get(key).map(|&at| &*self.items[at]);
-        item.filter(|item| item.settings.is_visible(caller))
+        self.get_unfiltered(key).filter(|item| item.settings.is_visible(caller))
+    }
+
+    pub(super) fn get_unfiltered(&self, key: &str) -> Option<&Item<T>> {
+        self.positions.get(key).map(|&at| &*self.items[at])
     }
 
     pub(super) fn contains(&self, key: &str) -> bool {

@@ -135,7 +135,7 @@ pub struct ServerMachine {
     batches: Batches,
     subscriptions: Subscriptions,
     /// The open questions to a legacy client, and the call that asked each.
-    questions: BTreeMap<QuestionId, CallId>,
+    questions: BTreeMap<QuestionId, outgoing::OpenQuestion>,
     outbox: Outbox,
     effects: VecDeque<Effect>,
     /// Takes the place of the limit of that name.
@@ -255,11 +255,15 @@ impl ServerMachine {
 
     /// Cancels every call at once, answers it with an error, and yields [`Effect::Closed`].
     pub fn close(&mut self) {
+        self.close_with(&shutting_down());
+    }
+
+    pub(crate) fn close_with(&mut self, error: &RpcError) {
         if self.phase != Phase::Closed {
             self.phase = Phase::Closed;
             self.end_streams();
             for call in self.calls.unanswered() {
-                self.abort(call, CancelReason::Closed, shutting_down());
+                self.abort(call, CancelReason::Closed, error.clone());
             }
             self.effects.push_back(Effect::Closed);
         }
@@ -277,11 +281,16 @@ impl ServerMachine {
                 Item::Message(message) => Some(message),
                 Item::Response(call, response) => self.forget(call).map(|_| response),
                 Item::Related(call, message) => self.calls.get_mut(call).map(|_| message),
+                Item::Question(question, request) => self.questions.get_mut(&question).map(|it| {
+                    it.is_sent = true;
+                    request
+                }),
                 Item::Change(subscriber, change) => {
                     let stream = self.calls.get_mut(subscriber).map(|open| &open.id);
                     let wanted = self.subscriptions.take(subscriber, &change);
                     wanted.then(|| {
-                        encode::change(&change, self.subscriptions.tasks.get(&change), stream)
+                        let task = self.subscriptions.tasks.get(&change).map(|(task, _)| task);
+                        encode::change(&change, task, stream)
                     })
                 }
                 Item::Progress(call) => self.calls.get_mut(call).and_then(|open| {
@@ -440,9 +449,18 @@ impl ServerMachine {
         self.peer.legacy_revision(None)
     }
 
+    /// What the session's client has said of itself is counted as.
+    pub(crate) fn description_bytes(&self) -> usize {
+        self.peer.session_bytes()
+    }
+
+    pub(crate) fn subscription_bytes(&self) -> usize {
+        self.subscriptions.bytes
+    }
+
     /// What the session holds while it is idle.
     pub(crate) fn session_bytes(&self) -> usize {
-        self.peer.session_bytes() + self.subscriptions.bytes
+        self.description_bytes() + self.subscription_bytes()
     }
 }
 

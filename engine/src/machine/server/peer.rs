@@ -57,7 +57,8 @@ impl Peer {
     #[cfg(feature = "http")]
     pub(super) fn session_bytes(&self) -> usize {
         let client = self.session.as_ref().map(|session| &session.client);
-        client.map_or(0, |it| it.capabilities.len() + it.info.as_deref().map_or(0, str::len))
+        let weight = |text: &str| crate::codec::weight(text.as_bytes());
+        client.map_or(0, |it| weight(&it.capabilities) + it.info.as_deref().map_or(0, weight))
     }
 
     pub(super) fn session_capabilities(&self) -> Cow<'_, ClientCapabilities> {

@@ -1,6 +1,6 @@
 //! Who hears of which change: a legacy session, and each listen stream (basic/patterns/subscriptions).
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::json;
 
@@ -9,7 +9,7 @@ use super::{
     outbox::Item,
     peer::Caller,
     receive::{Request, Served},
-    target::Named,
+    target::Refusal,
 };
 use crate::{
     Limits,
@@ -26,12 +26,15 @@ const MAX_TASKS: usize = 256;
 pub(super) struct Subscriptions {
     /// Whether a notification already waits to be transmitted.
     unsent: BTreeMap<(Change, CallId), bool>,
+    /// What the session asked for and may not hear of. It takes room as any other subscription
+    /// does, or the limit would show which resources exist.
+    silent: BTreeSet<Change>,
     /// Each stream's changes, and what the stream itself is counted as.
     streams: BTreeMap<CallId, (Vec<Change>, usize)>,
     /// The verified caller of each stream that names tasks.
     principals: BTreeMap<CallId, Option<String>>,
-    /// The latest state of each task that a stream has been told of.
-    pub(super) tasks: BTreeMap<Change, Task>,
+    /// The latest state of each task that a stream names, and its owner.
+    pub(super) tasks: BTreeMap<Change, (Task, Option<String>)>,
     pub(super) bytes: usize,
 }
 
@@ -76,7 +79,7 @@ impl Subscriptions {
         let (changes, bytes) = match subscriber {
             SESSION => (
                 self.unsent.keys().filter(|it| it.1 == SESSION).map(|it| it.0.clone()).collect(),
-                0,
+                std::mem::take(&mut self.silent).iter().map(Change::weight).sum(),
             ),
             stream => self.streams.remove(&stream).unwrap_or_default(),
         };
@@ -108,9 +111,19 @@ impl ServerMachine {
         let owned = Vec::from_iter(
             principals.iter().filter(|(_, it)| it.as_deref() == owner).map(|(stream, _)| *stream),
         );
-        if self.subscriptions.of(&change).any(|(stream, _)| owned.contains(&stream)) {
+        if self.subscriptions.of(&change).next().is_some() {
             self.tell(&change, |stream| owned.contains(&stream));
-            self.subscriptions.tasks.insert(change, Task { result_type: None, ..task.clone() });
+            let task = Task { result_type: None, ..task.clone() };
+            self.subscriptions.tasks.insert(change, (task, owner.map(Into::into)));
+        }
+    }
+
+    /// A task that another stream names is not watched anew, so `stream` gets its known state.
+    fn tell_known_tasks(&mut self, stream: CallId) {
+        let Some(principal) = self.subscriptions.principals.get(&stream) else { return };
+        let owned = self.subscriptions.tasks.iter().filter(|(_, (_, owner))| owner == principal);
+        for change in Vec::from_iter(owned.map(|(change, _)| change.clone())) {
+            self.tell(&change, |it| it == stream);
         }
     }
 
@@ -158,16 +171,27 @@ impl ServerMachine {
         let (config, uri) = (&*self.config, request.params.members.required_text("uri")?);
         config.check_uri(&uri)?;
         let change = Change::Resource((*uri).into());
+        let (subscriptions, effects) = (&mut self.subscriptions, &mut self.effects);
+        if subscriptions.silent.remove(&change) {
+            subscriptions.bytes -= change.weight();
+        }
         if request.method == method::RESOURCES_UNSUBSCRIBE {
-            self.subscriptions.remove(SESSION, change, &mut self.effects);
+            subscriptions.remove(SESSION, change, effects);
         } else {
-            if config.withholds(&uri, request.identity()) {
-                config.target(Named::Resource, &uri, request.identity())?;
+            let is_silent = match config.withholds(&uri, request.identity()) {
+                Some(refusal @ Refusal::Forbidden(_)) => return Err(refusal),
+                refusal => refusal.is_some(),
+            };
+            if !subscriptions.of(&change).any(|(subscriber, _)| subscriber == SESSION) {
+                subscriptions.check_room(change.weight(), &config.limits)?;
             }
-            if !self.subscriptions.of(&change).any(|(subscriber, _)| subscriber == SESSION) {
-                self.subscriptions.check_room(change.weight(), &config.limits)?;
+            if is_silent {
+                subscriptions.remove(SESSION, change.clone(), effects);
+                subscriptions.bytes += change.weight();
+                subscriptions.silent.insert(change);
+            } else {
+                subscriptions.add(SESSION, change, effects);
             }
-            self.subscriptions.add(SESSION, change, &mut self.effects);
         }
         Ok(Some(encode::bare_result(request.id, &Object::new())))
     }
@@ -205,13 +229,23 @@ impl ServerMachine {
         };
         let bytes = own_bytes + granted.changes().iter().map(Change::weight).sum::<usize>();
         self.subscriptions.check_room(bytes, &config.limits)?;
+        let mut silent = BTreeSet::new();
         if let Some(uris) = &mut granted.resource_subscriptions {
             uris.iter().try_for_each(|uri| config.check_uri(uri))?;
-            uris.retain(|uri| !config.withholds(uri, request.identity()));
+            uris.retain(|uri| match config.withholds(uri, request.identity()) {
+                Some(Refusal::Forbidden(_)) => false,
+                // What is hidden is acknowledged and counted like what does not exist.
+                refusal => {
+                    silent.extend(refusal.map(|_| Change::Resource(uri.as_str().into())));
+                    true
+                }
+            });
         }
+        let own_bytes = own_bytes + silent.iter().map(Change::weight).sum::<usize>();
 
         let stream = self.calls.open_stream(request.id.clone(), revision, request.route);
-        let changes = granted.changes();
+        let mut changes = granted.changes();
+        changes.retain(|change| !silent.contains(change));
         for change in &changes {
             self.subscriptions.add(stream, change.clone(), &mut self.effects);
         }
@@ -227,6 +261,7 @@ impl ServerMachine {
         let receipt =
             encode::notification(method::NOTIFICATIONS_SUBSCRIPTIONS_ACKNOWLEDGED, &params);
         self.outbox.push(request.route.lane, Item::Related(stream, receipt));
+        self.tell_known_tasks(stream);
         Ok(None)
     }
 }

@@ -6,6 +6,7 @@ use super::{
     ServerConfig,
     entry::Settings,
     listing::{Item, Listed, Listing},
+    template::decode,
 };
 use crate::{
     machine::Identity,
@@ -69,6 +70,15 @@ impl<'a> Target<'a> {
     }
 }
 
+impl Settings {
+    fn guard(&self, uri: &str, caller: Option<&Identity>) -> Result<(), Refusal> {
+        if !self.is_visible(caller) {
+            return Err(RpcError::resource_not_found(uri).into());
+        }
+        if self.admits(caller) { Ok(()) } else { Err(Refusal::Forbidden(self.scopes.clone())) }
+    }
+}
+
 impl ServerConfig {
     pub(super) fn target(
         &self,
@@ -86,7 +96,10 @@ impl ServerConfig {
             }
             Named::Resource => {
                 self.check_uri(name)?;
-                self.resource(name, caller).ok_or_else(|| RpcError::resource_not_found(name))?
+                let target = self.resource(name, caller);
+                let target = target.ok_or_else(|| RpcError::resource_not_found(name))?;
+                self.decoded_owner(name).map_or(Ok(()), |owner| owner.guard(name, caller))?;
+                target
             }
         };
         match target.settings {
@@ -116,13 +129,36 @@ impl ServerConfig {
         }
     }
 
-    /// Whether the caller is kept from a resource that exists. One that does not may yet be added.
-    pub(super) fn withholds(&self, uri: &str, caller: Option<&Identity>) -> bool {
-        let owned = || {
-            self.resources.contains(uri)
-                || self.templates.items().any(|item| item.compiled.matches(uri).is_some())
+    /// A handler gets its variables decoded, so another spelling of a URI must pass the owner of the
+    /// plain one too. An added resource has no variables.
+    fn decoded_owner(&self, uri: &str) -> Option<&Settings> {
+        if self.resources.contains(uri) {
+            return None;
+        }
+        let uri = decode(uri);
+        let mut restricted = self.resources.items().filter(|it| it.settings.depends_on_caller());
+        restricted.find(|it| decode(&it.key) == uri).map(|it| &it.settings).or_else(|| {
+            self.templates
+                .items()
+                .find(|it| it.compiled.matches_decoded(&uri))
+                .map(|it| &it.settings)
+        })
+    }
+
+    /// Why the caller may not hear of changes to `uri`. One that does not exist may yet be added.
+    pub(super) fn withholds(&self, uri: &str, caller: Option<&Identity>) -> Option<Refusal> {
+        let owner = match self.resources.get_unfiltered(uri) {
+            Some(item) => Some(&item.settings),
+            None => {
+                let matching = self.templates.items().find(|it| it.compiled.matches(uri).is_some());
+                matching.map(|it| &it.settings)
+            }
         };
-        self.target(Named::Resource, uri, caller).is_err() && owned()
+        let mut owners = owner.into_iter().chain(self.decoded_owner(uri));
+        owners.find_map(|it| it.guard(uri, caller).err()).or_else(|| {
+            let is_denied = self.subscribable.as_ref().is_some_and(|it| !it.0(caller, uri));
+            is_denied.then(|| RpcError::resource_not_found(uri).into())
+        })
     }
 
     pub(super) fn check_uri(&self, uri: &str) -> Result<(), RpcError> {

@@ -2,6 +2,8 @@
 //!
 //! Matching takes time in proportion to the URI's length times the template's parts.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::wire::Object;
@@ -81,6 +83,18 @@ impl UriTemplate {
         Some(values)
     }
 
+    /// Whether `uri`, which is [`decode`]d, matches once the literals are decoded too.
+    pub(super) fn matches_decoded(&self, uri: &str) -> bool {
+        if !self.0.iter().any(|part| matches!(part, Part::Literal(text) if text.contains('%'))) {
+            return self.matches(uri).is_some();
+        }
+        let decoded = self.0.iter().map(|part| match part {
+            Part::Literal(text) => Part::Literal(decode(text).into()),
+            slot => slot.clone(),
+        });
+        Self(decoded.collect()).matches(uri).is_some()
+    }
+
     /// For each part and position, whether the parts from there on match the rest of `uri`.
     fn fits(&self, uri: &str) -> Vec<Vec<bool>> {
         let bytes = uri.as_bytes();
@@ -110,6 +124,19 @@ impl UriTemplate {
         rows.reverse();
         rows
     }
+}
+
+/// Undoes percent-encoding once. The crate for that is not among the machine's dependencies.
+pub(super) fn decode(text: &str) -> Cow<'_, str> {
+    let Some((plain, encoded)) = text.split_once('%') else { return text.into() };
+    let mut bytes = Vec::from(plain);
+    for piece in encoded.split('%') {
+        let digits = piece.get(..2).filter(|it| !it.starts_with('+'));
+        let byte = digits.and_then(|it| u8::from_str_radix(it, 16).ok());
+        bytes.push(byte.unwrap_or(b'%'));
+        bytes.extend(&piece.as_bytes()[byte.map_or(0, |_| 2)..]);
+    }
+    String::from_utf8_lossy(&bytes).into_owned().into()
 }
 
 impl Part {

@@ -4,6 +4,7 @@ use std::{
     convert::Infallible,
     fmt,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, ready},
 };
 
@@ -11,7 +12,7 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use http_body::{Frame, SizeHint};
 
-use super::Endpoint;
+use super::{Endpoint, post::Admission};
 use crate::{
     codec::sse,
     http::headers::{EVENT_STREAM, JSON},
@@ -30,6 +31,15 @@ pub(super) trait Events: Send + 'static {
 pub struct HttpBody {
     ready: Bytes,
     stream: Option<Stream>,
+    admission: Option<Arc<Admission>>,
+}
+
+impl HttpBody {
+    /// A request stays open until its response has been taken, or results that nobody reads would
+    /// pile up outside every budget.
+    pub(super) fn holding(self, admission: Arc<Admission>) -> Self {
+        Self { admission: (!http_body::Body::is_end_stream(&self)).then_some(admission), ..self }
+    }
 }
 
 struct Stream {
@@ -46,14 +56,15 @@ pub(super) fn empty(status: StatusCode) -> Response<HttpBody> {
 
 pub(super) fn json(mut response: Response<Vec<u8>>) -> Response<HttpBody> {
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
-    response.map(|json| HttpBody { ready: json.into(), stream: None })
+    response.map(|json| HttpBody { ready: json.into(), ..HttpBody::default() })
 }
 
 pub(super) fn stream(endpoint: &Endpoint, first: Bytes, events: impl Events) -> Response<HttpBody> {
     let (runtime, interval) = (endpoint.runtime.clone(), endpoint.options.keep_alive);
     let pause = Box::new(move || crate::runtime::sleep(&*runtime, interval));
     let stream = Stream { events: Box::new(events), pause, quiet: None };
-    let mut response = Response::new(HttpBody { ready: first, stream: Some(stream) });
+    let mut response =
+        Response::new(HttpBody { ready: first, stream: Some(stream), admission: None });
     response.headers_mut().extend([
         (header::CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM)),
         (header::CACHE_CONTROL, HeaderValue::from_static("no-store, no-transform")),
@@ -82,7 +93,10 @@ impl http_body::Body for HttpBody {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         while self.ready.is_empty() {
-            let Some(stream) = &mut self.stream else { return Poll::Ready(None) };
+            let Some(stream) = &mut self.stream else {
+                self.admission = None;
+                return Poll::Ready(None);
+            };
             match ready!(stream.poll(cx)) {
                 Some(event) => self.ready = event,
                 None => self.stream = None,

@@ -4,6 +4,7 @@
 use std::{
     future::poll_fn,
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll},
 };
 
@@ -30,7 +31,7 @@ pub(super) const LANE: Lane = Lane::new(1);
 struct Open {
     driver: Box<Driver>,
     shutdown: Option<Listener>,
-    _admission: Admission,
+    _admission: Arc<Admission>,
 }
 
 /// Dropping it cancels a modern call, and leaves a legacy one to finish unheard.
@@ -44,7 +45,7 @@ pub(super) async fn respond(
     endpoint: &Endpoint,
     driver: Box<Driver>,
     era: Era,
-    admission: Admission,
+    admission: Arc<Admission>,
 ) -> Response<HttpBody> {
     let shutdown = Some(endpoint.options.shutdown.listener());
     let mut exchange =
@@ -62,7 +63,7 @@ pub(super) async fn respond(
 }
 
 /// Lets the handler of a notification, or of a call that nobody waits for, run to its end.
-pub(super) fn finish_unheard(endpoint: &Endpoint, driver: Box<Driver>, admission: Admission) {
+pub(super) fn finish_unheard(endpoint: &Endpoint, driver: Box<Driver>, admission: Arc<Admission>) {
     let shutdown = Some(endpoint.options.shutdown.listener());
     Open { driver, shutdown, _admission: admission }.detach();
 }

@@ -21,7 +21,7 @@ pub(super) enum Ask {
         frame: Frame<'static>,
         caller: Option<Arc<Identity>>,
         has_calls: bool,
-        admission: Admission,
+        admission: Arc<Admission>,
     },
     Get(Option<EventId>),
 }

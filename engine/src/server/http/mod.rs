@@ -84,6 +84,8 @@ struct Endpoint {
     requests: Budget,
     request_bytes: Budget,
     replay_bytes: Budget,
+    /// The part of `replay_bytes` that events may take once they have been sent.
+    sent_bytes: Budget,
 }
 
 impl HttpService {
@@ -115,6 +117,7 @@ impl HttpService {
                 options.request_bytes.max(server.shared.limits.message_bytes),
             ),
             replay_bytes: Budget::new(options.replay_bytes),
+            sent_bytes: Budget::new(options.replay_bytes / 2),
             options,
         })))
     }

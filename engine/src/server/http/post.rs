@@ -14,7 +14,7 @@ use super::{
     session,
 };
 use crate::{
-    codec::{Frame, Incoming},
+    codec::{Frame, Incoming, weight},
     http::{
         Rejection,
         headers::{self, single},
@@ -66,7 +66,13 @@ impl Endpoint {
             _ => None,
         };
         let has_calls = expects_answer(&incoming);
-        let next = self.dispatch(headers, incoming, caller.clone(), &mut admission);
+        let is_invalid = matches!(incoming, Incoming::Invalid { .. });
+        let next = match is_invalid || self.weigh(&mut admission, weight(frame.as_bytes())) {
+            true => self.dispatch(headers, incoming, caller.clone(), &mut admission),
+            false => Err(busy("request_bytes")),
+        };
+        let admission = Arc::new(admission);
+        let held = admission.clone();
         let answer = match next.unwrap_or_else(|rejection| Next::Done(Err(rejection))) {
             Next::Done(answer) => answer,
             Next::Alone(driver, _) if !has_calls && driver.machine.has_calls() => {
@@ -82,7 +88,16 @@ impl Endpoint {
                 self.ask_session(headers, caller.as_deref(), ask).await
             }
         };
-        answer.map_err(|rejection| rejection.answering(id.as_ref()))
+        let response = answer.map_err(|rejection| rejection.answering(id.as_ref()))?;
+        Ok(response.map(|body| body.holding(held)))
+    }
+
+    /// The heaviest request still fits, and by default leaves room for others.
+    #[must_use]
+    fn weigh(&self, admission: &mut Admission, weight: usize) -> bool {
+        let most =
+            (self.options.request_bytes / 4 * 3).max(self.server.shared.limits.message_bytes);
+        admission.bytes.resize(weight.saturating_sub(FREE_BYTES).min(most))
     }
 
     async fn read(&self, body: impl Body, share: &mut Share) -> Result<Vec<u8>, Rejection> {
@@ -160,6 +175,11 @@ impl Endpoint {
             from.version = version.or(Some(DEFAULT_NEGOTIATED_VERSION));
         }
         driver.deliver_read(&from, incoming);
+        // A listen stream holds its subscriptions, and no longer its body.
+        let subscribed = driver.machine.subscription_bytes();
+        if subscribed > 0 && !self.weigh(admission, subscribed) {
+            return Err(busy("request_bytes"));
+        }
         Ok(Next::Alone(Box::new(driver), era))
     }
 }

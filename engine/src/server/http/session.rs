@@ -30,17 +30,22 @@ use crate::{
     server::driver::{Driver, take_turns},
     transport::Endpoint as _,
     version::Era,
+    wire::RpcError,
 };
 
 /// How soon a client should come back for a stream that was cut.
 const RETRY: Duration = Duration::from_millis(500);
 /// How long a stream is kept once all of it went to a connection, which may yet turn out dead.
 const KEPT_AFTER_SENDING: Duration = Duration::from_secs(60);
+/// So that a small result waits for its client while other sessions fill the replay budget.
+const FREE_LOG_BYTES: usize = 4096;
+/// The most that a client's capabilities and info may weigh, since its session keeps them.
+const DESCRIPTION_BYTES: usize = 64 * 1024;
 
 #[derive(Default)]
 struct Stream {
     writer: Option<Writer>,
-    _admission: Option<Admission>,
+    _admission: Option<Arc<Admission>>,
 }
 
 struct Session {
@@ -54,6 +59,7 @@ struct Session {
     last_stream: u64,
     log: ReplayLog,
     log_share: Share,
+    sent_share: Share,
     idle_since: Option<Tick>,
     timer: Timer,
     shutdown: Option<Listener>,
@@ -71,6 +77,12 @@ pub(super) fn open(
     let mut response = endpoint.lone(kind, Era::Legacy, line);
     if kind != TransmitKind::Result {
         return Ok(response);
+    }
+    if driver.machine.description_bytes() > DESCRIPTION_BYTES {
+        let message = format!(
+            "`capabilities` and `clientInfo` would take over {DESCRIPTION_BYTES} bytes in a session"
+        );
+        return Err(Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
     let id = SessionId::new(endpoint.server.random().map_err(|_| super::shutting_down())?);
     let (inbox, principal) = (Arc::<Inbox>::default(), caller.map(Identity::principal));
@@ -91,6 +103,7 @@ pub(super) fn open(
         last_stream: ReplayLog::STANDING,
         log: ReplayLog::default(),
         log_share: endpoint.replay_bytes.empty_share(),
+        sent_share: endpoint.sent_bytes.empty_share(),
         idle_since: None,
         timer: Timer::default(),
         shutdown: Some(endpoint.options.shutdown.listener()),
@@ -112,7 +125,7 @@ impl Session {
             self.driver.end_of_input();
         }
         if mail.closed {
-            self.driver.machine.close();
+            self.driver.machine.close_with(&RpcError::internal("The session has ended"));
             self.driver.act();
         }
         let was_asked = !mail.asks.is_empty();
@@ -152,7 +165,7 @@ impl Session {
         frame: Frame<'_>,
         identity: Option<Arc<Identity>>,
         has_calls: bool,
-        admission: Admission,
+        admission: Arc<Admission>,
     ) -> Answer {
         self.last_stream += 1;
         let (stream, lane) = (self.last_stream, Lane::new(self.last_stream));
@@ -210,6 +223,7 @@ impl Session {
         events: VecDeque<Bytes>,
     ) -> http::Response<body::HttpBody> {
         let (writer, reader) = pipe(&self.inbox, stream, events);
+        self.log.mark_sent(stream);
         if stream == ReplayLog::STANDING || self.streams.contains_key(&stream) {
             self.streams.entry(stream).or_default().writer = Some(writer);
             self.pump(endpoint, stream);
@@ -234,6 +248,9 @@ impl Session {
             let event = self.log.append(stream, &std::mem::take(&mut line));
             writer.iter().for_each(|writer| writer.write(event.clone()));
         }
+        if is_read {
+            self.log.mark_sent(stream);
+        }
         if lane != Lane::MAIN && self.driver.machine.is_lane_idle(lane) {
             let kept = if is_read { KEPT_AFTER_SENDING } else { endpoint.options.session_idle };
             self.log.end(stream, self.driver.now.tick() + kept);
@@ -254,10 +271,13 @@ impl Session {
     fn take_stock(&mut self, endpoint: &Endpoint, was_asked: bool) {
         let now = self.driver.now.tick();
         self.log.expire(now);
+        let charged = |bytes: usize| bytes.saturating_sub(FREE_LOG_BYTES);
+        while !self.sent_share.resize(charged(self.log.sent_bytes())) && self.log.shed_sent() {}
         while (self.log.bytes() > endpoint.options.replay_bytes / 4
-            || !self.log_share.resize(self.log.bytes()))
-            && self.log.shed()
+            || !self.log_share.resize(charged(self.log.bytes())))
+            && (self.log.shed_sent() || self.log.shed())
         {}
+        _ = self.sent_share.resize(charged(self.log.sent_bytes()));
         let is_idle = self.streams.is_empty();
         if was_asked || is_idle != self.idle_since.is_some() {
             self.idle_since = is_idle.then_some(now);

@@ -125,3 +125,26 @@ fn a_restriction_that_cannot_work_fails_the_build() {
         assert_mentions(builder.build().unwrap_err(), &[fault]);
     }
 }
+
+#[cfg(feature = "resources")]
+#[test]
+fn another_spelling_of_a_uri_is_no_way_around_its_owner() {
+    let template = || ResourceTemplate::new(|| "");
+    let server = (empty().auth(Trusting))
+        .resource("x://my%20diary", Resource::new(|| "").visible_to(is_ada))
+        .resource_template("x://admin/{p}", template().scopes(["admin"]))
+        .resource_template("x://caf%C3%A9/{p}", template().visible_to(is_ada))
+        .resource_template("x://{+path}", template());
+    let server = server.build().unwrap();
+    for (uri, code, fault) in [
+        ("x://%61dmin/a", -32600, "admin"),
+        ("x://admin%2Fa", -32600, "admin"),
+        ("x://my%20%64iary", -32602, "not found"),
+        ("x://caf%c3%a9/a", -32602, "not found"),
+        ("x://café/a", -32602, "not found"),
+    ] {
+        assert_error(&ask_as(&server, "bob", modern(read(uri))), code, &[fault]);
+        assert!(ask_as(&server, "ada+admin", modern(read(uri)))["result"].is_object(), "{uri}");
+    }
+    assert!(ask_as(&server, "bob", modern(read("x://%6Fpen/100%")))["result"].is_object());
+}

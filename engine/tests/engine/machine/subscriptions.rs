@@ -174,7 +174,7 @@ fn a_malformed_filter_is_refused() {
 
 #[test]
 fn a_session_at_its_limit_can_renew_or_swap_a_subscription_but_not_add_one() {
-    let mut peer = Peer::of(changing(Limits::default().subscription_bytes(3 * 128 + 3)), LEGACY);
+    let mut peer = Peer::of(changing(Limits::default().subscription_bytes(3 * 384 + 3)), LEGACY);
     assert_eq!(peer.ask(subscribe("x:a"))["result"], json!({}));
     assert_error(&peer.ask(subscribe("x:b")), -32603, &["subscription_bytes"]);
     for request in [subscribe("x:a"), unsubscribe("x:a"), subscribe("x:b")] {
@@ -184,7 +184,7 @@ fn a_session_at_its_limit_can_renew_or_swap_a_subscription_but_not_add_one() {
 
 #[test]
 fn streams_are_bounded_and_give_back_their_room() {
-    let mut peer = Peer::of(changing(Limits::default().subscription_bytes(2 * 128)), MODERN);
+    let mut peer = Peer::of(changing(Limits::default().subscription_bytes(2 * 384)), MODERN);
     for id in 1..4 {
         assert_eq!(peer.ask(listen_to_tools(id))["params"]["_meta"][SUBSCRIPTION_ID], id);
         assert_error(&peer.ask(listen(0, json!({}))), -32603, &["subscription_bytes"]);
@@ -198,10 +198,27 @@ fn a_caller_cannot_subscribe_to_what_it_may_not_read() {
     let entry = |uri: &str| Entry::from(wire::Resource::new(uri, "name"));
     config.add_resource(entry("x:hidden").visible_to(|_| false)).unwrap();
     config.add_resource(entry("x:scoped").scopes(["read"])).unwrap();
+    config.set_subscribable(|_, uri| uri != "x:denied");
     let mut peer = Peer::of(config, LEGACY);
-    assert_error(&peer.ask(subscribe("x:hidden")), -32002, &["not found"]);
+    let silent = ["x:hidden", "x:%68idden", "x:denied"];
+    for uri in silent {
+        assert_eq!(peer.ask(subscribe(uri)), peer.ask(subscribe("x:absent")));
+    }
     assert_error(&peer.ask(subscribe("x:scoped")), -32600, &["read"]);
-    let receipt = peer.ask(listen(1, json!({"resourceSubscriptions": ["x:hidden", "x:scoped"]})));
-    assert_eq!(receipt["params"]["notifications"], json!({"resourceSubscriptions": []}));
-    assert_eq!(heard(&mut peer, &[updated("x:hidden"), updated("x:scoped")]), json!([]));
+    let asked = [&silent[..], &["x:scoped"]].concat();
+    let receipt = peer.ask(listen(1, json!({"resourceSubscriptions": asked})));
+    assert_eq!(receipt["params"]["notifications"], json!({"resourceSubscriptions": silent}));
+    assert_eq!(heard(&mut peer, &Vec::from_iter(asked.into_iter().map(updated))), json!([]));
+}
+
+#[test]
+fn the_limit_does_not_show_that_a_subscription_is_silent() {
+    let mut config = changing(Limits::default().subscription_bytes(3 * 384 + 3));
+    config.set_subscribable(|_, _| false);
+    let mut peer = Peer::of(config, LEGACY);
+    assert_eq!(peer.ask(subscribe("x:a"))["result"], json!({}));
+    assert_error(&peer.ask(subscribe("x:b")), -32603, &["subscription_bytes"]);
+    for request in [subscribe("x:a"), unsubscribe("x:a"), subscribe("x:b")] {
+        assert_eq!(peer.ask(request)["result"], json!({}));
+    }
 }
