@@ -199,6 +199,9 @@ impl ServerMachine {
             other_meta: params.meta.to_text(|key| legacy || !peer::is_modern_key(key)).into(),
             meta: OnceLock::new(),
         };
+        // Progress belongs to a request (basic/patterns/progress).
+        let token = params.meta.id(meta::PROGRESS_TOKEN)?;
+        let token = token.filter(|_| !matches!(expected, Expected::Nothing));
         let call = NewCall {
             info,
             identity: request.from.identity.clone(),
@@ -208,7 +211,7 @@ impl ServerMachine {
             bytes: request.bytes + expected.bytes(),
             expected,
             timeout: timeout.or(self.call_timeout).unwrap_or(limits.call_timeout),
-            progress: params.meta.id(meta::PROGRESS_TOKEN)?.map(ProgressState::new),
+            progress: token.map(ProgressState::new),
             log_level,
         };
         self.calls.enqueue(call, limits)?;

@@ -135,7 +135,7 @@ pub struct ServerMachine {
     batches: Batches,
     subscriptions: Subscriptions,
     /// The open questions to a legacy client, and the call that asked each.
-    questions: BTreeMap<QuestionId, CallId>,
+    questions: BTreeMap<QuestionId, outgoing::OpenQuestion>,
     outbox: Outbox,
     effects: VecDeque<Effect>,
     /// Takes the place of the limit of that name.
@@ -281,6 +281,10 @@ impl ServerMachine {
                 Item::Message(message) => Some(message),
                 Item::Response(call, response) => self.forget(call).map(|_| response),
                 Item::Related(call, message) => self.calls.get_mut(call).map(|_| message),
+                Item::Question(question, request) => self.questions.get_mut(&question).map(|it| {
+                    it.is_sent = true;
+                    request
+                }),
                 Item::Change(subscriber, change) => {
                     let stream = self.calls.get_mut(subscriber).map(|open| &open.id);
                     let wanted = self.subscriptions.take(subscriber, &change);

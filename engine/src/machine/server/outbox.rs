@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::value::RawValue;
 
-use super::{CallId, encode::Encoded};
+use super::{CallId, QuestionId, encode::Encoded};
 use crate::machine::{Change, Lane, TransmitKind};
 
 #[derive(Debug)]
@@ -14,6 +14,8 @@ pub(super) enum Item {
     Response(CallId, Encoded),
     /// Goes before the call's response, and is sent only if that still will be.
     Related(CallId, Encoded),
+    /// Sent only if the question is still open.
+    Question(QuestionId, Encoded),
     /// Sent only if this subscriber still wants it.
     Change(CallId, Change),
     /// Stands for the call's latest progress, whatever that is by then.
@@ -25,6 +27,7 @@ impl Item {
         size_of::<Self>()
             + match self {
                 Self::Message(it) | Self::Response(_, it) | Self::Related(_, it) => it.json.len(),
+                Self::Question(_, it) => it.json.len(),
                 Self::Progress(_) | Self::Change(..) => 0,
             }
     }

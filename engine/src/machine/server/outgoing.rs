@@ -16,6 +16,13 @@ use crate::{
     },
 };
 
+#[derive(Debug)]
+pub(super) struct OpenQuestion {
+    call: CallId,
+    /// Only a request that was issued may be cancelled (basic/patterns/cancellation).
+    pub(super) is_sent: bool,
+}
+
 impl ServerMachine {
     /// Reports how far a call has come, if its request asked for that. Only growing values are
     /// sent, and one that is still unsent gives way to the next.
@@ -55,6 +62,7 @@ impl ServerMachine {
     pub fn ask(&mut self, call: CallId, question: InputRequest) -> Result<QuestionId, RpcError> {
         let open = self.calls.running(call).filter(|open| open.revision.era() == Era::Legacy);
         let open = open.ok_or_else(|| RpcError::internal("Only a running legacy call can ask"))?;
+        let lane = open.route.lane;
         let posed = open.revision.pose(question, &self.peer.session_capabilities())?;
         if self.phase != Phase::Open {
             return Err(input_ended());
@@ -64,14 +72,16 @@ impl ServerMachine {
         if params["mode"] == "url" && params.get("elicitationId").is_none() {
             params["elicitationId"] = id.0.to_string().into();
         }
-        self.questions.insert(id, call);
-        self.send_related(call, encode::request(&id.0.into(), &posed.method, &params));
+        self.questions.insert(id, OpenQuestion { call, is_sent: false });
+        let request = encode::request(&id.0.into(), &posed.method, &params);
+        self.outbox.push(lane, Item::Question(id, request));
         Ok(id)
     }
 
     pub(super) fn answered(&mut self, id: Option<RequestId>, outcome: Outcome<'_>) {
         let question = id.as_ref().and_then(RequestId::as_u64).map(QuestionId);
-        let Some((question, call)) = question.and_then(|it| self.questions.remove_entry(&it))
+        let Some((question, OpenQuestion { call, .. })) =
+            question.and_then(|it| self.questions.remove_entry(&it))
         else {
             return self.diagnose(Diagnostic::StrayResponse(id));
         };
@@ -79,7 +89,7 @@ impl ServerMachine {
     }
 
     pub(super) fn fail_questions(&mut self) {
-        for (question, call) in std::mem::take(&mut self.questions) {
+        for (question, OpenQuestion { call, .. }) in std::mem::take(&mut self.questions) {
             self.effects.push_back(Effect::Answer { call, question, outcome: Err(input_ended()) });
         }
     }
@@ -88,7 +98,8 @@ impl ServerMachine {
     pub(super) fn wind_up(&mut self, call: CallId) {
         let Some(open) = self.calls.running(call) else { return };
         let (lane, dropped) = (open.route.lane, std::mem::take(&mut open.dropped));
-        for (question, _) in self.questions.extract_if(.., |_, asker| *asker == call) {
+        let questions = self.questions.extract_if(.., |_, it| it.call == call);
+        for (question, _) in questions.filter(|(_, it)| it.is_sent) {
             let params = json!({"requestId": question.0});
             self.outbox.push(
                 lane,

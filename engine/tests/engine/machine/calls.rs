@@ -190,3 +190,14 @@ fn close_answers_every_call_once_and_starts_no_more() {
     assert_eq!(ids(&output), json!([1, 2, 3]));
     output.iter().for_each(|response| assert_error(response, -32603, &["shutting down"]));
 }
+
+#[test]
+fn a_notification_gets_no_progress() {
+    let mut config = config(Limits::default());
+    config.offer_notification("test/poke").unwrap();
+    let mut peer = Peer::of(config, LEGACY);
+    let params = json!({"_meta": {"progressToken": 1}});
+    let call = peer.start(json!({"jsonrpc": "2.0", "method": "test/poke", "params": params}));
+    peer.machine.progress(call.id(), Progress::new(1));
+    assert!(peer.output().is_empty());
+}

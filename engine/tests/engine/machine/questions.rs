@@ -96,3 +96,12 @@ fn only_a_modern_retry_brings_answers_and_state() {
         assert_error(&Peer::fresh().ask(retry), -32602, &[member]);
     }
 }
+
+#[test]
+fn a_question_that_never_went_out_is_not_withdrawn() {
+    let mut peer = Peer::new();
+    let call = peer.start(work("call"));
+    peer.machine.ask(call.id(), roots()).unwrap();
+    peer.send(cancel("call"));
+    assert!(peer.output().is_empty());
+}
