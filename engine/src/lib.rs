@@ -29,6 +29,8 @@
 //! | `http-client` | the client over HTTP, given a way to make requests |
 //! | `oauth` | OAuth 2.1 for that client |
 //! | `tracing` | a span for each request |
+//! | `testing` | a fake clock, the invariants, and tests of a server with no transport |
+//! | `arbitrary` | fuzzing a server of your own |
 //!
 //! # Panics
 //!
@@ -56,6 +58,8 @@ mod schema;
 pub mod server;
 #[cfg(feature = "tasks")]
 pub mod tasks;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod time;
 #[cfg(feature = "server")]
 pub mod transport;

@@ -31,6 +31,10 @@ impl<T> Deferred<T> {
     /// If it would block an async or inline handler, whose thread has to serve the connection.
     #[expect(clippy::disallowed_methods, reason = "blocking is what the caller asks for")]
     pub fn wait(mut self) -> T {
+        #[cfg(feature = "testing")]
+        if let Some(output) = super::lockstep::wait_in_turns(&mut self) {
+            return output;
+        }
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         loop {
             if let Poll::Ready(output) = self.0.as_mut().poll(&mut Context::from_waker(&waker)) {

@@ -7,6 +7,8 @@ mod cancellation;
 mod deferred;
 #[cfg(any(feature = "client", feature = "http", feature = "questions"))]
 mod handoff;
+#[cfg(feature = "testing")]
+mod lockstep;
 #[cfg(feature = "client")]
 mod mailbox;
 mod pool;
@@ -27,6 +29,8 @@ pub(crate) use self::deferred::is_on_driver;
 pub(crate) use self::handoff::Taker;
 #[cfg(any(feature = "client", feature = "http", feature = "questions"))]
 pub(crate) use self::handoff::{Giver, handoff};
+#[cfg(feature = "testing")]
+pub(crate) use self::lockstep::with_lockstep;
 #[cfg(feature = "client")]
 pub(crate) use self::mailbox::Mailbox;
 #[cfg(feature = "system")]

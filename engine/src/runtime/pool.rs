@@ -69,7 +69,15 @@ impl Pool {
         state.last_ticket += 1;
         let ticket = state.last_ticket;
         state.queue.insert(ticket, job);
-        Pending { pool: self.clone(), runtime: runtime.clone(), ticket, slot, step: Step::Queued }
+        Pending {
+            pool: self.clone(),
+            runtime: runtime.clone(),
+            ticket,
+            slot,
+            step: Step::Queued,
+            #[cfg(feature = "testing")]
+            lockstep: None,
+        }
     }
 
     /// Sees to it that a thread will look at the queue. False if there is none and can be none.
@@ -146,6 +154,8 @@ pub(crate) struct Pending<T> {
     ticket: u64,
     slot: Arc<Mutex<Slot<T>>>,
     step: Step,
+    #[cfg(feature = "testing")]
+    lockstep: Option<super::lockstep::Lockstep>,
 }
 
 #[derive(PartialEq)]
@@ -166,10 +176,17 @@ impl<T> Future for Pending<T> {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
+        #[cfg(feature = "testing")]
+        self.lockstep.iter().for_each(|job| job.resume(cx.waker()));
         if std::mem::replace(&mut self.step, Step::Attended) == Step::Yielded
             && !self.pool.attend(lock(&self.pool.state), &self.runtime)
             && let Some(job) = self.pool.withdraw(self.ticket)
         {
+            #[cfg(feature = "testing")]
+            {
+                self.lockstep = super::lockstep::Lockstep::start(job, cx.waker());
+            }
+            #[cfg(not(feature = "testing"))]
             job();
         }
         let mut slot = lock(&self.slot);

@@ -106,12 +106,16 @@ impl fmt::Debug for HandlerError {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("panicked: {0}")]
+pub(crate) struct Panicked(String);
+
 /// Runs user code, and turns its panic into an unexpected failure.
 pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload: Box<dyn Any + Send>| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-        format!("panicked: {}", text.unwrap_or("no message")).into()
+        Panicked(text.unwrap_or("no message").into()).into()
     })
 }
 

@@ -59,6 +59,8 @@ use std::{fmt, sync::Arc};
 #[cfg(feature = "questions")]
 pub use self::ask::{Answer, Question};
 pub(crate) use self::error::DiagnosticHook;
+#[cfg(feature = "testing")]
+pub(crate) use self::error::Panicked;
 #[cfg(feature = "http")]
 pub use self::http::{ConnectionLimits, HttpBody, HttpService};
 use self::{

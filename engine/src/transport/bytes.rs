@@ -28,8 +28,8 @@ pub trait ByteSink: Send + 'static {
 
 /// A transport over two byte streams, with one message per line.
 pub struct Streams {
-    source: Box<dyn ByteSource>,
-    sink: Box<dyn ByteSink>,
+    pub(crate) source: Box<dyn ByteSource>,
+    pub(crate) sink: Box<dyn ByteSink>,
 }
 
 impl Streams {

@@ -1,0 +1,29 @@
+//! Tests and fuzzing with no transport and no real time.
+//!
+//! | To | Use |
+//! |---|---|
+//! | test a server in both eras | [`in_each_revision`] |
+//! | fuzz a server | `fuzz`, with the `arbitrary` feature |
+//! | control time | [`Clock`] |
+//! | check the traffic of a transport or a loop of your own | [`Invariants`] |
+
+mod clock;
+#[cfg(feature = "arbitrary")]
+mod fuzz;
+#[cfg(feature = "arbitrary")]
+mod generate;
+mod invariants;
+mod ledger;
+mod pair;
+mod tap;
+mod validity;
+mod violation;
+
+#[cfg(feature = "arbitrary")]
+pub use self::fuzz::fuzz;
+pub use self::{
+    clock::Clock,
+    invariants::Invariants,
+    pair::in_each_revision,
+    violation::{Violation, ViolationKind},
+};

@@ -1,0 +1,93 @@
+//! A client and a server, joined in memory on a fake clock, under the invariants.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use super::{
+    Clock, Invariants, Violation,
+    ViolationKind::{Panic, Retained, Setup, Unanswered},
+};
+use crate::{
+    Client,
+    client::ClientBuilder,
+    runtime::Runtime,
+    server::{Panicked, ServerBuilder},
+    transport::Streams,
+    version::Revision,
+};
+
+/// How long a test may take on the fake clock.
+const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Runs `test` once in each revision that the server speaks, and so in both eras. Each run has a
+/// new server, a new client that is connected to it in memory, and a [`Clock`] of its own.
+///
+/// The server's error hook is replaced, and it must have no auth provider.
+///
+/// ```
+/// use mcp_engine::{Client, Server, Tool, testing::in_each_revision};
+///
+/// let server = Server::builder("clock", "1.0.0").tool("noon", Tool::new(|| "12:00"));
+/// in_each_revision(&server, &Client::builder("test", "0"), async |client| {
+///     assert_eq!(client.call_tool("noon", ()).await.unwrap().text(), "12:00");
+/// })?;
+/// # Ok::<(), mcp_engine::BoxError>(())
+/// ```
+///
+/// # Errors
+/// If the server breaks one of the [`Invariants`], a handler panics, a run takes over a day on its
+/// clock, or something still runs after the server has closed.
+pub fn in_each_revision(
+    server: &ServerBuilder,
+    client: &ClientBuilder,
+    mut test: impl AsyncFnMut(Client),
+) -> Result<(), Violation> {
+    server.revisions.iter().try_for_each(|it| in_revision(*it, server, client.clone(), &mut test))
+}
+
+pub(super) fn in_revision(
+    revision: Revision,
+    builder: &ServerBuilder,
+    client: ClientBuilder,
+    test: impl AsyncFnOnce(Client),
+) -> Result<(), Violation> {
+    let (clock, panic) = (Clock::new(), Arc::new(OnceLock::new()));
+    let noted = panic.clone();
+    let server = builder.clone().on_error(move |cause, details| {
+        if cause.is::<Panicked>() {
+            let name = details.request.name().unwrap_or(details.request.method());
+            _ = noted.set(Panic.because(format_args!("`{name}` {cause}")));
+        }
+    });
+    let server = server.build().map_err(|cause| Setup.because(cause))?.with_runtime(clock.clone());
+    let invariants = Invariants::of_server()
+        .revisions(builder.revisions.iter().copied())
+        .limits(builder.config.limits.clone());
+
+    let (near, far) = Streams::pair();
+    let serving = server.listen(invariants.watch(far));
+    clock.spawn(Box::pin(async { drop(serving.await) }));
+    let connecting = client.revisions([revision]).runtime(clock.clone()).connect(near);
+    let outcome = clock.run(PATIENCE, async {
+        test(connecting.await.map_err(|cause| Setup.because(cause))?).await;
+        Ok(())
+    });
+    clock.settle();
+    server.close();
+    drop(server);
+    clock.advance(builder.config.limits.shutdown_grace.min(PATIENCE));
+
+    let verdict = || {
+        panic.get().cloned().map_or(Ok(()), Err)?;
+        invariants.check()?;
+        outcome.ok_or_else(|| Unanswered.because("the test never ends"))??;
+        invariants.finish()?;
+        match clock.tasks() {
+            0 => Ok(()),
+            count => Err(Retained.because(format_args!("{count} tasks outlive the server"))),
+        }
+    };
+    verdict().map_err(|violation| violation.about(format_args!("revision {revision}")))
+}

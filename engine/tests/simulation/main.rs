@@ -1,0 +1,32 @@
+//! Our client and server on a fake clock, with faults that a seed chooses.
+//!
+//! `SIMULATION_SEED=7` replays one seed, and `SIMULATION_SEEDS=100000` runs that many.
+
+mod luck;
+mod pipe;
+mod scenario;
+mod shop;
+mod store;
+mod web;
+
+use std::{env, panic};
+
+const DEFAULT_SEEDS: u64 = 300;
+/// One seed in this many runs twice.
+const REPEATED: u64 = 8;
+
+#[test]
+fn every_seed_keeps_the_invariants() {
+    let number = |name| env::var(name).ok().map(|it| it.parse::<u64>().expect(name));
+    let seeds = match number("SIMULATION_SEED") {
+        Some(seed) => seed..seed + 1,
+        None => 0..number("SIMULATION_SEEDS").unwrap_or(DEFAULT_SEEDS),
+    };
+    for seed in seeds {
+        let outcome = panic::catch_unwind(|| {
+            let trace = scenario::run(seed);
+            assert!(seed % REPEATED != 0 || trace == scenario::run(seed), "two runs differ");
+        });
+        assert!(outcome.is_ok(), "replay this failure with SIMULATION_SEED={seed}");
+    }
+}

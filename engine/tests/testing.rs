@@ -1,0 +1,139 @@
+//! The checks of `mcp_engine::testing` can fail, and its harnesses reach handlers.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use mcp_engine::{
+    Client, Context, HandlerError, Server, Tool,
+    codec::Frame,
+    testing::{Invariants, ViolationKind, ViolationKind::*, fuzz, in_each_revision},
+    version::Revision,
+    wire::{Object, Root},
+};
+use serde_json::{Value, json};
+
+/// The verdict on a server in a session of 2024-11-05, which has got a call with the id and token 1.
+/// What `follows` is sent by the server, unless it is a cancel.
+fn verdict(follows: &[Value]) -> Option<ViolationKind> {
+    let (server, info) = (Invariants::of_server(), json!({"name": "s", "version": "1"}));
+    let text = |message: &Value| {
+        let mut message = message.clone();
+        message["jsonrpc"] = "2.0".into();
+        message.to_string().into_bytes()
+    };
+    let receive = |message: &Value| server.received(Frame::from_bytes(text(message)));
+    receive(&json!({"id": 0, "method": "initialize"}));
+    let agreed = json!({"protocolVersion": "2024-11-05", "capabilities": {}, "serverInfo": info});
+    server.sent(&text(&json!({"id": 0, "result": agreed})));
+    receive(&json!({"id": 1, "method": "tools/call", "params": {"_meta": {"progressToken": 1}}}));
+    for message in follows {
+        if *message == cancel() { receive(message) } else { server.sent(&text(message)) }
+    }
+    server.finish().err().map(|violation| violation.kind())
+}
+
+fn cancel() -> Value {
+    json!({"method": "notifications/cancelled", "params": {"requestId": 1}})
+}
+
+fn progress(done: u8) -> Value {
+    json!({"method": "notifications/progress", "params": {"progressToken": 1, "progress": done}})
+}
+
+fn result() -> Value {
+    json!({"id": 1, "result": {"content": []}})
+}
+
+#[test]
+fn a_request_gets_one_response_unless_it_is_cancelled() {
+    assert_eq!(verdict(&[progress(1), progress(2), result()]), None);
+    assert_eq!(verdict(&[cancel()]), None);
+    assert_eq!(verdict(&[]), Some(Unanswered));
+    assert_eq!(verdict(&[result(), result()]), Some(Stray));
+    assert_eq!(verdict(&[json!({"error": {"code": 1, "message": "m"}})]), Some(Stray));
+}
+
+#[test]
+fn nothing_follows_a_cancel_or_a_result() {
+    let stream = json!({"_meta": {"io.modelcontextprotocol/subscriptionId": 1}});
+    assert_eq!(verdict(&[cancel(), result()]), Some(Stray));
+    assert_eq!(verdict(&[cancel(), progress(1)]), Some(Stray));
+    assert_eq!(verdict(&[result(), progress(1)]), Some(Stray));
+    assert_eq!(verdict(&[result(), json!({"method": "x", "params": stream})]), Some(Stray));
+}
+
+#[test]
+fn output_fits_the_revision() {
+    let results = [
+        json!({}),
+        json!({"content": [], "resultType": "complete"}),
+        json!({"content": [], "structuredContent": {}}),
+        json!({"content": [{"type": "audio", "data": "", "mimeType": "audio/wav"}]}),
+        json!({"content": [{"type": "text", "text": "", "_meta": {}}]}),
+    ];
+    for result in results {
+        assert_eq!(verdict(&[json!({"id": 1, "result": result})]), Some(Invalid), "{result}");
+    }
+    assert_eq!(verdict(&[progress(1), progress(1)]), Some(Invalid));
+    assert_eq!(verdict(&[json!({"id": 5, "method": "elicitation/create"})]), Some(Invalid));
+}
+
+#[test]
+fn a_synchronous_handler_can_wait_in_each_revision() {
+    let roots = Tool::new(|cx: Context| -> Result<String, HandlerError> {
+        cx.sleep(Duration::from_secs(300)).wait()?;
+        Ok(cx.roots("where").wait()?.remove(0).uri)
+    });
+    let server = Server::builder("s", "1").tool("roots", roots);
+    let client = Client::builder("c", "1").on_roots(|_: Object| Ok(vec![Root::new("file:///a")]));
+    let mut seen = Vec::new();
+    let outcome = in_each_revision(&server, &client, async |client| {
+        let call = client.call_tool("roots", ()).timeout(Duration::from_secs(601));
+        assert_eq!(call.await.unwrap().text(), "file:///a");
+        seen.push(client.server().revision);
+    });
+    assert_eq!((outcome, seen), (Ok(()), Revision::all().collect()));
+}
+
+#[test]
+fn a_panic_and_a_hang_are_violations() {
+    let server = Server::builder("s", "1").tool("fail", Tool::new(|| -> String { panic!("oops") }));
+    let client = Client::builder("c", "1");
+    let panic = in_each_revision(&server, &client, async |it| drop(it.call_tool("fail", ()).await));
+    assert_eq!(
+        panic.unwrap_err().to_string(),
+        "Panic: `fail` panicked: oops, in revision 2026-07-28"
+    );
+    let hang = in_each_revision(&server, &client, async |_| std::future::pending().await);
+    assert_eq!(hang.unwrap_err().kind(), Unanswered);
+}
+
+#[test]
+fn generated_arguments_pass_the_schema() {
+    #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+    struct Tree {
+        #[schemars(length(min = 2, max = 5))]
+        name: String,
+        #[schemars(range(min = 3, max = 9))]
+        size: u32,
+        pair: (bool, Option<i16>),
+        weight: Result<f64, String>,
+        branches: Vec<Tree>,
+    }
+    let counts = Arc::new(Mutex::new((0, 0)));
+    let (of_calls, of_handler) = (counts.clone(), counts.clone());
+    let server = Server::builder("s", "1")
+        .tool("plant", Tool::new(async move |_: Tree| of_handler.lock().unwrap().1 += 1))
+        .middleware(async move |_: Context, next: mcp_engine::server::Next| {
+            of_calls.lock().unwrap().0 += 1;
+            next.run().await
+        });
+    for seed in 0..100 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        fuzz(&server, &Vec::from_iter((0..300).map(|_| random.u8(..)))).unwrap();
+    }
+    let (calls, reached) = *counts.lock().unwrap();
+    assert!(calls >= 100 && reached == calls, "{reached} of {calls}");
+}
