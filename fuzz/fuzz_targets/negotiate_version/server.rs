@@ -1,8 +1,7 @@
 //! Any openings, against a server with any set of revisions, end in a revision that both sides
 //! support or in a clear error (basic/versioning).
 //!
-//! The low five bits of the first byte choose the server's revisions, newest first. Each line after
-//! it is one opening:
+//! Each line is one opening:
 //!
 //! | Line | Sends |
 //! |---|---|
@@ -11,8 +10,6 @@
 //! | `M` and a version | a modern call |
 //! | `T` and a version | a legacy call, whose version the transport names |
 //! | anything else | the line itself |
-
-#![no_main]
 
 use std::sync::Arc;
 
@@ -27,10 +24,8 @@ use serde_json::{Value, json};
 
 type Outcome = Result<Value, RpcError>;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((mask, openings)) = input.split_first() else { return };
-    let chosen = Revision::all().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
-    let Some(mut link) = Link::new(chosen.map(|(_, revision)| revision).collect()) else { return };
+pub fn run(served: Vec<Revision>, openings: &[u8]) {
+    let Some(mut link) = Link::new(served) else { return };
     for line in openings.split(|&byte| byte == b'\n') {
         let version = String::from_utf8_lossy(line.get(1..).unwrap_or_default());
         match line.first() {
@@ -42,7 +37,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
         link.assert_session_is_the_last_agreed();
     }
-});
+}
 
 /// A server, and what its client may conclude from the answers so far.
 struct Link {
