@@ -1,57 +1,65 @@
-//! The cost of one `add` call, through the bare machine and through `Server::handle`.
+//! The cost of one `add` call, through each way into the engine.
 
-use std::{hint::black_box, sync::Arc};
+use std::hint::black_box;
 
-use criterion::Criterion;
+use criterion::{BatchSize, Criterion};
 use mcp_engine::{
-    Now, Server, Tool,
-    codec::Frame,
-    machine::{Effect, Lane, Reply, ServerConfig, ServerMachine},
-    server::HandleOptions,
-    wire::{self, Message, Request, meta, method},
+    server::{HttpOptions, HttpService},
+    wire::method::TOOLS_CALL,
 };
-use mcp_engine_tests::tools;
-use serde_json::json;
-
-fn request() -> Message {
-    let meta =
-        json!({meta::PROTOCOL_VERSION: wire::LATEST_MODERN_VERSION, meta::CLIENT_CAPABILITIES: {}});
-    let params = json!({"name": "add", "arguments": {"a": 20, "b": 22}, "_meta": meta});
-    Request::new(1, method::TOOLS_CALL).params(params).unwrap().into()
-}
+use mcp_engine_benches::{
+    BareMachine, Connection, add, adder, assert_sum, config, handle, legacy, line, modern, post,
+    respond,
+};
 
 fn bare_machine(criterion: &mut Criterion) {
-    let mut config = ServerConfig::new(wire::Implementation::new("bench", "1"));
-    config.add_tool(wire::Tool::new("add", json!({"type": "object"}))).unwrap();
-    let mut machine = ServerMachine::new(Arc::new(config));
-    let (line, mut out, now) =
-        (serde_json::to_vec(&request()).unwrap(), Vec::new(), Now::default());
-    criterion.bench_function("call/machine", |bencher| {
-        bencher.iter(|| {
-            machine.receive(now, Lane::MAIN, Frame::from_bytes(black_box(&line[..])));
-            let Some(Effect::Call(call)) = machine.poll_effect() else { panic!("no call") };
-            let sum = tools::add(serde_json::from_str(call.arguments()).unwrap()).unwrap();
-            machine.respond(now, call.id(), Reply::structured(&sum.0).unwrap());
-            out.clear();
-            machine.poll_transmit(Lane::MAIN, &mut out).unwrap()
+    let request = line(&modern(TOOLS_CALL, add()));
+    for tools in [5, 5000] {
+        let mut machine = BareMachine::new(config(tools));
+        assert_sum(machine.answer(&request));
+        criterion.bench_function(&format!("call/machine/{tools}_tools"), |bencher| {
+            bencher.iter(|| machine.answer(black_box(&request)).len());
         });
+    }
+}
+
+fn streams(criterion: &mut Criterion) {
+    let server = adder();
+    for (era, mut connection, request) in [
+        ("modern", Connection::modern(&server), line(&modern(TOOLS_CALL, add()))),
+        ("legacy", Connection::legacy(&server), line(&legacy(TOOLS_CALL, add()))),
+    ] {
+        assert_sum(connection.answer(&request));
+        criterion.bench_function(&format!("call/streams/{era}"), |bencher| {
+            bencher.iter(|| connection.answer(black_box(&request)).len());
+        });
+    }
+}
+
+fn single_message(criterion: &mut Criterion) {
+    let (server, request) = (adder(), modern(TOOLS_CALL, add()));
+    assert_eq!(handle(&server, request.clone())["structuredContent"]["sum"], 42);
+    criterion.bench_function("call/handle", |bencher| {
+        bencher.iter_batched(|| request.clone(), |it| handle(&server, it), BatchSize::SmallInput);
     });
 }
 
-fn handle(criterion: &mut Criterion) {
-    let server = Server::builder("bench", "1").tool("add", Tool::new(tools::add).inline());
-    let (server, request) = (server.build().unwrap(), request());
-    criterion.bench_function("call/handle", |bencher| {
-        bencher.iter(|| {
-            let response = server.handle(request.clone(), HandleOptions::new()).wait();
-            response.unwrap().unwrap().outcome.unwrap()
-        });
+fn http(criterion: &mut Criterion) {
+    let service = HttpService::new(&adder(), HttpOptions::new()).unwrap();
+    let (request, mut out) = (post(add()), Vec::new());
+    respond(&service, request.clone(), &mut out);
+    assert_sum(&out);
+    criterion.bench_function("call/http", |bencher| {
+        let serve = |request| respond(&service, request, &mut out);
+        bencher.iter_batched(|| request.clone(), serve, BatchSize::SmallInput);
     });
 }
 
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     bare_machine(&mut criterion);
-    handle(&mut criterion);
+    streams(&mut criterion);
+    single_message(&mut criterion);
+    http(&mut criterion);
     criterion.final_summary();
 }
