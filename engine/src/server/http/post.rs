@@ -29,6 +29,8 @@ use crate::{
 
 /// So that small requests, cancellations among them, pass while large ones fill the budget.
 const FREE_BYTES: usize = 8192;
+/// While a body arrives, its connection's buffer grows with it, up to about this size.
+const READ_BUFFER_BYTES: usize = 64 * 1024;
 
 /// What an open request takes of the service's budgets.
 pub(super) struct Admission {
@@ -118,7 +120,8 @@ impl Endpoint {
             if length > limit {
                 return Err(too_large());
             }
-            if !share.resize(length.saturating_sub(FREE_BYTES)) {
+            let charged = length.saturating_sub(FREE_BYTES);
+            if !share.resize((charged + charged.min(READ_BUFFER_BYTES)).min(limit)) {
                 return Err(busy("request_bytes"));
             }
             bytes.put(data);
