@@ -6,13 +6,14 @@
 //! fixture-client --runtime tokio|smol|blocking call TOOL JSON -- COMMAND...
 //! ```
 //!
-//! The first form plays the conformance scenario that its environment names.
+//! The first form plays the conformance scenario that its environment names. With `--status`, a
+//! call ends by copying Linux's figures for this process to standard error.
 
 mod auth;
 mod scenarios;
 
 use std::{
-    env,
+    env, fs,
     process::{Command, ExitCode},
 };
 
@@ -35,6 +36,7 @@ fn run() -> Result<(), BoxError> {
     let own = words.by_ref().take_while(|word| word != "--").collect();
     let mut arguments = pico_args::Arguments::from_vec(own);
     let adapter: Adapter = arguments.value_from_str("--runtime")?;
+    let shows_status = arguments.contains("--status");
     let first: String = arguments.free_from_str()?;
     if first != "call" {
         finish_arguments(arguments)?;
@@ -51,7 +53,11 @@ fn run() -> Result<(), BoxError> {
         None => HttpTarget::new(arguments.free_from_str::<String>()?).into(),
     };
     finish_arguments(arguments)?;
-    adapter.block_on(call(adapter, destination, tool, input))?
+    let outcome = adapter.block_on(call(adapter, destination, tool, input))?;
+    if shows_status {
+        eprint!("{}", fs::read_to_string("/proc/self/status")?);
+    }
+    outcome
 }
 
 fn builder() -> ClientBuilder {
