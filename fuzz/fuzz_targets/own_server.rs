@@ -1,4 +1,4 @@
-//! The harness for users, on a server with each kind of handler. Its last line is all that it takes.
+//! The harness for users, on a server with each kind of handler. The last line runs it.
 
 #![no_main]
 

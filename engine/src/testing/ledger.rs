@@ -21,7 +21,7 @@ pub(super) struct Asked {
     pub(super) is_batched: bool,
 }
 
-/// All the requests with one id. A peer may use an id twice, and responses cannot then be told apart.
+/// All the requests with one id. If a peer uses an id twice, the responses cannot be told apart.
 #[derive(Debug, Default)]
 struct Account {
     asked: Vec<Asked>,

@@ -9,11 +9,17 @@ mod shop;
 mod store;
 mod web;
 
-use std::{env, panic};
+use std::{
+    env, panic,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 const DEFAULT_SEEDS: u64 = 300;
 /// One seed in this many runs twice.
 const REPEATED: u64 = 8;
+
+/// The engine catches the panics of hooks and handlers, and those must fail a seed too.
+static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
 #[test]
 fn every_seed_keeps_the_invariants() {
@@ -22,9 +28,15 @@ fn every_seed_keeps_the_invariants() {
         Some(seed) => seed..seed + 1,
         None => 0..number("SIMULATION_SEEDS").unwrap_or(DEFAULT_SEEDS),
     };
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        HAS_PANICKED.store(true, Ordering::Relaxed);
+        report(panic);
+    }));
     for seed in seeds {
         let outcome = panic::catch_unwind(|| {
             let trace = scenario::run(seed);
+            assert!(!HAS_PANICKED.load(Ordering::Relaxed), "{}", trace.join("\n"));
             assert!(seed % REPEATED != 0 || trace == scenario::run(seed), "two runs differ");
         });
         assert!(outcome.is_ok(), "replay this failure with SIMULATION_SEED={seed}");

@@ -28,8 +28,8 @@ impl Client {
         Self { machine, invariants, open, questions, requests, closes }
     }
 
-    /// `a` starts an operation, `b` cancels one, `c` answers, `d` notifies, `e` fails a request, and
-    /// `f` loses something.
+    /// `a` starts an operation, `b` cancels one, `c` answers, `d` notifies, `e` fails a request,
+    /// and `f` loses something.
     pub fn act(&mut self, now: Now, step: Step<'_>) {
         let Step { letter, first, second, text } = step;
         let machine = &mut self.machine;
@@ -88,15 +88,11 @@ impl Client {
         lines
     }
 
-    /// Leaves every second operation for the close to end.
-    pub fn cancel_all(&mut self, now: Now) {
+    /// Cancels half of the operations, and leaves the rest for the close to end.
+    pub fn finish(&mut self, now: Now) {
         for operation in self.open.split_off(self.open.len() / 2) {
             self.machine.cancel(now, operation);
         }
-        self.take_effects();
-    }
-
-    pub fn finish(&mut self) {
         self.machine.close();
         self.take_effects();
         self.transmit();

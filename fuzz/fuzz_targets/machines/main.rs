@@ -63,12 +63,11 @@ fn run(input: &[u8]) -> Vec<Vec<u8>> {
             world.deliver_all();
         }
     }
-    world.client.cancel_all(world.now);
     world.deliver_all();
     world.server.answer_all(world.now);
     world.collect();
     world.server.finish();
-    world.client.finish();
+    world.client.finish(world.now);
     world.output
 }
 

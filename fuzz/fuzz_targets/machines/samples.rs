@@ -59,8 +59,8 @@ static OFFER: LazyLock<ServerConfig> = LazyLock::new(|| {
     config
 });
 
-/// The first two bytes are masks of the server's and the client's revisions. The third has flags for
-/// tight limits, sources and a client that answers nothing, and then the channel.
+/// The first two bytes are masks of the server's and the client's revisions. The third has flags
+/// for tight limits, sources and a client that answers nothing, and then the channel.
 pub fn configs(line: &[u8]) -> Option<(Server, Client)> {
     let [served, spoken, flags, ..] = *line else { return None };
     let chosen = |mask: u8| {
@@ -88,7 +88,11 @@ pub fn configs(line: &[u8]) -> Option<(Server, Client)> {
         offer.offer_prompt_source();
         offer.offer_resource_source();
     }
-    let answers = json!({"roots": {"listChanged": true}, "sampling": {"tools": {}}, "elicitation": {"form": {}, "url": {}}});
+    let answers = json!({
+        "roots": {"listChanged": true},
+        "sampling": {"tools": {}},
+        "elicitation": {"form": {}, "url": {}},
+    });
     let channels = [Channel::Shared, Channel::Restartable, Channel::Exchanges];
     let client = ClientConfig::new(wire::Implementation::new("client", "1"))
         .capabilities(read(if flags & 4 == 0 { answers } else { json!({"sampling": {}}) }))
@@ -160,8 +164,9 @@ pub fn change(choice: usize) -> Change {
 }
 
 fn blocks() -> Value {
+    let annotations = json!({"priority": 0.5, "audience": ["user"], "lastModified": "x"});
     json!([
-        {"type": "text", "text": "t", "_meta": {"a": 1}, "annotations": {"priority": 0.5, "audience": ["user"], "lastModified": "x"}},
+        {"type": "text", "text": "t", "_meta": {"a": 1}, "annotations": annotations},
         {"type": "audio", "data": "AAAA", "mimeType": "audio/wav"},
         {"type": "resource_link", "uri": "note://a", "name": "a"},
         {"type": "resource", "resource": {"uri": "note://a", "blob": "AAAA", "_meta": {}}},
@@ -169,7 +174,8 @@ fn blocks() -> Value {
 }
 
 pub fn question(choice: usize) -> InputRequest {
-    let form = |field| json!({"message": "m", "requestedSchema": {"type": "object", "properties": {"a": field}}});
+    let schema = |field| json!({"type": "object", "properties": {"a": field}});
+    let form = |field| json!({"message": "m", "requestedSchema": schema(field)});
     let messages = json!([{"role": "user", "content": [blocks()[0], blocks()[1]]}]);
     let (method, params) = match choice % 6 {
         0 => (
@@ -202,7 +208,10 @@ pub fn answer(method: &str, choice: usize) -> Object {
 
 pub fn task(choice: usize) -> wire::Task {
     let status = pick(&["working", "input_required", "completed", "failed", "cancelled"], choice);
-    let mut task = json!({"taskId": "t", "status": status, "createdAt": "x", "lastUpdatedAt": "x", "ttlMs": 1, "pollIntervalMs": 20});
+    let mut task = json!({
+        "taskId": "t", "status": status, "createdAt": "x", "lastUpdatedAt": "x",
+        "ttlMs": 1, "pollIntervalMs": 20,
+    });
     match choice % 5 {
         1 => task["inputRequests"] = json!({"q": question(choice / 5)}),
         2 => task["result"] = json!({"content": []}),

@@ -25,7 +25,7 @@ use mcp_engine::{
 };
 use serde_json::{Value, json};
 
-/// A probe and its fallback, again after each of three redirections, and all once more on a restart.
+/// A probe and its fallback, again after each of three redirections, and all again on a restart.
 const MAX_REQUESTS: usize = 16;
 
 pub fn run(spoken: Vec<Revision>, channel: Channel, script: &[u8]) {

@@ -1,4 +1,4 @@
-//! What the HTTP client reads. Each part is the response to its next request; then none gets through.
+//! What the HTTP client reads. Each part is the response to its next request; later ones fail.
 
 use std::{
     collections::VecDeque,
