@@ -1,0 +1,98 @@
+//! Shares tasks and changes among the replicas of a server, through Redis. It works with every
+//! adapter, and brings no runtime.
+//!
+//! ```
+//! use mcp_engine::{Server, tasks::TaskOptions};
+//! use mcp_engine_redis::RedisStore;
+//!
+//! let redis = RedisStore::open("redis://127.0.0.1:6379")?;
+//! let tasks = TaskOptions::new().store(redis.clone());
+//! let server = Server::builder("reports", "1.0.0").tasks(tasks).change_bus(redis);
+//! # Ok::<(), mcp_engine::BoxError>(())
+//! ```
+//!
+//! A task survives a crash of Redis only with `appendonly yes` and `appendfsync always`. It speaks
+//! to one primary, without TLS, and knows neither Cluster nor Sentinel.
+
+mod bus;
+mod pool;
+mod store;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use mcp_engine::tasks::StoreError;
+
+use self::pool::Pool;
+
+/// Part of every name, so that a release never misreads another's keys.
+const LAYOUT: u32 = 1;
+
+/// The settings of a [`RedisStore`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct RedisOptions {
+    prefix: String,
+    timeout: Duration,
+}
+
+impl Default for RedisOptions {
+    fn default() -> Self {
+        Self { prefix: "mcp".into(), timeout: Duration::from_secs(5) }
+    }
+}
+
+impl RedisOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// What the names of its keys and its channel start with. Replicas must agree on it, and other
+    /// servers in the same database must differ. Default: `mcp`.
+    pub fn prefix(self, prefix: impl Into<String>) -> Self {
+        Self { prefix: prefix.into(), ..self }
+    }
+
+    /// How long to wait for a connection, and for each reply. Default: 5 s.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.max(Duration::from_millis(1)), ..self }
+    }
+}
+
+/// A [`TaskStore`](mcp_engine::tasks::TaskStore) and a [`ChangeBus`](mcp_engine::tasks::ChangeBus)
+/// in one Redis. Clones share their connections.
+#[derive(Clone)]
+pub struct RedisStore {
+    pool: Arc<Pool>,
+    /// The prefix, and then the layout.
+    root: Arc<str>,
+}
+
+impl RedisStore {
+    /// A store at `redis://[user:password@]host[:port][/database]` or `unix:///path`. It connects
+    /// when it is used, and again after a failure, so a server can start while Redis is down.
+    ///
+    /// # Errors
+    /// If the URL has neither form. No error holds its password.
+    pub fn open(url: &str) -> Result<Self, StoreError> {
+        Self::open_with(url, RedisOptions::new())
+    }
+
+    /// [`open`](Self::open) with other settings.
+    ///
+    /// # Errors
+    /// As `open`.
+    pub fn open_with(url: &str, options: RedisOptions) -> Result<Self, StoreError> {
+        let root = format!("{}:v{LAYOUT}", options.prefix).into();
+        Ok(Self { pool: Arc::new(Pool::new(url, options.timeout)?), root })
+    }
+}
+
+impl fmt::Debug for RedisStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedisStore")
+            .field("address", &self.pool.address())
+            .field("keys", &self.root)
+            .finish_non_exhaustive()
+    }
+}
