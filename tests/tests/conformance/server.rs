@@ -9,8 +9,9 @@ on_every_adapter! {
         results(adapter, "2025-11-25").assert_all_pass(33);
     }
 
-    fn passes_every_modern_scenario_but_those_of_tasks(adapter) {
-        results(adapter, "2026-07-28").without("server-tasks-").assert_all_pass(40);
+    fn passes_every_modern_scenario(adapter) {
+        // That one always skips itself.
+        results(adapter, "2026-07-28").without("server-tasks-status-notifications").assert_all_pass(49);
     }
 }
 

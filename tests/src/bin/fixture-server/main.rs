@@ -4,6 +4,7 @@
 //! ```text
 //! fixture-server --runtime tokio|smol|blocking [--http ADDRESS]
 //!                [--bulk TOOLS] [--state-key HEX] [--token TOKEN=PRINCIPAL]...
+//!                [--tasks sqlite:PATH|redis://HOST:PORT]
 //! ```
 
 mod auth;
@@ -18,6 +19,7 @@ mod questions;
 mod resources;
 mod schemas;
 mod streams;
+mod tasks;
 
 use mcp_engine::{BoxError, Server};
 use mcp_engine_tests::{adapter::Adapter, finish_arguments};
@@ -28,6 +30,7 @@ fn main() -> Result<(), BoxError> {
     let http = arguments.opt_value_from_str("--http")?;
     let state_key = arguments.opt_value_from_fn("--state-key", parse_key)?;
     let grants = arguments.values_from_fn("--token", auth::parse_grant)?;
+    let store = arguments.opt_value_from_str("--tasks")?;
     let bulk = arguments.opt_value_from_str("--bulk")?;
     finish_arguments(arguments)?;
 
@@ -39,6 +42,7 @@ fn main() -> Result<(), BoxError> {
     if !grants.is_empty() {
         server = server.auth(auth::Tokens(grants.into_iter().collect()));
     }
+    server = tasks::keep_in(server, store)?;
     if let Some(count) = bulk {
         server = bulk::add_to(server, count);
     }
@@ -52,6 +56,7 @@ fn main() -> Result<(), BoxError> {
         resources::add_to,
         schemas::add_to,
         streams::add_to,
+        tasks::add_to,
     ];
     let server = topics.into_iter().fold(server, |server, add_to| add_to(server));
     Ok(adapter.serve(&server.build()?, http)?)

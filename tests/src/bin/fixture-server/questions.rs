@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 #[derive(Deserialize, JsonSchema)]
-struct Who {
-    name: String,
+pub(crate) struct Who {
+    pub(crate) name: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -28,7 +28,7 @@ struct Ask {
     prompt: String,
 }
 
-fn ask_name(cx: &Context, key: &str) -> Question<Answer<Who>> {
+pub(crate) fn ask_name(cx: &Context, key: &str) -> Question<Answer<Who>> {
     cx.elicit(key, "What is your name?")
 }
 
@@ -37,7 +37,7 @@ fn ask_model(cx: &Context, key: &str, prompt: &str) -> Question<CreateMessageRes
     cx.sample(key, CreateMessageParams::new([message], 100_u32))
 }
 
-fn name(answer: Answer<Who>) -> String {
+pub(crate) fn name(answer: Answer<Who>) -> String {
     answer.accepted().map_or("stranger".into(), |who| who.name)
 }
 
