@@ -38,6 +38,16 @@ need_node() {
     npm ci --prefix tests/interop --ignore-scripts --no-audit --no-fund
 }
 
+# The tests start their own. Outside a container, Debian also starts each as a system service.
+need_services() {
+  PATH=$PATH:/usr/sbin
+  if hash redis-server redis-cli nginx 2>/dev/null; then return; fi
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes)
+  if ((EUID != 0)); then apt=(sudo "${apt[@]}"); fi
+  "${apt[@]}" update
+  "${apt[@]}" install --no-install-recommends redis-server nginx-light
+}
+
 make_venv() {
   python3 -m venv "$1"
   "$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$2"
