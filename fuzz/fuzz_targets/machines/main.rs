@@ -65,7 +65,7 @@ fn run(input: &[u8]) -> Vec<Vec<u8>> {
     }
     world.deliver_all();
     world.server.answer_all(world.now);
-    world.collect();
+    world.collect(1);
     world.server.finish();
     world.client.finish(world.now);
     world.output
@@ -92,7 +92,7 @@ impl World {
         if step.letter == b'o' {
             return self.deliver(way, step.text);
         }
-        self.collect();
+        self.collect(way);
         let wire = &mut self.wires[way];
         let Some(mut next) = wire.pop_front() else { return };
         match step.letter {
@@ -115,15 +115,16 @@ impl World {
         }
     }
 
-    fn collect(&mut self) {
-        let sent = [self.client.transmit(), self.server.transmit()];
-        self.output.extend(sent.iter().flatten().cloned());
-        self.wires.iter_mut().zip(sent).for_each(|(wire, lines)| wire.extend(lines));
+    /// The other side keeps its output, so that a cancel can overtake it.
+    fn collect(&mut self, way: usize) {
+        let sent = if way == 0 { self.client.transmit() } else { self.server.transmit() };
+        self.output.extend(sent.iter().cloned());
+        self.wires[way].extend(sent);
     }
 
     fn deliver_all(&mut self) {
         for _ in 0..MAX_ROUNDS {
-            self.collect();
+            (0..2).for_each(|way| self.collect(way));
             let Some(way) = self.wires.iter().position(|wire| !wire.is_empty()) else { return };
             for line in std::mem::take(&mut self.wires[way]) {
                 self.deliver(way, &line);
