@@ -185,6 +185,11 @@ impl Context {
         self.drop_provided();
     }
 
+    #[cfg(feature = "tasks")]
+    pub(super) fn has_ended(&self) -> bool {
+        lock(&self.call.outgoing).ended
+    }
+
     /// Waits for `duration` on whichever runtime serves the call. It fails early on a cancel.
     pub fn sleep(&self, duration: Duration) -> Deferred<Result<(), HandlerError>> {
         let cx = self.clone();

@@ -213,6 +213,13 @@ impl Context {
         }
         #[cfg(feature = "tasks")]
         if let Some(run) = &self.call.link.run {
+            let limit = limits.state_bytes;
+            if !crate::tasks::leaves_room(&journal, &open, limit) {
+                let message = format!(
+                    "The task's state and answers would fill over {limit} bytes, the limit `state_bytes`"
+                );
+                return Err(RpcError::internal(message).into());
+            }
             *lock(&run.ending) = Some(crate::tasks::Ending::Asked(journal, open));
             return Ok(Reply::text(""));
         }

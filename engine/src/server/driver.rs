@@ -44,9 +44,9 @@ pub(super) struct Link {
 struct Mailbox {
     woken: VecDeque<CallId>,
     changes: BTreeSet<Change>,
-    /// The latest known state of each task that is watched.
+    /// The latest known version of each task that is watched, and its state until that is published.
     #[cfg(feature = "tasks")]
-    tasks: BTreeMap<Change, Arc<super::tasks::Status>>,
+    tasks: BTreeMap<Change, (u64, Option<Arc<super::tasks::Status>>)>,
     driver: Option<Waker>,
 }
 
@@ -68,16 +68,21 @@ impl Link {
         self.post(|mailbox| _ = mailbox.changes.insert(change));
     }
 
-    /// Two reads of a task may finish in either order, so only a later version counts.
+    /// A task is read again for any connection's new stream, so only a later version counts.
     #[cfg(feature = "tasks")]
     pub(super) fn task_changed(&self, id: &Arc<str>, status: &Arc<super::tasks::Status>) {
         let change = Change::Task(id.clone());
         self.post(|mailbox| {
-            if mailbox.tasks.get(&change).is_none_or(|known| known.version < status.version) {
-                mailbox.tasks.insert(change.clone(), status.clone());
+            if mailbox.tasks.get(&change).is_none_or(|known| known.0 < status.version) {
+                mailbox.tasks.insert(change.clone(), (status.version, Some(status.clone())));
                 mailbox.changes.insert(change);
             }
         });
+    }
+
+    #[cfg(feature = "tasks")]
+    fn take_status(&self, change: &Change) -> Option<Arc<super::tasks::Status>> {
+        lock(&self.mailbox).tasks.get_mut(change)?.1.take()
     }
 
     fn post(&self, edit: impl FnOnce(&mut Mailbox)) {
@@ -239,7 +244,7 @@ impl Driver {
             if !self.watched.contains(change) {
                 // Its read has ended after its last stream did.
                 lock(&self.link.mailbox).tasks.remove(change);
-            } else if let Some(status) = { lock(&self.link.mailbox).tasks.get(change).cloned() } {
+            } else if let Some(status) = self.link.take_status(change) {
                 self.machine.publish_task(&status.task, status.owner.as_deref());
             }
         }

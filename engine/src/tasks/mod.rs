@@ -17,7 +17,7 @@ mod options;
 mod store;
 mod task;
 
-pub(crate) use self::task::{Ending, Origin, StoredTask, Sweep};
+pub(crate) use self::task::{Ending, Origin, StoredTask, Sweep, leaves_room};
 pub use self::{
     contract::check_store,
     memory::MemoryStore,

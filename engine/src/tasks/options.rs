@@ -79,8 +79,8 @@ impl TaskOptions {
         Self { store: Arc::new(store), ..self }
     }
 
-    /// How long after a worker was last heard of it counts as dead. Replicas' clocks must agree to
-    /// well within this. Default: 30 s.
+    /// How long after a worker was last heard of it is suspect. After as long again it counts as
+    /// dead. Replicas' clocks must agree to well within this. Default: 30 s.
     pub fn lease(self, lease: Duration) -> Self {
         Self { lease: lease.clamp(SHORTEST, LONGEST), ..self }
     }

@@ -2,7 +2,7 @@
 //! milliseconds since the Unix epoch.
 //!
 //! ```text
-//!            ┌─ its lease runs out, and it is restartable ─┐
+//!            ┌─ two leases run out, and it is restartable ─┐
 //! created ─► working ◄─────────────────────────────────────┘
 //!             │ ▲  └──► completed, failed or cancelled, which never change
 //!             ▼ │
@@ -10,7 +10,8 @@
 //! ```
 //!
 //! Each stretch of work is a numbered run. Only the worker of the latest may write, so one that
-//! has lost its lease can do no harm. Format 1 is [`StoredTask`] as JSON.
+//! has lost its lease can do no harm. A run whose lease ends is first only suspect, since a store
+//! that took no writes looks just like a dead worker. Format 1 is [`StoredTask`] as JSON.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -58,7 +59,14 @@ struct Owner {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum State {
-    Working { lease: u64 },
+    Working {
+        lease: u64,
+    },
+    /// Working, on a second lease that a sweep gave it. Its name is as long, so a full store has
+    /// room to set the mark and to clear it.
+    Suspect {
+        lease: u64,
+    },
     InputRequired(BTreeMap<String, InputRequest>),
     Completed(Box<RawValue>),
     Failed(RpcError),
@@ -86,6 +94,8 @@ pub(crate) enum Ending {
 pub(crate) enum Sweep {
     Leave,
     Remove,
+    /// It has become suspect, which its client does not see.
+    Mark,
     /// It has changed. If it is working, whoever stores that must run it.
     Store,
 }
@@ -140,12 +150,30 @@ impl StoredTask {
         }
     }
 
+    /// Whether a record that cannot be [`read`](Self::read) is still known to be ours and expired.
+    pub(crate) fn is_expired_wreck(record: &Record, now: u64) -> bool {
+        #[derive(Deserialize)]
+        struct Head {
+            format: u32,
+            expires: u64,
+        }
+        serde_json::from_slice(&record.data)
+            .is_ok_and(|it: Head| it.format <= FORMAT && it.expires <= now)
+    }
+
+    /// JSON is written to any depth, but read only to 127 levels.
+    pub(crate) fn is_too_deep(&self) -> bool {
+        Self::read(&self.record(0)).is_err()
+    }
+
+    /// Whether its open questions, if it has any, can all be answered within `state_bytes`.
+    pub(crate) fn is_answerable(&self, state_bytes: usize) -> bool {
+        let State::InputRequired(open) = &self.state else { return true };
+        leaves_room(&self.journal, open, state_bytes)
+    }
+
     pub(crate) fn record(&self, version: u64) -> Record {
-        let due = if let State::Working { lease } = self.state {
-            lease.min(self.expires)
-        } else {
-            self.expires
-        };
+        let due = self.lease().map_or(self.expires, |lease| lease.min(self.expires));
         Record::new(version, due, serde_json::to_vec(self).expect("a task holds only JSON"))
     }
 
@@ -173,7 +201,18 @@ impl StoredTask {
 
     /// The run that may write, if it is working.
     pub(crate) fn current_run(&self) -> Option<u32> {
-        matches!(self.state, State::Working { .. }).then_some(self.run)
+        self.lease().map(|_| self.run)
+    }
+
+    pub(crate) fn is_suspect(&self) -> bool {
+        matches!(self.state, State::Suspect { .. })
+    }
+
+    fn lease(&self) -> Option<u64> {
+        match self.state {
+            State::Working { lease } | State::Suspect { lease } => Some(lease),
+            _ => None,
+        }
     }
 
     // Each transition says whether it has changed anything.
@@ -193,13 +232,19 @@ impl StoredTask {
             return false;
         }
         match ending {
-            Ending::Completed(result) => self.enter(now, State::Completed(result)),
+            // It is kept as text, at any depth.
+            Ending::Completed(result) => return self.enter(now, State::Completed(result)),
             Ending::Failed(error) => self.enter(now, State::Failed(error)),
             Ending::Asked(journal, questions) => {
                 self.journal = journal;
                 self.enter(now, State::InputRequired(questions))
             }
+        };
+        if self.is_too_deep() {
+            let message = "The task's error, question or recorded value nests too deep to store";
+            self.enter(now, State::Failed(RpcError::internal(message)));
         }
+        true
     }
 
     /// Takes the answers to open questions, and ignores any other. The last starts a new run.
@@ -220,19 +265,25 @@ impl StoredTask {
         !self.has_ended() && self.enter(now, State::Cancelled)
     }
 
-    pub(crate) fn sweep(&mut self, now: u64, new_lease: u64) -> Sweep {
+    /// A suspect is left until `grace`, which must be a lease after its mark was known to be stored.
+    /// The lease in the mark is not enough, since the write may have stalled for all of it.
+    pub(crate) fn sweep(&mut self, now: u64, new_lease: u64, grace: u64) -> Sweep {
         let fault = match self.state {
             _ if self.has_expired(now) => return Sweep::Remove,
-            State::Working { lease } if lease <= now && !self.restartable => {
-                "and the tool is not safe to run again"
-            }
-            State::Working { lease } if lease <= now && self.restarts >= MAX_RESTARTS => {
-                "as it did every time before"
-            }
             State::Working { lease } if lease <= now => {
-                self.restarts += 1;
-                self.start_run(now, new_lease);
-                return Sweep::Store;
+                self.state = State::Suspect { lease: new_lease };
+                return Sweep::Mark;
+            }
+            State::Suspect { lease } if lease.max(grace) <= now => {
+                if !self.restartable {
+                    "and the tool is not safe to run again"
+                } else if self.restarts >= MAX_RESTARTS {
+                    "as it did every time before"
+                } else {
+                    self.restarts += 1;
+                    self.start_run(now, new_lease);
+                    return Sweep::Store;
+                }
             }
             _ => return Sweep::Leave,
         };
@@ -244,7 +295,7 @@ impl StoredTask {
     }
 
     fn has_ended(&self) -> bool {
-        !matches!(self.state, State::Working { .. } | State::InputRequired(_))
+        matches!(self.state, State::Completed(_) | State::Failed(_) | State::Cancelled)
     }
 
     fn start_run(&mut self, now: u64, lease: u64) -> bool {
@@ -267,7 +318,7 @@ impl StoredTask {
             wire::Task::new(id, status, timestamp(self.created), timestamp(self.updated), ttl)
         };
         let mut task = match &self.state {
-            State::Working { .. } => {
+            State::Working { .. } | State::Suspect { .. } => {
                 wire::Task { status_message: self.message.clone(), ..task(TaskStatus::WORKING) }
             }
             State::InputRequired(open) => {
@@ -287,6 +338,16 @@ impl StoredTask {
         task.poll_interval_ms = poll_interval.as_millis().try_into().ok();
         task
     }
+}
+
+/// Whether `state_bytes` holds the journal and at least a refusal of each open question.
+pub(crate) fn leaves_room(
+    journal: &Journal,
+    open: &BTreeMap<String, InputRequest>,
+    state_bytes: usize,
+) -> bool {
+    let refusals = open.keys().map(|key| json!({key: {"action": "decline"}}).to_string().len());
+    json!(journal).to_string().len() + refusals.sum::<usize>() <= state_bytes
 }
 
 fn timestamp(unix_ms: u64) -> String {

@@ -140,7 +140,7 @@ fn a_dead_workers_failure_is_announced_though_its_write_seems_to_fail() {
     let mut stream = b.listen(&a.start("work", json!({"seconds": 60})));
     a.server.close();
     b.store.set(Fault::Ambiguous);
-    b.wait(2 * LEASE);
+    b.wait(4 * LEASE);
     assert_eq!(heard(&mut stream), json!(["working", "failed"]));
 }
 
@@ -159,7 +159,7 @@ fn a_full_store_is_rid_of_expired_tasks_behind_one_that_it_cannot_change() {
 
 #[test]
 fn a_record_that_cannot_be_read_is_left_whole_and_blocks_no_sweep() {
-    for (data, told) in [(r#"{"format":2,"state":[]}"#, "newer format"), ("{", "unavailable")] {
+    for (data, told) in [(r#"{"format":2,"expires":0}"#, "newer format"), ("{", "unavailable")] {
         let a = Replica::new();
         // More than one sweep takes.
         let ids = Vec::from_iter((0..300).map(|n| format!("{n:032x}")));
@@ -172,4 +172,65 @@ fn a_record_that_cannot_be_read_is_left_whole_and_blocks_no_sweep() {
         assert_eq!(a.store.ids().len(), ids.len());
         assert_eq!(a.store.record(&ids[0]).data, data.as_bytes());
     }
+}
+
+#[test]
+fn a_store_that_reads_but_refuses_writes_costs_no_live_worker_its_task() {
+    // The second time shows that a renewal has cleared the mark.
+    for fault in [Fault::Locked, Fault::Full] {
+        let world = World::default();
+        let (a, b) = (world.replica("a"), world.replica("b"));
+        let id = a.start("work", json!({"seconds": 12 * LEASE}));
+        for _ in 0..2 {
+            a.store.set(fault);
+            b.store.set(fault);
+            a.wait(3 * LEASE);
+            b.store.set(Fault::None);
+            a.wait(LEASE / 2);
+            a.store.set(Fault::None);
+            a.wait(2 * LEASE);
+        }
+        a.wait(LEASE);
+        assert_eq!(b.result(&id), "a");
+    }
+}
+
+#[test]
+fn a_mark_whose_write_stalls_leaves_the_worker_a_whole_lease_on_every_replica() {
+    let world = World::default();
+    let [a, b, c] = ["a", "b", "c"].map(|name| world.replica(name));
+    let id = a.start("work", json!({"seconds": 8 * LEASE}));
+    a.store.set(Fault::Locked);
+    c.store.set(Fault::Locked);
+    b.store.stall(Access::Write, &b.clock, 4 * LEASE);
+    a.wait(4 * LEASE);
+    c.store.set(Fault::None);
+    a.wait(LEASE / 2);
+    assert_mentions(&String::from_utf8(a.store.record(&id).data).unwrap(), &["suspect"]);
+    a.store.set(Fault::None);
+    a.wait(4 * LEASE);
+    assert_eq!(b.result(&id), "a");
+}
+
+#[test]
+fn records_that_cannot_be_loaded_block_no_sweep() {
+    let a = Replica::new();
+    let id = a.start("work", json!({}));
+    a.wait(TTL - 1);
+    for n in 0..300 {
+        a.store.create(&format!("{UNLOADABLE}{n}"), &Record::new(1, 0, "")).unwrap();
+    }
+    a.wait(LEASE / 2);
+    assert!(!a.store.ids().contains(&id));
+}
+
+#[test]
+fn a_damaged_record_is_removed_once_it_has_expired() {
+    let a = Replica::new();
+    let damaged = json!({"format": 1, "expires": TTL * 1000, "state": 7}).to_string();
+    a.store.create("damaged", &Record::new(1, 0, damaged)).unwrap();
+    a.wait(TTL - 1);
+    assert_eq!(a.store.ids(), ["damaged"]);
+    a.wait(2 * LEASE);
+    assert_eq!(a.store.ids(), NOTHING);
 }

@@ -2,7 +2,7 @@
 
 use crate::*;
 
-/// Ada's tasks, one a line: working, input required, completed, failed and cancelled.
+/// Ada's tasks, one a line: working, input required, completed, failed, cancelled and suspect.
 const FORMAT_1: &str = include_str!("format-1.jsonl");
 
 fn restored() -> (Replica, Vec<String>) {
@@ -26,7 +26,8 @@ fn restored() -> (Replica, Vec<String>) {
 fn format_1_opens_in_each_state_for_its_owner_alone() {
     let (a, ids) = restored();
     let tasks = Vec::from_iter(ids.iter().map(|id| a.task(id)));
-    let statuses = json!(["working", "input_required", "completed", "failed", "cancelled"]);
+    let statuses =
+        json!(["working", "input_required", "completed", "failed", "cancelled", "working"]);
     assert_eq!(column(&tasks, "/status"), statuses);
     assert_eq!(tasks[0]["ttlMs"], 200_000);
     assert_eq!(keys(&tasks[1]["inputRequests"]), ["two"]);
@@ -39,6 +40,7 @@ fn format_1_opens_in_each_state_for_its_owner_alone() {
 fn unfinished_tasks_of_format_1_go_on_with_their_journals() {
     let (a, ids) = restored();
     a.update(&ids[1], json!({"two": named("Eve")}));
-    a.wait(2 * LEASE);
+    a.wait(3 * LEASE);
+    assert_eq!(a.result(&ids[5]), "Ada Bob 7 0202");
     assert_eq!([a.result(&ids[0]), a.result(&ids[1])], ["Ada Bob 7 0202", "Ada Eve 7 0404"]);
 }

@@ -78,3 +78,18 @@ fn a_result_that_can_never_fit_fails_its_task_and_does_not_restart_it() {
     assert_error(&a.task(&id), -32603, &["has run", "too full"]);
     assert_eq!(b.log.take(), NOTHING);
 }
+
+#[test]
+fn restarts_that_wait_for_room_block_no_sweep() {
+    let world = with_options(TaskOptions::new().running(1));
+    let (a, b) = (world.replica("a"), world.replica("b"));
+    let finished = a.start("work", json!({}));
+    a.wait(TTL - 3 * LEASE);
+    let orphan = a.store.record(&a.start("restartable", json!({"seconds": 1})));
+    a.server.close();
+    (0..300).for_each(|n| assert_eq!(b.store.create(&format!("{n:032x}"), &orphan), Ok(true)));
+    b.start("work", json!({"seconds": TTL}));
+    b.wait(3 * LEASE + LEASE / 2);
+    assert!(!b.store.ids().contains(&finished));
+    assert_eq!(b.log.take(), ["started"]);
+}

@@ -1,5 +1,12 @@
 //! Status notifications.
 
+use mcp_engine::{
+    codec::Frame,
+    machine::{Lane, ServerConfig, ServerMachine},
+    runtime::Runtime,
+    wire::{Implementation, Task, TaskStatus},
+};
+
 use crate::*;
 
 #[test]
@@ -54,8 +61,11 @@ fn a_second_stream_on_one_connection_hears_the_present_state_too() {
         let task = Change::Task(polling::start(&client, "work", json!({})).await.into());
         let mut first = client.subscribe([task.clone()]).await.unwrap();
         let of_first = first.next_change().await.unwrap().unwrap();
+        a.store.loads.take();
         let mut second = client.subscribe([task.clone()]).await.unwrap();
-        [task, of_first, second.next_change().await.unwrap().unwrap()]
+        let of_second = second.next_change().await.unwrap().unwrap();
+        assert_eq!(a.store.loads.take().len(), 1, "the connection has kept the state");
+        [task, of_first, of_second]
     });
     assert_eq!(changes[1..], [changes[0].clone(), changes[0].clone()]);
 }
@@ -78,4 +88,42 @@ fn a_stream_may_name_only_so_many_tasks() {
     let ids = Vec::from_iter((0..257).map(|n| n.to_string()));
     let refusal = Replica::new().send(support::listen(1, json!({"taskIds": ids})));
     assert_error(&response(refusal), -32602, &["256"]);
+}
+
+#[test]
+fn streams_share_one_read_at_a_time_and_those_that_have_left_cost_none() {
+    let a = Replica::new();
+    let id = a.start("work", json!({}));
+    a.store.loads.take();
+    a.store.stall(Access::Load, &a.clock, 1);
+    let mut streams = Vec::from_iter((0..20).map(|_| a.listen(&id)));
+    (0..20).for_each(|n| drop(a.listen(&format!("{n:032x}"))));
+    assert_eq!(a.store.loads.take(), [&*id]);
+    a.wait(1);
+    assert_eq!(a.store.loads.take(), [&*id]);
+    streams.iter_mut().for_each(|stream| assert_eq!(heard(stream), json!(["completed"])));
+}
+
+#[test]
+fn a_machine_keeps_a_state_only_while_its_owners_stream_waits_for_it() {
+    let mut config = ServerConfig::new(Implementation::new("shop", "1"));
+    config.offer_tasks();
+    let (mut machine, now) = (ServerMachine::new(config.into()), Clock::default().now());
+    for id in [1, 2] {
+        let listen = modern(support::listen(id, json!({"taskIds": ["t"]})));
+        let capabilities = json!({"extensions": {EXTENSION: {}}});
+        let listen = with_meta(listen, meta::CLIENT_CAPABILITIES, capabilities).to_string();
+        machine.receive(now, Lane::MAIN, Frame::from_bytes(listen.into_bytes()));
+        machine.poll_message(Lane::MAIN).unwrap();
+    }
+    let task = Task::new("t", TaskStatus::WORKING, "", "", None).status_message("Bulky");
+    let keeps_it = |machine: &ServerMachine| format!("{machine:?}").contains("Bulky");
+    machine.publish_task(&task, Some("bob"));
+    assert!(!keeps_it(&machine));
+    machine.publish_task(&task, None);
+    for _ in [1, 2] {
+        assert!(keeps_it(&machine));
+        assert_mentions(format!("{:?}", machine.poll_message(Lane::MAIN)), &["Bulky"]);
+    }
+    assert!(!keeps_it(&machine));
 }

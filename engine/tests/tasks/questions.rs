@@ -133,3 +133,76 @@ fn what_middleware_has_asked_is_not_asked_again_in_the_task() {
     });
     assert_eq!(a.result(&task_id(&after_a_round(|call| a.send(call)))), "done");
 }
+
+fn nested(depth: usize) -> Value {
+    (0..depth).fold(json!(0), |inner, _| json!([inner]))
+}
+
+#[test]
+fn an_answer_too_deep_to_read_back_is_refused() {
+    let a = World::default().build("a", |it| it.limits(Limits::default().message_depth(127)));
+    let id = a.start("greet", json!({}));
+    assert_error(&a.update(&id, json!({"who": nested(123)})), -32602, &["too deep"]);
+    a.update(&id, json!({"who": named("Ada")}));
+    assert_eq!(a.result(&id), "Ada");
+}
+
+#[test]
+fn a_recorded_value_too_deep_to_read_back_is_never_stored() {
+    let tool = Tool::new(async |cx: Context| {
+        cx.once("deep", || Ok(nested(126)))?;
+        cx.become_task().await?;
+        ask(&cx, "who").await
+    });
+    let a = Replica::with("t", tool.clone().task(TaskMode::new()));
+    assert_error(&a.task(&a.start("t", json!({}))), -32603, &["too deep"]);
+    let a = Replica::with("t", tool.task(TaskMode::new().deferred()));
+    assert_error(&a.call("t", json!({})), -32603, &["too deep"]);
+    assert_eq!(a.store.ids(), NOTHING);
+}
+
+#[test]
+fn no_question_stays_open_without_room_for_its_answer() {
+    let tool = Tool::new(async |size: Value, cx: Context| {
+        cx.once("padding", || Ok("x".repeat(size["of"].as_u64().unwrap() as usize)))?;
+        let (one, two) = (cx.elicit::<Who>("one", "Who?"), cx.elicit::<Who>("two", "Who?"));
+        Ok([one.await?, two.await?].len().to_string())
+    });
+    let a = World::default().build("a", |it| {
+        let limits = Limits::default().state_bytes(500);
+        it.limits(limits).tool("t", tool.task(TaskMode::new()))
+    });
+    for size in (0..300).step_by(10).chain([1000]) {
+        let id = a.start("t", json!({"of": size}));
+        // The longest first answer that it takes.
+        (0..30).rev().find(|n| {
+            a.update(&id, json!({"one": named(&"x".repeat(10 * n))})).get("result").is_some()
+        });
+        for key in ["one", "two"] {
+            a.update(&id, json!({key: {"action": "decline"}}));
+        }
+        match a.status(&id).as_str() {
+            Some("completed") => assert!(size < 500),
+            _ => assert_error(&a.task(&id), -32603, &["state_bytes"]),
+        }
+    }
+}
+
+#[test]
+fn a_call_that_is_cancelled_or_has_ended_cannot_become_a_task() {
+    for time in [0, 60] {
+        let (keep, kept) = std::sync::mpsc::channel();
+        let tool = Tool::new(async move |cx: Context| {
+            keep.send(cx.clone()).unwrap();
+            cx.sleep(seconds(time)).await
+        });
+        let a = Replica::with("t", tool.task(TaskMode::new().deferred()));
+        let mut exchange = a.send(call(1, "t", json!({})));
+        a.wait(1);
+        exchange.text();
+        drop(exchange);
+        a.wait(1);
+        assert!(polling::finish(&a.clock, kept.try_recv().unwrap().become_task()).is_err());
+        assert_eq!(a.store.ids(), NOTHING);
+    }
+}

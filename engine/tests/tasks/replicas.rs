@@ -16,12 +16,12 @@ fn a_live_worker_keeps_its_task() {
 }
 
 #[test]
-fn a_dead_workers_task_fails_once_its_lease_ends() {
+fn a_dead_workers_task_fails_once_two_leases_end() {
     let (a, b) = pair(None);
     let id = a.start("work", json!({"seconds": 5}));
     let mut stream = b.listen(&id);
     a.server.close();
-    b.wait(LEASE - 1);
+    b.wait(2 * LEASE - 1);
     assert_eq!(b.status(&id), "working");
     b.wait(LEASE / 4);
     assert_error(&b.task(&id), -32603, &["stopped", "not safe to run again"]);
@@ -43,7 +43,7 @@ fn a_restarted_task_keeps_its_answers_and_its_idempotency_key() {
     let id = a.start("t", json!({}));
     a.update(&id, json!({"who": named("Ada")}));
     a.server.close();
-    b.wait(2 * LEASE);
+    b.wait(3 * LEASE);
     assert_eq!(b.result(&id), "Ada");
     let keys = keys.take();
     assert_eq!(keys, [&*keys[0]; 2]);
@@ -52,20 +52,21 @@ fn a_restarted_task_keeps_its_answers_and_its_idempotency_key() {
 #[test]
 fn a_task_that_kills_every_worker_fails_in_the_end() {
     let world = World::default();
-    let mut worker = world.replica("a");
+    let patient = TaskOptions::new().lease(seconds(LEASE)).store(world.store.clone());
+    let mut worker = world.build("a", |it| it.tasks(patient));
     let id = worker.start("restartable", json!({"seconds": TTL}));
     for _ in 0..=10 {
         assert_eq!(worker.log.take(), ["started"]);
         worker.server.close();
         worker = world.replica("next");
-        worker.wait(LEASE);
+        worker.wait(2 * LEASE);
     }
     assert_error(&worker.task(&id), -32603, &["every time"]);
 }
 
 #[test]
 fn a_worker_that_lost_its_lease_cannot_write_during_or_after_the_next_run() {
-    for cut_off_for in [LEASE + 3, 4 * LEASE] {
+    for cut_off_for in [2 * LEASE + 3, 4 * LEASE] {
         let (a, b) = pair(None);
         let id = a.start("restartable", json!({"seconds": LEASE}));
         a.store.set(Fault::Down);
@@ -82,7 +83,7 @@ fn a_worker_whose_task_was_failed_stops_and_changes_nothing() {
     let (a, b) = pair(None);
     let id = a.start("work", json!({"seconds": 4 * LEASE}));
     a.store.set(Fault::Down);
-    a.wait(2 * LEASE);
+    a.wait(2 * LEASE + 3);
     let failed = b.task(&id);
     a.store.set(Fault::None);
     a.wait(3 * LEASE);

@@ -1,5 +1,7 @@
 //! A store and a bus that fail on demand.
 
+use mcp_engine::runtime::{BoxFuture, Deferred};
+
 use crate::*;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -10,6 +12,8 @@ pub enum Fault {
     /// It is down from its next new record or change on.
     DownAtWrite,
     Panics,
+    /// It reads, but takes no new record and no change.
+    Locked,
     /// It takes no new record and no change, but still removes.
     Full,
     /// It makes a new record or a change, and reports a failure.
@@ -22,11 +26,35 @@ pub enum Fault {
 pub struct Faulty {
     inner: MemoryStore,
     fault: Arc<Mutex<Fault>>,
+    stall: Arc<Mutex<Option<(Access, BoxFuture<'static, ()>)>>>,
+    /// The id of each load.
+    pub loads: Log,
 }
+
+#[derive(PartialEq)]
+pub enum Access {
+    Load,
+    Write,
+}
+
+/// A record whose id begins so can never be loaded.
+pub const UNLOADABLE: &str = "unloadable";
 
 impl Faulty {
     pub fn new(inner: &MemoryStore) -> Self {
-        Self { inner: inner.clone(), fault: Arc::default() }
+        let (fault, stall, loads) = Default::default();
+        Self { inner: inner.clone(), fault, stall, loads }
+    }
+
+    /// Holds up the next such access.
+    pub fn stall(&self, access: Access, clock: &Clock, time: u64) {
+        let end = mcp_engine::runtime::Runtime::sleep(clock, seconds(time));
+        *self.stall.lock().unwrap() = Some((access, end));
+    }
+
+    fn wait_for(&self, access: Access) {
+        let stall = self.stall.lock().unwrap().take_if(|it| it.0 == access);
+        stall.into_iter().for_each(|(_, end)| Deferred::new(end).wait());
     }
 
     pub fn set(&self, fault: Fault) {
@@ -53,7 +81,9 @@ impl Faulty {
 
     fn write(&self, write: impl FnOnce() -> Result<bool, StoreError>) -> Result<bool, StoreError> {
         let timeout = Err(StoreError::unavailable("db.internal timed out"));
+        self.wait_for(Access::Write);
         match self.reach()? {
+            Fault::Locked => timeout,
             Fault::Full => Err(StoreError::full("db.internal has no disk")),
             Fault::DownAtWrite => {
                 self.set(Fault::Down);
@@ -75,6 +105,11 @@ impl TaskStore for Faulty {
     }
 
     fn load(&self, id: &str) -> Result<Option<Record>, StoreError> {
+        self.loads.push(id);
+        self.wait_for(Access::Load);
+        if id.starts_with(UNLOADABLE) {
+            return Err(StoreError::unavailable("db.internal has a bad page"));
+        }
         self.reach().and_then(|_| self.inner.load(id))
     }
 

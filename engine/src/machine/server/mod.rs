@@ -289,8 +289,10 @@ impl ServerMachine {
                     let stream = self.calls.get_mut(subscriber).map(|open| &open.id);
                     let wanted = self.subscriptions.take(subscriber, &change);
                     wanted.then(|| {
-                        let task = self.subscriptions.tasks.get(&change).map(|(task, _)| task);
-                        encode::change(&change, task, stream)
+                        let task = self.subscriptions.tasks.get(&change);
+                        let message = encode::change(&change, task, stream);
+                        self.subscriptions.release(&change);
+                        message
                     })
                 }
                 Item::Progress(call) => self.calls.get_mut(call).and_then(|open| {

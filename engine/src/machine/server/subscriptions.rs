@@ -33,8 +33,8 @@ pub(super) struct Subscriptions {
     streams: BTreeMap<CallId, (Vec<Change>, usize)>,
     /// The verified caller of each stream that names tasks.
     principals: BTreeMap<CallId, Option<String>>,
-    /// The latest state of each task that a stream names, and its owner.
-    pub(super) tasks: BTreeMap<Change, (Task, Option<String>)>,
+    /// The latest state of each task, for as long as it waits to be sent to some stream.
+    pub(super) tasks: BTreeMap<Change, Task>,
     pub(super) bytes: usize,
 }
 
@@ -57,6 +57,9 @@ impl Subscriptions {
     fn add(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<Effect>) {
         if self.of(&change).next().is_none() {
             effects.push_back(Effect::Watch(change.clone()));
+        } else if matches!(change, Change::Task(_)) {
+            // Its state is not kept, so it is watched anew, which brings a fresh report.
+            effects.extend([Effect::Unwatch(change.clone()), Effect::Watch(change.clone())]);
         }
         let bytes = change.weight();
         self.unsent.entry((change, subscriber)).or_insert_with(|| {
@@ -68,8 +71,8 @@ impl Subscriptions {
     fn remove(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<Effect>) {
         if self.unsent.remove(&(change.clone(), subscriber)).is_some() {
             self.bytes -= change.weight();
+            self.release(&change);
             if self.of(&change).next().is_none() {
-                self.tasks.remove(&change);
                 effects.push_back(Effect::Unwatch(change));
             }
         }
@@ -88,6 +91,17 @@ impl Subscriptions {
         changes.into_iter().for_each(|change| self.remove(subscriber, change, effects));
     }
 
+    fn is_awaited(&mut self, change: &Change) -> bool {
+        self.of(change).any(|(_, unsent)| *unsent)
+    }
+
+    /// Drops a task's state once no stream waits for it.
+    pub(super) fn release(&mut self, change: &Change) {
+        if self.tasks.contains_key(change) && !self.is_awaited(change) {
+            self.tasks.remove(change);
+        }
+    }
+
     /// Whether the notification is still wanted, now that its turn has come.
     pub(super) fn take(&mut self, subscriber: CallId, change: &Change) -> bool {
         self.unsent.get_mut(&(change.clone(), subscriber)).is_some_and(std::mem::take)
@@ -104,26 +118,17 @@ impl ServerMachine {
     }
 
     /// Sends a task's state to the listen streams that name it and belong to its `owner`. One that
-    /// is still unsent gives way to the next.
+    /// is still unsent gives way to the next. None is kept once it is sent, so call this after each
+    /// [`Effect::Watch`] of a task too.
     pub fn publish_task(&mut self, task: &Task, owner: Option<&str>) {
         let (change, principals) =
             (Change::Task(task.task_id.as_str().into()), &self.subscriptions.principals);
         let owned = Vec::from_iter(
             principals.iter().filter(|(_, it)| it.as_deref() == owner).map(|(stream, _)| *stream),
         );
-        if self.subscriptions.of(&change).next().is_some() {
-            self.tell(&change, |stream| owned.contains(&stream));
-            let task = Task { result_type: None, ..task.clone() };
-            self.subscriptions.tasks.insert(change, (task, owner.map(Into::into)));
-        }
-    }
-
-    /// A task that another stream names is not watched anew, so `stream` gets its known state.
-    fn tell_known_tasks(&mut self, stream: CallId) {
-        let Some(principal) = self.subscriptions.principals.get(&stream) else { return };
-        let owned = self.subscriptions.tasks.iter().filter(|(_, (_, owner))| owner == principal);
-        for change in Vec::from_iter(owned.map(|(change, _)| change.clone())) {
-            self.tell(&change, |it| it == stream);
+        self.tell(&change, |stream| owned.contains(&stream));
+        if self.subscriptions.is_awaited(&change) {
+            self.subscriptions.tasks.insert(change, Task { result_type: None, ..task.clone() });
         }
     }
 
@@ -261,7 +266,6 @@ impl ServerMachine {
         let receipt =
             encode::notification(method::NOTIFICATIONS_SUBSCRIPTIONS_ACKNOWLEDGED, &params);
         self.outbox.push(request.route.lane, Item::Related(stream, receipt));
-        self.tell_known_tasks(stream);
         Ok(None)
     }
 }

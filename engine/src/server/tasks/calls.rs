@@ -8,7 +8,7 @@ use super::{Loaded, Tasks, Updated, millis, store_failed};
 use crate::{
     Context, HandlerError,
     machine::Reply,
-    runtime::{Deferred, Giver, handoff},
+    runtime::{Cancelled, Deferred, Giver, handoff},
     server::handler::{Outcome, Started},
     tasks::{Origin, StoredTask, TaskMode},
     wire::{Object, RpcError, excerpt, meta, method},
@@ -44,13 +44,19 @@ impl Context {
     ///
     /// As after a [`Question`](crate::server::Question), this run ends here, and the task runs the
     /// handler **from the top**, with the answers so far. In that run this returns at once.
+    ///
+    /// It fails if the call has been cancelled or has ended.
     pub fn become_task(&self) -> Deferred<Result<(), HandlerError>> {
         let cx = self.clone();
         Deferred::new(async move {
+            let taken = cx.converse(|it| Some((it.task_mode?, it.arguments.clone())));
+            // Only now, since a call that ends forgets its mode, and would pass for a plain one.
+            if cx.cancellation().is_cancelled() || cx.has_ended() {
+                return Err(Cancelled.into());
+            }
             if cx.converse(|it| it.stop.is_some()) {
                 return Err(cx.end_run().await);
             }
-            let taken = cx.converse(|it| Some((it.task_mode?, it.arguments.clone())));
             let Some((mode, arguments)) = taken else { return Ok(()) };
             let handle = hand_over(cx.clone(), mode, arguments).await?;
             cx.converse(|it| it.handle = Some(handle));
@@ -91,6 +97,10 @@ async fn hand_over(cx: Context, mode: TaskMode, arguments: String) -> Outcome {
             Origin { owner: cx.identity(), call, restartable: mode.is_restartable, journal },
         );
         let task = StoredTask::new(origin, now, tasks.lease(), now + millis(tasks.hub.options.ttl));
+        if task.is_too_deep() {
+            let message = "The call's answers, recorded values or claims nest too deep to store";
+            return answer.give(Err(RpcError::internal(message).into()));
+        }
         let seat = match tasks.seat(&task) {
             Ok(seat) => seat,
             Err(busy) => return answer.give(Err(busy.into())),
@@ -149,12 +159,24 @@ pub(in crate::server) fn serve_method(cx: &Context, answers: String) -> Started 
 
 fn read_answers(answers: &str, task: &StoredTask, limit: usize) -> Result<Object, RpcError> {
     if answers.len() + json!(task.journal).to_string().len() > limit {
-        return Err(RpcError::invalid_params(format!(
-            "The task's answers would fill over {limit} bytes, the limit `state_bytes`"
-        )));
+        return Err(too_large(limit));
     }
     serde_json::from_str(answers)
         .map_err(|it| RpcError::invalid_params(format!("`inputResponses` is malformed: {it}")))
+}
+
+fn too_large(limit: usize) -> RpcError {
+    RpcError::invalid_params(format!(
+        "The task's answers would fill over {limit} bytes, the limit `state_bytes`"
+    ))
+}
+
+/// Refuses answers after which the task could never go on.
+fn check_answered(task: &StoredTask, limit: usize) -> Result<(), RpcError> {
+    if task.is_too_deep() {
+        return Err(RpcError::invalid_params("An answer nests too deep to store"));
+    }
+    task.is_answerable(limit).then_some(()).ok_or_else(|| too_large(limit))
 }
 
 async fn cancel(tasks: &Tasks, id: &Arc<str>, loaded: Loaded) -> Outcome {
@@ -176,19 +198,21 @@ async fn update(
     done: Giver<Outcome>,
 ) {
     // Only the last answer starts a run, and so needs room for one.
-    let (expires, mut seat) = (loaded.task.expires, None);
+    let (expires, mut admitted) = (loaded.task.expires, Ok(None));
     let answer = |task: &mut StoredTask| {
-        seat = None;
-        let has_changed = task.answer(tasks.now(), tasks.lease(), &answers);
-        if has_changed && task.current_run().is_some() {
-            (task.claim, seat) = (Some(claim.clone()), Some(tasks.seat(task)));
+        admitted = Ok(None);
+        if !task.answer(tasks.now(), tasks.lease(), &answers) {
+            return false;
         }
-        has_changed && !matches!(seat, Some(Err(_)))
+        task.claim = task.current_run().map(|_| claim.clone());
+        admitted = check_answered(task, tasks.server.shared.limits.state_bytes)
+            .and_then(|()| task.current_run().map(|_| tasks.seat(task)).transpose());
+        admitted.is_ok()
     };
     let updated = tasks.update(&id, Some(loaded), answer).await;
-    let seat = match seat.transpose() {
+    let seat = match admitted {
         Ok(seat) => seat,
-        Err(busy) => return done.give(Err(busy.into())),
+        Err(refusal) => return done.give(Err(refusal.into())),
     };
     let outcome = updated.as_ref().map(|_| Object::new().into());
     done.give(outcome.map_err(|error| store_failed(error.clone()).into()));

@@ -3,11 +3,12 @@
 
 mod bus;
 mod calls;
+mod reporter;
 mod sweeper;
 mod worker;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{Arc, Mutex, atomic::AtomicBool},
     time::Duration,
 };
@@ -38,8 +39,7 @@ pub(super) struct Hub {
     options: TaskOptions,
     pool: Arc<Pool>,
     workers: Mutex<Workers>,
-    /// The tasks that could not be read for their listeners. The next sweep tries again.
-    unreported: Mutex<BTreeSet<Arc<str>>>,
+    reports: Mutex<reporter::Reports>,
     is_sweeping: AtomicBool,
 }
 
@@ -81,8 +81,8 @@ enum Updated {
 
 impl Hub {
     pub(super) fn new(options: TaskOptions) -> Arc<Self> {
-        let (workers, unreported, is_sweeping) = Default::default();
-        Arc::new(Self { options, pool: Pool::new(STORE_THREADS), workers, unreported, is_sweeping })
+        let (workers, reports, is_sweeping) = Default::default();
+        Arc::new(Self { options, pool: Pool::new(STORE_THREADS), workers, reports, is_sweeping })
     }
 }
 
@@ -105,39 +105,6 @@ impl Server {
         drop(workers);
         nudges.iter().for_each(Cancellation::cancel);
         self.report_task(id);
-    }
-
-    /// Tells those who listen to a task how it stands.
-    pub(super) fn report_task(&self, id: &Arc<str>) {
-        let (id, change) = (id.clone(), Change::Task(id.clone()));
-        let Some(tasks) = self.tasks().filter(|_| !self.shared.offer.watchers(&change).is_empty())
-        else {
-            return;
-        };
-        tasks.runtime.clone().spawn(Box::pin(async move {
-            let Loaded { version, task } = match tasks.load(&id).await {
-                Ok(Some(loaded)) => loaded,
-                Ok(None) => return,
-                Err(_) => {
-                    lock(&tasks.hub.unreported).insert(id);
-                    return;
-                }
-            };
-            let status = Arc::new(Status {
-                version,
-                owner: task.principal().map(Into::into),
-                task: tasks.view(&id, &task),
-            });
-            if !task.has_expired(tasks.now()) {
-                tasks
-                    .server
-                    .shared
-                    .offer
-                    .watchers(&change)
-                    .iter()
-                    .for_each(|link| link.task_changed(&id, &status));
-            }
-        }));
     }
 }
 

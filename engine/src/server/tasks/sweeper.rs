@@ -1,16 +1,23 @@
 //! Looks after the tasks that are due: removes the expired, and takes over from dead workers.
 
-use std::sync::{Arc, Weak, atomic::Ordering};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, Weak, atomic::Ordering},
+    time::Duration,
+};
 
-use super::{Hub, Loaded, Tasks};
+use super::{Hub, Loaded, Tasks, worker::Seat};
 use crate::{
     Server,
-    runtime::{Runtime, lock, sleep},
+    runtime::{Runtime, sleep},
     server::Shared,
     tasks::{Record, StoreError, StoredTask, Sweep},
 };
 
 const BATCH: usize = 256;
+
+/// The version of each suspect that this server has seen stored, and when its grace ends.
+type Suspects = BTreeMap<Arc<str>, (u64, u64)>;
 
 /// Lets another runtime take over if this one stops.
 struct Sweeping(Arc<Hub>);
@@ -47,75 +54,97 @@ async fn sweep_for_ever(
     runtime: Arc<dyn Runtime>,
     sweeping: Sweeping,
 ) -> Option<()> {
-    let (lease, mut was_down) = (sweeping.0.options.lease, false);
+    let (lease, mut suspects) = (sweeping.0.options.lease, Suspects::new());
     loop {
         let tasks = Server { shared: shared.upgrade()?, runtime: Some(runtime.clone()) }.tasks()?;
-        // No worker could renew while the store was down, so they all get one lease to do that.
-        let swept = if was_down {
-            tasks.store(|store| store.due(0, 1)).await.map(|_| lease)
-        } else {
-            tasks.sweep().await
-        };
-        was_down = swept.is_err();
-        let unreported = std::mem::take(&mut *lock(&tasks.hub.unreported));
-        unreported.iter().for_each(|id| tasks.server.report_task(id));
+        if tasks.sweep(&mut suspects).await.is_err() {
+            // Their workers may not reach the store either, so each grace begins anew.
+            suspects.clear();
+        }
+        tasks.retry_reports();
         drop(tasks);
-        sleep(&*runtime, swept.unwrap_or(lease / 4)).await;
+        sleep(&*runtime, lease / 4).await;
     }
 }
 
 impl Tasks {
-    /// Says how long to wait before the next sweep.
-    async fn sweep(&self) -> Result<std::time::Duration, StoreError> {
-        let now = self.now();
-        let (due, mut has_moved) = (self.store(move |store| store.due(now, BATCH)).await?, false);
-        for id in &due {
-            // A full store gets its room back only if the sweep goes on to what has expired.
-            match self.attend(id.as_str().into()).await {
-                Err(error) if error.is_unavailable() => return Err(error),
-                outcome => has_moved |= outcome == Ok(true),
+    /// Attends once to all that is due now. It fails only if the store cannot list that.
+    async fn sweep(&self, suspects: &mut Suspects) -> Result<(), StoreError> {
+        // What stays due is put off to the next sweep, and this one reads past it. The store is not
+        // told, since another replica may have the room or the luck that this one lacks.
+        let (now, mut put_off) = (self.now(), BTreeSet::<Arc<str>>::new());
+        loop {
+            let limit = put_off.len() + BATCH;
+            let due = self.store(move |store| store.due(now, limit)).await?;
+            let is_last = due.len() < limit;
+            for id in due.into_iter().map(Arc::<str>::from) {
+                if !put_off.contains(&id) && self.attend(&id, suspects).await != Ok(true) {
+                    put_off.insert(id);
+                }
             }
+            if is_last {
+                suspects.retain(|id, (_, grace)| *grace > now || put_off.contains(id));
+                return Ok(());
+            }
+            sleep(&*self.runtime, Duration::from_millis(1)).await;
         }
-        Ok(if has_moved && due.len() == BATCH {
-            std::time::Duration::from_millis(1)
-        } else {
-            self.hub.options.lease / 4
-        })
     }
 
     /// Says whether the task is no longer due.
-    async fn attend(&self, id: Arc<str>) -> Result<bool, StoreError> {
-        let its_id = id.clone();
+    async fn attend(&self, id: &Arc<str>, suspects: &mut Suspects) -> Result<bool, StoreError> {
+        let (its_id, seen) = (id.clone(), suspects.remove(id));
         let Some(record) = self.store(move |store| store.load(&its_id)).await? else {
             return Ok(false);
         };
         let (version, its_id, later) = (record.version, id.clone(), self.lease());
         let Ok(mut task) = StoredTask::read(&record) else {
-            // It is left whole for a server that can read it, but must not block the list.
+            if StoredTask::is_expired_wreck(&record, self.now()) {
+                return self.store(move |store| store.remove(&its_id, version)).await;
+            }
+            // It is left whole for a server that can read it, but need not be read at every sweep.
             let put_off = Record::new(version + 1, later, record.data);
             return self.store(move |store| store.swap(&its_id, version, &put_off)).await;
         };
-        let is_ours = self.is_running_here(&id, &task);
-        match task.sweep(self.now(), later) {
-            Sweep::Remove => self.store(move |store| store.remove(&its_id, version)).await,
-            Sweep::Store if !is_ours => {
-                let Ok(seat) = task.current_run().map(|_| self.seat(&task)).transpose() else {
-                    return Ok(false);
-                };
+        // Of a mark that is new to this server, it knows only that it is stored by now.
+        let grace = seen.filter(|it| it.0 == version).map_or(later, |it| it.1);
+        let (is_ours, is_suspect) = (self.is_running_here(id, &task), task.is_suspect());
+        match task.sweep(self.now(), later, grace) {
+            Sweep::Remove => return self.store(move |store| store.remove(&its_id, version)).await,
+            Sweep::Mark if !is_ours => {
                 let mut loaded = Loaded { version, task };
-                let swapped = self.swap(&id, &mut loaded).await;
-                // A write that has failed may have been made.
-                if swapped != Ok(false) {
-                    self.announce(&id);
+                let is_marked = self.swap(id, &mut loaded).await?;
+                if is_marked {
+                    suspects.insert(id.clone(), (loaded.version, self.lease()));
                 }
-                if swapped? {
-                    seat.into_iter().for_each(|seat| {
-                        self.runtime.spawn(Box::pin(seat.work(id.clone(), loaded.clone())))
-                    });
-                }
-                Ok(true)
+                return Ok(is_marked);
             }
-            Sweep::Store | Sweep::Leave => Ok(false),
+            Sweep::Store if !is_ours => {
+                if let Ok(seat) = task.current_run().map(|_| self.seat(&task)).transpose() {
+                    return self.take_over(id, Loaded { version, task }, seat).await;
+                }
+            }
+            Sweep::Mark | Sweep::Store | Sweep::Leave => {}
         }
+        if is_suspect {
+            suspects.insert(id.clone(), (version, grace));
+        }
+        Ok(false)
+    }
+
+    async fn take_over(
+        &self,
+        id: &Arc<str>,
+        mut loaded: Loaded,
+        seat: Option<Seat>,
+    ) -> Result<bool, StoreError> {
+        let swapped = self.swap(id, &mut loaded).await;
+        // A write that has failed may have been made.
+        if swapped != Ok(false) {
+            self.announce(id);
+        }
+        if let (Ok(true), Some(seat)) = (&swapped, seat) {
+            self.runtime.spawn(Box::pin(seat.work(id.clone(), loaded)));
+        }
+        swapped
     }
 }
