@@ -206,7 +206,7 @@ fn a_mark_whose_write_stalls_leaves_the_worker_a_whole_lease_on_every_replica() 
     a.wait(4 * LEASE);
     c.store.set(Fault::None);
     a.wait(LEASE / 2);
-    assert_mentions(&String::from_utf8(a.store.record(&id).data).unwrap(), &["suspect"]);
+    assert_mentions(String::from_utf8(a.store.record(&id).data).unwrap(), &["suspect"]);
     a.store.set(Fault::None);
     a.wait(4 * LEASE);
     assert_eq!(b.result(&id), "a");

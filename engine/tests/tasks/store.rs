@@ -26,7 +26,7 @@ pub enum Fault {
 pub struct Faulty {
     inner: MemoryStore,
     fault: Arc<Mutex<Fault>>,
-    stall: Arc<Mutex<Option<(Access, BoxFuture<'static, ()>)>>>,
+    stall: Arc<Mutex<Option<Stall>>>,
     /// The id of each load.
     pub loads: Log,
 }
@@ -36,6 +36,8 @@ pub enum Access {
     Load,
     Write,
 }
+
+type Stall = (Access, BoxFuture<'static, ()>);
 
 /// A record whose id begins so can never be loaded.
 pub const UNLOADABLE: &str = "unloadable";
