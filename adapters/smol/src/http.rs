@@ -13,7 +13,7 @@ use mcp_engine::{
 };
 use smol::{Async, net::TcpListener};
 
-use crate::{Smol, streams::Stream};
+use crate::{Smol, streams::Watched};
 
 /// Serves Streamable HTTP on `listener`, until the options' shutdown signal is given or the server
 /// closes. All connections are served by the task that awaits this.
@@ -38,7 +38,7 @@ pub async fn serve_http(
 struct Listener(Arc<Async<net::TcpListener>>);
 
 impl mcp_engine_hyper::Listener for Listener {
-    type Stream = Stream<Async<TcpStream>>;
+    type Stream = Watched<TcpStream>;
 
     fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Stream>> {
         let stream = loop {
@@ -50,6 +50,6 @@ impl mcp_engine_hyper::Listener for Listener {
             }
         };
         _ = stream.set_nodelay(true);
-        Poll::Ready(Ok(Stream(Box::pin(Async::new(stream)?))))
+        Poll::Ready(Ok(Watched::new(Async::new(stream)?)))
     }
 }

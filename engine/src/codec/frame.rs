@@ -1,6 +1,6 @@
 //! One unit of input, as a transport delivers it.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, io::BufRead};
 
 use super::{Incoming, Outcome, measure};
 use crate::{
@@ -53,6 +53,31 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// Replaces each escape of half a surrogate pair with that of U+FFFD. JavaScript writes one
+    /// when a string is cut inside a character, and no `String` can hold it.
+    pub(crate) fn mend_surrogates(&mut self) {
+        let mut at = 0;
+        while let Some(mut rest) = self.bytes.get(at..).filter(|rest| !rest.is_empty()) {
+            // This is `memchr`. Reading a slice cannot fail.
+            at += rest.skip_until(b'\\').unwrap_or_default();
+            at += match code_unit(rest) {
+                Some(0xD800..0xDC00)
+                    if matches!(
+                        rest[5..].strip_prefix(b"\\").and_then(code_unit),
+                        Some(0xDC00..0xE000)
+                    ) =>
+                {
+                    11
+                }
+                Some(0xD800..0xE000) => {
+                    self.bytes.to_mut()[at..at + 5].copy_from_slice(b"ufffd");
+                    5
+                }
+                _ => 1,
+            };
+        }
+    }
+
     pub(crate) fn read(&self, limits: &Limits) -> Incoming<'_> {
         if let Some(fault) = &self.fault {
             return Incoming::refused(&self.bytes, RpcError::clone(fault));
@@ -64,10 +89,11 @@ impl<'a> Frame<'a> {
             Ok(text) => text.trim_start_matches('\u{feff}').trim_ascii_start(),
             Err(error) => return Incoming::unreadable(format_args!("not UTF-8: {error}")),
         };
-        if let Err(error) = measure::check(text, limits) {
-            return Incoming::refused(text.as_bytes(), error);
+        match measure::check(text, limits) {
+            Err(error) => Incoming::refused(text.as_bytes(), error),
+            Ok(_) if text.starts_with('[') => Incoming::batch(text, limits),
+            Ok(weight) => Incoming::weighed(text, weight),
         }
-        if text.starts_with('[') { Incoming::batch(text, limits) } else { Incoming::single(text) }
     }
 }
 
@@ -75,6 +101,12 @@ impl From<&Message> for Frame<'static> {
     fn from(message: &Message) -> Self {
         Self::from_bytes(serde_json::to_vec(message).expect("a message holds only JSON"))
     }
+}
+
+/// What an escape stands for, if `u` and four digits follow its backslash.
+fn code_unit(escape: &[u8]) -> Option<u32> {
+    let digits = escape.strip_prefix(b"u")?.get(..4)?;
+    digits.iter().try_fold(0, |unit, digit| Some(unit * 16 + char::from(*digit).to_digit(16)?))
 }
 
 fn to_message(incoming: Incoming<'_>) -> Result<Message, RpcError> {

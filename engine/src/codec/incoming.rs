@@ -7,6 +7,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     envelope::{Envelope, Outline},
+    lines::stub_of,
     measure::{over_limit, weight},
     params::{Params, as_id, as_text},
 };
@@ -63,8 +64,12 @@ impl<'a> Incoming<'a> {
     }
 
     pub(crate) fn single(text: &'a str) -> Self {
+        Self::weighed(text, weight(text.as_bytes()))
+    }
+
+    pub(super) fn weighed(text: &'a str, weight: usize) -> Self {
         let error = match serde_json::from_str::<Envelope<'_>>(text) {
-            Ok(envelope) => return Self::sort(envelope, weight(text.as_bytes())),
+            Ok(envelope) => return Self::sort(envelope, weight),
             Err(error) => error,
         };
         match serde_json::from_str::<IgnoredAny>(text) {
@@ -86,6 +91,11 @@ impl<'a> Incoming<'a> {
         } else {
             Self::Invalid { id, error }
         }
+    }
+
+    /// What a line that is no JSON still shows of itself, at either end.
+    pub(crate) fn damaged(line: &[u8], error: RpcError) -> Self {
+        Self::refused(stub_of(line).as_deref().unwrap_or(line), error)
     }
 
     fn sort(envelope: Envelope<'a>, bytes: usize) -> Self {

@@ -91,6 +91,8 @@ impl LineDecoder {
                 {
                     return Some(Frame::cut(stub, self.limit));
                 }
+            } else if !blank && length > KEPT_CAPACITY.max(self.buffer.len() / 2) {
+                return Some(Frame::from_bytes(self.give_away(start, length)));
             } else if !blank {
                 return Some(Frame::from_bytes(&self.buffer[start..][..length]));
             }
@@ -104,6 +106,16 @@ impl LineDecoder {
         let length = unscanned.skip_until(b'\n').unwrap_or_default();
         self.scanned += length;
         length > 0 && self.buffer[self.scanned - 1] == b'\n'
+    }
+
+    /// A large line takes the buffer with it, which is then freed before its handler runs.
+    fn give_away(&mut self, start: usize, length: usize) -> Vec<u8> {
+        let rest = self.buffer.split_off(self.scanned);
+        let mut line = std::mem::replace(&mut self.buffer, rest);
+        (self.start, self.scanned) = (0, 0);
+        line.truncate(start + length);
+        line.drain(..start);
+        line
     }
 
     fn compact(&mut self) {
@@ -124,6 +136,11 @@ pub(crate) fn append_line(out: &mut Vec<u8>, json: Vec<u8>) {
         out.extend_from_slice(&json);
     }
     out.push(b'\n');
+}
+
+/// A short message of the same kind as `line`, if its id cannot be reached but stands at its end.
+pub(super) fn stub_of(line: &[u8]) -> Option<Vec<u8>> {
+    stub_with_id(opening_without_id(line)?, &line[line.len().saturating_sub(TAIL)..])
 }
 
 fn opening_without_id(head: &[u8]) -> Option<&'static str> {

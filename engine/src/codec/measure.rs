@@ -1,5 +1,7 @@
 //! Holds a text to the limits on depth and values before anything is built from it.
 
+use std::io::BufRead;
+
 use crate::{Limits, wire::RpcError};
 
 /// `serde_json` gives an object with such a key a meaning of its own, and would parse the string
@@ -14,48 +16,83 @@ pub(super) fn over_limit(fault: std::fmt::Arguments<'_>, limit: &str) -> RpcErro
     RpcError::invalid_request(format!("The message {fault}, the limit `{limit}`"))
 }
 
-pub(crate) fn check(text: &str, limits: &Limits) -> Result<(), RpcError> {
-    if is_plainly_within(text, limits) { Ok(()) } else { walk(text, limits) }
+/// A tree of the usual size adds nothing to a text's weight.
+const FREE_TREE_BYTES: usize = 8192;
+
+/// The text's [`weight`], if it is within the limits.
+pub(crate) fn check(text: &str, limits: &Limits) -> Result<usize, RpcError> {
+    let census = Census::of(text.as_bytes());
+    let opened = census.objects + census.arrays;
+    let is_plainly_within = opened <= limits.message_depth
+        && opened + census.commas < limits.message_values
+        && !census.has_dollar
+        && !(census.has_escape && text.contains("\\u0024"));
+    if !is_plainly_within {
+        walk(text, limits)?;
+    }
+    Ok(census.weight(text.as_bytes()))
 }
 
 /// What a text is counted as while it is held. It may be parsed into a tree, in which even an
-/// empty-looking object takes hundreds of bytes. A tree of the usual size is free.
+/// empty-looking object takes hundreds of bytes.
 pub(crate) fn weight(text: &[u8]) -> usize {
-    const FREE_BYTES: usize = 8192;
-    if tree_bytes(text) <= FREE_BYTES {
-        return text.len();
-    }
-    // Only now is it worth leaving the strings out.
-    let (mut tree, mut rest) = (0, text);
-    while let Some(quote) = rest.iter().position(|byte| *byte == b'"') {
-        tree += tree_bytes(&rest[..quote]);
-        rest = &rest[end_of_string(rest, quote + 1).unwrap_or(rest.len())..];
-    }
-    text.len().saturating_add((tree + tree_bytes(rest)).saturating_sub(FREE_BYTES))
-}
-
-fn tree_bytes(text: &[u8]) -> usize {
-    let of_chunk = |chunk: &[u8]| {
-        let count = |byte| usize::from(chunk.iter().map(|&it| u8::from(it == byte)).sum::<u8>());
-        512 * count(b'{') + 128 * count(b'[') + 32 * count(b',')
-    };
-    text.chunks(128).map(of_chunk).fold(0, usize::saturating_add)
+    Census::of(text).weight(text)
 }
 
 /// Counts brackets and commas without telling strings apart, which vectorizes and errs upward.
-fn is_plainly_within(text: &str, limits: &Limits) -> bool {
-    let (mut opened, mut commas, mut dollars, mut escapes) = (0, 0, false, false);
-    for chunk in text.as_bytes().chunks(128) {
-        let count = |wanted: fn(u8) -> bool| chunk.iter().map(|&b| u8::from(wanted(b))).sum::<u8>();
-        opened += usize::from(count(|byte| matches!(byte, b'[' | b'{')));
-        commas += usize::from(count(|byte| byte == b','));
-        dollars |= count(|byte| byte == b'$') > 0;
-        escapes |= count(|byte| byte == b'\\') > 0;
+#[derive(Default)]
+struct Census {
+    objects: usize,
+    arrays: usize,
+    commas: usize,
+    has_dollar: bool,
+    has_escape: bool,
+}
+
+impl Census {
+    fn of(text: &[u8]) -> Self {
+        /// Few enough for a count to fit in a byte. A fixed size leaves no remainder to loop over.
+        const BLOCK: usize = 64;
+        let (mut census, mut last) = (Self::default(), [0; BLOCK]);
+        let (blocks, rest) = text.as_chunks::<BLOCK>();
+        last[..rest.len()].copy_from_slice(rest);
+        for block in blocks.iter().chain([&last]) {
+            let count =
+                |byte| usize::from(block.iter().map(|&it| u8::from(it == byte)).sum::<u8>());
+            census.objects += count(b'{');
+            census.arrays += count(b'[');
+            census.commas += count(b',');
+            census.has_dollar |= count(b'$') > 0;
+            census.has_escape |= count(b'\\') > 0;
+        }
+        census
     }
-    opened <= limits.message_depth
-        && opened + commas < limits.message_values
-        && !dollars
-        && !(escapes && text.contains("\\u0024"))
+
+    fn tree_bytes(&self) -> usize {
+        let parts = [(self.objects, 512), (self.arrays, 128), (self.commas, 32)];
+        parts
+            .into_iter()
+            .fold(0, |sum, (count, bytes)| count.saturating_mul(bytes).saturating_add(sum))
+    }
+
+    fn weight(&self, text: &[u8]) -> usize {
+        if self.tree_bytes() <= FREE_TREE_BYTES {
+            return text.len();
+        }
+        // Only now is it worth leaving the strings out.
+        let (mut exact, mut at) = (Self::default(), 0);
+        while let Some(&byte) = text.get(at) {
+            at += 1;
+            match byte {
+                b'"' => at = end_of_string(text, at).unwrap_or(text.len()),
+                b'{' => exact.objects += 1,
+                b'[' => exact.arrays += 1,
+                b',' => exact.commas += 1,
+                _ => {}
+            }
+        }
+        text.len().saturating_add(exact.tree_bytes().saturating_sub(FREE_TREE_BYTES))
+    }
 }
 
 fn walk(text: &str, limits: &Limits) -> Result<(), RpcError> {
@@ -101,11 +138,13 @@ fn next_byte(bytes: &[u8], at: usize) -> Option<u8> {
 /// The position after the quote that closes the string open at `at`.
 fn end_of_string(bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {
-        at += bytes.get(at..)?.iter().position(|byte| matches!(byte, b'"' | b'\\'))? + 1;
-        if bytes[at - 1] == b'"' {
+        // The standard library's only public door to `memchr`.
+        let length = bytes.get(at..)?.skip_until(b'"').ok()?;
+        let (b'"', before) = bytes[at..at + length].split_last()? else { return None };
+        at += length;
+        if before.iter().rev().take_while(|byte| **byte == b'\\').count().is_multiple_of(2) {
             return Some(at);
         }
-        at += 1;
     }
 }
 

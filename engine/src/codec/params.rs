@@ -30,14 +30,16 @@ pub(crate) struct Params<'a> {
 
 impl<'a> Members<'a> {
     /// Null reads as absent. A repeat is refused, since a proxy might have read the other one.
+    #[inline]
     pub(crate) fn raw(&self, key: &str) -> Result<Option<&'a RawValue>, RpcError> {
         let mut found = self.0.iter().filter(|(name, _)| name == key).map(|(_, value)| *value);
         match (found.next(), found.next()) {
             (value, None) => Ok(value.filter(|value| value.get() != "null")),
-            _ => Err(RpcError::invalid_params(format!("`{key}` is given twice"))),
+            _ => Err(repeated(key)),
         }
     }
 
+    #[inline]
     pub(crate) fn text(&self, key: &str) -> Result<Option<Cow<'a, str>>, RpcError> {
         let read = |raw| as_text(raw).ok_or_else(|| wrong_type(key, "a string"));
         self.raw(key)?.map(read).transpose()
@@ -48,6 +50,7 @@ impl<'a> Members<'a> {
     }
 
     /// The text of an object. Asking serde for a struct would let an array through.
+    #[inline]
     pub(crate) fn object(&self, key: &str) -> Result<Option<&'a str>, RpcError> {
         match self.raw(key)?.map(RawValue::get) {
             Some(text) if !text.starts_with('{') => Err(wrong_type(key, "an object")),
@@ -141,6 +144,10 @@ fn parse<T: DeserializeOwned>(key: &str, raw: &RawValue) -> Result<T, RpcError> 
 
 fn wrong_type(key: &str, wanted: &str) -> RpcError {
     RpcError::invalid_params(format!("`{key}` must be {wanted}"))
+}
+
+fn repeated(key: &str) -> RpcError {
+    RpcError::invalid_params(format!("`{key}` is given twice"))
 }
 
 fn missing(key: &str) -> RpcError {

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Now, Tick,
-    codec::{Frame, Incoming},
+    codec::Frame,
     machine::{
         Call, CallId, Change, Delivery, Diagnostic, Effect, Extras, Lane, Reply, ServerMachine,
     },
@@ -201,11 +201,17 @@ impl Driver {
     }
 
     pub(super) fn deliver(&mut self, from: Delivery<'_>, frame: Frame<'_>) {
-        let incoming = frame.read(&self.link.server.shared.limits);
-        self.deliver_read(&from, incoming);
+        self.refresh();
+        self.machine.receive(self.now, from, frame);
+        self.act();
     }
 
-    pub(super) fn deliver_read(&mut self, from: &Delivery<'_>, incoming: Incoming<'_>) {
+    #[cfg(feature = "http")]
+    pub(super) fn deliver_read(
+        &mut self,
+        from: &Delivery<'_>,
+        incoming: crate::codec::Incoming<'_>,
+    ) {
         self.refresh();
         self.machine.receive_read(self.now, from, incoming);
         self.act();

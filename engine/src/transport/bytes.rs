@@ -91,6 +91,9 @@ impl Pump for BytePump {
                 Some(frame) => to.receive(frame),
                 None => self.backlog = false,
             }
+            // A quick call then leaves the machine before the next comes, which keeps its tables
+            // small and its memory warm.
+            while self.out.len() < CHUNK && to.transmit_line(&mut self.out) {}
         }
         if self.ended && !self.backlog {
             to.end_of_input();

@@ -1,7 +1,7 @@
 //! The table of open calls: which run, which wait, and when input must pause for them.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, btree_map::Entry},
+    collections::{BTreeMap, BTreeSet, VecDeque, btree_map::Entry},
     sync::Arc,
     time::Duration,
 };
@@ -93,7 +93,8 @@ pub(super) struct Calls {
     by_request: BTreeMap<(RequestId, Lane), CallId>,
     /// How many calls are open on each lane but the main one.
     lanes: BTreeMap<Lane, usize>,
-    queued: BTreeMap<CallId, Call>,
+    /// In the order of their ids.
+    queued: VecDeque<Call>,
     queued_bytes: usize,
     running: BTreeSet<(Tick, CallId)>,
     running_bytes: usize,
@@ -114,7 +115,7 @@ impl Calls {
         let NewCall { progress, expected, log_level, .. } = call;
         let open = OpenCall::new(info.id.clone(), info.revision, route, expected, Stage::Queued);
         let id = self.insert(OpenCall { progress, log_level, bytes, timeout, ..open });
-        self.queued.insert(id, Call { id, request: info, identity, arguments, extras });
+        self.queued.push_back(Call { id, request: info, identity, arguments, extras });
         self.queued_bytes += bytes;
         Ok(())
     }
@@ -147,17 +148,17 @@ impl Calls {
 
     /// Starts the oldest queued call if there is room for it.
     pub(super) fn start_next(&mut self, now: Tick, limits: &Limits) -> Option<Call> {
-        if let Some(next) = self.queued.first_entry()
-            && let Some(open) = self.open.get_mut(next.key())
+        if let Some(next) = self.queued.front()
+            && let Some(open) = self.open.get_mut(&next.id)
             && self.running.len() < limits.running_calls
             && (self.running.is_empty() || self.running_bytes + open.bytes <= limits.call_bytes)
         {
             let deadline = now + open.timeout;
             open.stage = Stage::Running { deadline };
-            self.running.insert((deadline, *next.key()));
+            self.running.insert((deadline, next.id));
             self.running_bytes += open.bytes;
             self.queued_bytes -= open.bytes;
-            return Some(next.remove());
+            return self.queued.pop_front();
         }
         self.pressure = match self.pressure {
             Pressure::Shedding if !self.is_queue_short(limits) => Pressure::Shedding,
@@ -175,7 +176,8 @@ impl Calls {
             Stage::Answered => return None,
             Stage::Listening => return Some(open),
             Stage::Queued => {
-                self.queued.remove(&call);
+                let at = self.queued.partition_point(|queued| queued.id < call);
+                self.queued.remove(at);
                 self.queued_bytes -= open.bytes;
             }
             Stage::Running { deadline } => {
@@ -199,10 +201,11 @@ impl Calls {
                 count.remove();
             }
         }
-        let key = (open.id.clone(), open.route.lane);
         // The peer may have reused the id since this call was answered.
-        if self.by_request.get(&key) == Some(&call) {
-            self.by_request.remove(&key);
+        if let Entry::Occupied(entry) = self.by_request.entry((open.id.clone(), open.route.lane))
+            && *entry.get() == call
+        {
+            entry.remove();
         }
         Some(open)
     }
@@ -216,7 +219,7 @@ impl Calls {
     }
 
     pub(super) fn queued(&self) -> impl Iterator<Item = &Call> {
-        self.queued.values()
+        self.queued.iter()
     }
 
     pub(super) fn uses(&self, lane: Lane) -> bool {

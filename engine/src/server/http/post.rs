@@ -69,7 +69,11 @@ impl Endpoint {
         };
         let has_calls = expects_answer(&incoming);
         let is_invalid = matches!(incoming, Incoming::Invalid { .. });
-        let next = match is_invalid || self.weigh(&mut admission, weight(frame.as_bytes())) {
+        let weight = match incoming {
+            Incoming::Request { bytes, .. } => bytes,
+            _ => weight(frame.as_bytes()),
+        };
+        let next = match is_invalid || self.weigh(&mut admission, weight) {
             true => self.dispatch(headers, incoming, caller.clone(), &mut admission),
             false => Err(busy("request_bytes")),
         };
