@@ -70,7 +70,7 @@ pub async fn connect_server(
 }
 
 /// Connects over HTTP or HTTPS. It trusts the system's root certificates and the target's, follows
-/// no redirect, and uses no proxy.
+/// a 307 or 308 only within the target's origin, and uses no proxy.
 ///
 /// ```no_run
 /// # async fn run() -> Result<(), mcp_engine::BoxError> {

@@ -119,13 +119,17 @@ impl Driver {
             self.machine.handle_timeout(self.now);
         }
         self.act();
-        if self.shared.failure.get().is_some() {
+        if self.is_closed() {
             return Poll::Ready(Some(()));
         }
         if has_moved || is_due {
             return Poll::Ready(None);
         }
         self.timer.poll(cx, &*self.threads.runtime, self.machine.poll_timeout()).map(|()| None)
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.shared.failure.get().is_some()
     }
 
     fn obey(&mut self, command: Command) {

@@ -1,7 +1,7 @@
 //! Checks a value against a schema that a peer wrote, at a bounded cost.
 
-use jsonschema::PatternOptions;
-use serde_json::Value;
+use jsonschema::{PatternOptions, Validator};
+use serde_json::{Value, json};
 
 use crate::wire::excerpt;
 
@@ -14,7 +14,7 @@ const DEPTH: usize = 256;
 const TOO_COSTLY: &str = "its schema is too costly to check";
 
 /// What is wrong with `value`, or why it cannot be told. Nothing is fetched, and patterns run on an
-/// engine that never backtracks.
+/// engine that never backtracks. One that it cannot compile, such as a lookahead, is skipped.
 pub(crate) fn check_foreign(schema: &Value, value: &Value) -> Result<(), String> {
     let patterns = nodes(schema).map(|it| {
         usize::from(it["pattern"].is_string())
@@ -37,15 +37,74 @@ pub(crate) fn check_foreign(schema: &Value, value: &Value) -> Result<(), String>
         return Err("its schema holds another".into());
     }
     Estimate { root: schema, steps: STEPS }.walk(schema, value, DEPTH)?;
-    let patterns = PatternOptions::regex().size_limit(REGEX_BYTES).dfa_size_limit(REGEX_BYTES);
-    let validator = jsonschema::options().offline().with_pattern_options(patterns).build(schema);
-    let validator = validator
-        .map_err(|error| format!("its schema is unusable: {}", excerpt(&error.to_string())))?;
+    let validator = compile(schema).or_else(|_| {
+        let mut schema = schema.clone();
+        skip_patterns(&mut schema);
+        compile(&schema)
+    })?;
     validator.validate(value).map_err(|error| {
         let (path, fault) =
             (error.instance_path().as_str(), error.masked_with("the value").to_string());
         format!("at `{}`: {}", excerpt(path), excerpt(&fault))
     })
+}
+
+fn compile(schema: &Value) -> Result<Validator, String> {
+    let patterns = PatternOptions::regex().size_limit(REGEX_BYTES).dfa_size_limit(REGEX_BYTES);
+    let validator = jsonschema::options().offline().with_pattern_options(patterns).build(schema);
+    validator.map_err(|error| format!("its schema is unusable: {}", excerpt(&error.to_string())))
+}
+
+/// Takes out the patterns that do not compile, and the keywords that would reject more for the lack
+/// of them. Says whether `schema` may now accept more, as it may if it has a reference.
+fn skip_patterns(schema: &mut Value) -> bool {
+    fn in_each<'a>(schemas: impl Iterator<Item = &'a mut Value>) -> bool {
+        schemas.map(skip_patterns).filter(|is_looser| *is_looser).count() > 0
+    }
+    let compiles = |pattern: &str| compile(&json!({"pattern": pattern})).is_ok();
+    let keywords = match schema {
+        Value::Object(keywords) => keywords,
+        Value::Array(schemas) => return in_each(schemas.iter_mut()),
+        _ => return false,
+    };
+    let mut looser = Vec::new();
+    for (keyword, inner) in keywords.iter_mut() {
+        let is_looser = match (keyword.as_str(), inner) {
+            ("const" | "enum" | "default" | "examples", _) => false,
+            ("$ref", _) => true,
+            ("pattern", Value::String(pattern)) => !compiles(pattern),
+            (
+                "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas"
+                | "dependencies",
+                Value::Object(named),
+            ) => in_each(named.values_mut()),
+            (_, inner) => skip_patterns(inner),
+        };
+        looser.extend(is_looser.then(|| keyword.clone()));
+    }
+    if let Some(Value::Object(named)) = keywords.get_mut("patternProperties") {
+        let count = named.len();
+        named.retain(|pattern, _| compiles(pattern));
+        if named.len() < count {
+            keywords.remove("additionalProperties");
+            looser.push("patternProperties".into());
+        }
+    }
+    for keyword in &looser {
+        match keyword.as_str() {
+            "pattern" | "not" | "if" => drop(keywords.remove(keyword)),
+            "contains" => drop(keywords.remove("maxContains")),
+            "oneOf" => {
+                let branches = keywords.remove(keyword).unwrap_or_default();
+                keywords.entry("anyOf").or_insert(branches);
+            }
+            _ => {}
+        }
+    }
+    if !looser.is_empty() {
+        keywords.retain(|keyword, _| !keyword.starts_with("unevaluated"));
+    }
+    !looser.is_empty()
 }
 
 /// `root` first, and then all that it holds.

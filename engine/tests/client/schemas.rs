@@ -104,3 +104,18 @@ fn a_part_that_the_value_never_reaches_is_bounded_too() {
         }
     }
 }
+
+#[test]
+fn a_pattern_that_needs_backtracking_is_skipped_and_the_rest_is_checked() {
+    let ahead = json!({"pattern": "^(?!x)"});
+    let schema = json!({"properties": {
+        "not": ahead,
+        "plain": {"pattern": "^a"},
+        "negated": {"not": {"$ref": "#/properties/not"}},
+        "either": {"oneOf": [ahead, {"pattern": "^x"}]},
+        "map": {"patternProperties": {"^(?!x)": {}}, "additionalProperties": false},
+    }, "additionalProperties": false});
+    let good = json!({"not": "a", "plain": "a", "negated": "x", "either": "x", "map": {"a": 1}});
+    assert_eq!(check(schema.clone(), good.clone()).unwrap(), good);
+    assert_fails(check(schema, json!({"plain": "b"})), Tool, &["/plain"]);
+}

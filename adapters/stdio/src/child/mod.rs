@@ -1,8 +1,10 @@
-//! A server as a child process: how it is started, and how all that it started is ended.
+//! A server as a child process: how it is started, and how it and its process group are ended.
 
 #[cfg_attr(unix, path = "group_unix.rs")]
 #[cfg_attr(windows, path = "group_windows.rs")]
 mod group;
+#[cfg(unix)]
+mod output;
 #[cfg(any(windows, test))]
 mod script;
 mod stderr;
@@ -10,7 +12,7 @@ mod supervisor;
 
 use std::{
     fmt,
-    io::{self, Write},
+    io::{self, PipeReader, Write},
     process::{ChildStdin, ChildStdout, Command, Stdio},
     sync::{Arc, Mutex},
     time::Duration,
@@ -19,7 +21,7 @@ use std::{
 use std::{fs::File, os::fd::OwnedFd};
 
 use mcp_engine::{
-    runtime::BoxFuture,
+    runtime::{BoxFuture, Cancellation},
     transport::{Launcher, Streams},
 };
 
@@ -36,8 +38,9 @@ const LAST_CHANCE: Duration = Duration::from_secs(1);
 /// its end appears in the error if the child dies.
 ///
 /// When the client is closed or dropped, the child's input is closed. Two seconds later, the child
-/// and all that it has started are ended. They are ended too if this process dies first. On Unix
-/// they form a process group for this, so they cannot prompt on the terminal.
+/// and its descendants are ended. They are ended too if this process dies first. On Unix they form
+/// a process group for this, so they cannot prompt on the terminal. One that leaves the group, as a
+/// daemon does, is not ended; the connection still ends when the child exits.
 ///
 /// A child inherits this process's environment, secrets included, unless that is cleared:
 ///
@@ -85,14 +88,22 @@ impl fmt::Debug for Program {
 /// Launches a [`Program`] for a client. Dropping it ends the child, without waiting.
 pub struct Child {
     program: Program,
-    streams: Box<dyn Fn(ChildStdout, ChildStdin) -> io::Result<Streams> + Send>,
+    streams: Box<dyn Fn(ChildStdout, ChildStdin, Exit) -> io::Result<Streams> + Send>,
     running: Option<Supervisor>,
 }
+
+/// The child's exit, as a signal for a task and as the end of a pipe for a thread. On Windows no
+/// descendant outlives the job, so the output ends by itself.
+type Exit = (Cancellation, PipeReader);
 
 impl Child {
     /// Each of the child's pipes gets a thread.
     pub fn new(program: Program) -> Self {
-        let streams = |output, input| Ok(Streams::new(crate::source(output)?, crate::sink(input)?));
+        let streams = |pipe, input, _exit: Exit| {
+            #[cfg(unix)]
+            let pipe = output::Blocking { pipe, exit: _exit.1 };
+            Ok(Streams::new(crate::source(pipe)?, crate::sink(input)?))
+        };
         Self { program, streams: Box::new(streams), running: None }
     }
 
@@ -109,8 +120,10 @@ impl Child {
             rustix::io::ioctl_fionbio(&pipe, true)?;
             Ok(pipe)
         }
-        self.streams = Box::new(move |output, input| {
-            Ok(Streams::new(source(unblock(output)?)?, sink(unblock(input)?)?))
+        self.streams = Box::new(move |pipe, input, (exit, _)| {
+            let pipe = unblock(pipe)?;
+            let output = output::Polled::new(source(pipe.try_clone()?)?, pipe, exit);
+            Ok(Streams::new(Box::new(output), sink(unblock(input)?)?))
         });
         self
     }
@@ -119,14 +132,20 @@ impl Child {
 impl Launcher for Child {
     fn launch(&mut self) -> io::Result<Streams> {
         let Program { command, forward } = &mut self.program;
+        let (signal, (reader, writer)) = (Cancellation::new(), io::pipe()?);
+        let exit = (signal.clone(), reader);
+        let on_exit = move || {
+            signal.cancel();
+            drop(writer);
+        };
         let (group, mut child) = Group::spawn(command).map_err(|error| {
             let name = command.get_program().display();
             io::Error::new(error.kind(), format!("cannot start `{name}`: {error}"))
         })?;
         let pipes = child.stdout.take().zip(child.stdin.take());
-        self.running = Some(Supervisor::start(group, child, forward.clone())?);
+        self.running = Some(Supervisor::start(group, child, forward.clone(), on_exit)?);
         let (output, input) = pipes.expect("they are piped");
-        (self.streams)(output, input)
+        (self.streams)(output, input, exit)
     }
 
     fn stop(&mut self) -> BoxFuture<'static, String> {

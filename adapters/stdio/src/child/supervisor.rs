@@ -42,10 +42,15 @@ impl Supervisor {
         group: Group,
         mut child: Child,
         forward: Option<Forward>,
+        on_exit: impl FnOnce() + Send + 'static,
     ) -> io::Result<Self> {
         let ((sender, events), tail) = (mpsc::channel(), Tail::default());
         let (stderr, filled) = (child.stderr.take().expect("it is piped"), tail.clone());
-        watch("mcp-wait", sender.clone(), move || Event::Exited(child.wait()))?;
+        watch("mcp-wait", sender.clone(), move || {
+            let status = child.wait();
+            on_exit();
+            Event::Exited(status)
+        })?;
         watch("mcp-stderr", sender.clone(), move || {
             filled.drain(stderr, forward);
             Event::Drained
@@ -84,8 +89,7 @@ struct Seen {
 }
 
 impl Seen {
-    /// The child's own exit ends the group too. A descendant may hold its output open, and the
-    /// client would wait on that.
+    /// The child's own exit ends the group too.
     fn supervise(mut self, group: Group) -> String {
         self.wait(Duration::MAX, |seen| seen.stop || seen.exit.is_some());
         self.wait(GRACE, Self::all_gone);

@@ -105,27 +105,31 @@ impl Shared {
         Ok(())
     }
 
-    /// Reads a session's own stream for as long as it can be had. A server need not have one.
+    /// Reads a session's own stream for as long as it can be had. A server that has none says 405.
     pub(super) async fn listen(&self, session: &HeaderMap) -> Result<(), Failure> {
         match self.get(session, None).await {
             Ok(reply) => self.follow(reply, None, Some(session)).await,
-            Err(Failure::Other(error)) if error.is_transient() => Err(error.into()),
-            Err(_) => Ok(()),
+            Err(Failure::Other(error)) if error.status() == Some(405) => Ok(()),
+            // It may only lack a route for GET, and would say the same in every new session.
+            Err(Failure::SessionLost) => {
+                Err(ClientError::transport("the session's stream was not found")
+                    .with_status(404)
+                    .into())
+            }
+            Err(failure) => Err(failure),
         }
     }
 
     /// Opens the stream of the HTTP+SSE transport, whose first event says where to post.
     pub(super) async fn open_event_stream(&self) -> Option<(Uri, Events, EventDecoder)> {
-        let (mut events, mut decoder) = (
-            Events::new(self.get(&HeaderMap::new(), None).await.ok()?),
-            EventDecoder::new(&self.limits),
-        );
+        let mut reply = self.get(&HeaderMap::new(), None).await.ok()?;
+        let base = reply.extensions_mut().remove::<Uri>()?;
+        let (mut events, mut decoder) = (Events::new(reply), EventDecoder::new(&self.limits));
         let first = events
             .next(&mut decoder)
             .await
             .ok()?
             .filter(|it| it.kind.as_deref() == Some("endpoint"))?;
-        let base = crate::runtime::lock(&self.url).clone();
         match resolve(&base, String::from_utf8_lossy(&first.data).trim()) {
             Ok(endpoint) => Some((endpoint, events, decoder)),
             Err(error) => {

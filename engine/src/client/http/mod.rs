@@ -12,6 +12,7 @@ mod target;
 
 use std::{
     collections::BTreeMap,
+    future::poll_fn,
     pin::pin,
     sync::{Arc, Mutex, atomic::Ordering},
     task::{Context, Poll},
@@ -47,7 +48,7 @@ use crate::{
 /// How many notifications and responses are on their way at once, since a server can cause them.
 const MAX_NOTICES: usize = 16;
 const NOTICE_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long a server gets to delete the session.
+/// How long a server gets to take the last notices, and then again to delete the session.
 const FAREWELL: Duration = Duration::from_secs(2);
 
 enum Report {
@@ -76,6 +77,8 @@ enum Stage {
     Confirming,
     /// The session's own stream is to be opened.
     Deaf,
+    /// The server has refused that stream, so only a new subscription asks again.
+    Refused,
     Listening,
 }
 
@@ -87,6 +90,8 @@ struct HttpLink {
     endpoint: Option<Uri>,
     requests: BTreeMap<RequestId, Cancellation>,
     notices: usize,
+    /// The notices that still waited for their turn when the client was closed.
+    unsent: Vec<Post>,
     listener: Cancellation,
     closed: Cancellation,
 }
@@ -113,6 +118,7 @@ impl Open<HttpRoute> for HttpRoute {
             endpoint,
             requests,
             notices,
+            unsent: Vec::new(),
             listener,
             closed,
         })))
@@ -135,7 +141,9 @@ impl Link for HttpLink {
         for request in driver.orders.abandoned.drain(..) {
             self.requests.remove(&request).iter().for_each(Cancellation::cancel);
         }
-        if self.stage == Stage::Deaf && driver.machine.wants_notifications() {
+        if matches!(self.stage, Stage::Deaf | Stage::Refused)
+            && driver.machine.wants_notifications()
+        {
             self.listen();
         }
         let mut line = Vec::new();
@@ -146,14 +154,22 @@ impl Link for HttpLink {
             let post = self.prepare(std::mem::take(&mut line), sent, driver);
             self.dispatch(post);
         }
+        while driver.is_closed()
+            && let Some(sent) = driver.machine.poll_transmit(&mut line)
+        {
+            let post = self.prepare(std::mem::take(&mut line), sent, driver);
+            self.unsent.push(post);
+        }
         Poll::Pending
     }
 
-    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
+    fn close(mut self: Box<Self>) -> BoxFuture<'static, ()> {
         let (shared, session) =
             (self.shared.clone(), self.session.as_ref().map(|_| self.session_headers()));
-        drop(self);
+        self.requests.values().chain([&self.listener]).for_each(Cancellation::cancel);
         Box::pin(async move {
+            within(&*shared.cx.runtime, FAREWELL, pin!(self.finish_notices())).await;
+            drop(self);
             if let Some(headers) = session {
                 within(
                     &*shared.cx.runtime,
@@ -167,6 +183,24 @@ impl Link for HttpLink {
 }
 
 impl HttpLink {
+    async fn finish_notices(&mut self) {
+        // Dropping a message's report would end its stream, and with HTTP+SSE the session too.
+        let mut held = Vec::new();
+        poll_fn(|cx| {
+            for report in self.shared.reports.take(cx) {
+                match report {
+                    Report::Posted(Post { request: None, .. }, _) => self.notices -= 1,
+                    report => held.push(report),
+                }
+            }
+            if self.notices == 0 { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+        for post in std::mem::take(&mut self.unsent) {
+            _ = self.shared.post(&post).await;
+        }
+    }
+
     fn session_headers(&self) -> HeaderMap {
         let version = self
             .revision
@@ -286,7 +320,9 @@ impl HttpLink {
             Report::Listened(_, Ok(())) => {}
             Report::Listened(_, Err(Failure::SessionLost)) => self.lose_session(driver),
             Report::Listened(_, Err(Failure::NotStreamable(error) | Failure::Other(error))) => {
-                self.stage = Stage::Deaf;
+                let is_refusal = error.status().is_some() && !error.is_transient();
+                self.stage = if is_refusal { Stage::Refused } else { Stage::Deaf };
+                driver.diagnose(Diagnostic::Transport(error.to_string()));
                 driver.machine.notifications_lost(&error);
             }
             Report::Reauthorized => {

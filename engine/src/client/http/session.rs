@@ -27,7 +27,7 @@ pub(super) struct Shared {
     pub(super) reports: Mailbox<Report>,
     pub(super) headers: HeaderMap,
     pub(super) authorizer: Option<Arc<dyn Authorizer>>,
-    /// The endpoint, after any redirect.
+    /// The endpoint, after any permanent redirect of a POST.
     pub(super) url: Mutex<Uri>,
     /// How many requests wait for new credentials.
     pub(super) challenged: AtomicUsize,
@@ -43,24 +43,27 @@ impl Drop for Challenged<'_> {
 }
 
 impl Shared {
-    /// Sends a request to the endpoint, or to `url` on its origin.
+    /// Sends a request to the endpoint, or to `url` on its origin. The reply's extensions hold the
+    /// [`Uri`] that gave it.
     pub(super) async fn send(
         &self,
         method: Method,
-        mut url: Option<Uri>,
+        url: Option<Uri>,
         headers: &HeaderMap,
         body: Bytes,
     ) -> Result<Reply, ClientError> {
         let (mut challenges, mut redirects) = (0, 0);
+        let mut moves_endpoint = url.is_none() && method == Method::POST;
+        let mut url = url.unwrap_or_else(|| lock(&self.url).clone());
         loop {
             let (mut head, ()) = Request::new(()).into_parts();
             (head.method, head.headers) = (method.clone(), self.headers.clone());
-            head.uri = url.clone().unwrap_or_else(|| lock(&self.url).clone());
+            head.uri = url.clone();
             head.headers.extend(headers.clone());
             if let Some(authorizer) = &self.authorizer {
                 authorizer.authorize(&self.cx, &mut head).await?;
             }
-            let (reply, rest) = self
+            let (mut reply, rest) = self
                 .cx
                 .fetch
                 .fetch(Request::from_parts(head.clone(), body.clone()))
@@ -74,10 +77,10 @@ impl Shared {
                     Some(location),
                 ) if redirects < MAX_REDIRECTS => {
                     redirects += 1;
-                    let moved = resolve(&head.uri, location)?;
-                    match &mut url {
-                        Some(url) => *url = moved,
-                        None => *lock(&self.url) = moved,
+                    url = resolve(&head.uri, location)?;
+                    moves_endpoint &= reply.status == StatusCode::PERMANENT_REDIRECT;
+                    if moves_endpoint {
+                        *lock(&self.url) = url.clone();
                     }
                     continue;
                 }
@@ -94,6 +97,7 @@ impl Shared {
                 }
                 _ => {}
             }
+            reply.extensions.insert(url);
             return Ok(Reply::from_parts(reply, rest));
         }
     }

@@ -18,6 +18,7 @@ struct Details {
     rpc: Option<RpcError>,
     status: Option<u16>,
     tool: Option<CallToolResult>,
+    task: Option<String>,
 }
 
 /// What failed.
@@ -47,6 +48,7 @@ impl ClientError {
             rpc: None,
             status: None,
             tool: None,
+            task: None,
         }))
     }
 
@@ -78,6 +80,15 @@ impl ClientError {
     /// The result in which a tool reported its failure.
     pub fn tool_result(&self) -> Option<&CallToolResult> {
         self.0.tool.as_ref()
+    }
+
+    /// The task that the client lost touch with. It was not cancelled, and can be awaited again.
+    pub fn task_id(&self) -> Option<&str> {
+        self.0.task.as_deref()
+    }
+
+    pub(super) fn leave_task(&mut self, task: &str) {
+        self.0.task = Some(task.into());
     }
 
     pub(crate) fn protocol(message: impl Into<String>) -> Self {
@@ -149,7 +160,11 @@ impl fmt::Display for ClientError {
         if let Some(status) = self.0.status {
             write!(f, " with HTTP {status}")?;
         }
-        write!(f, ": {}", self.0.message)
+        write!(f, ": {}", self.0.message)?;
+        match self.task_id() {
+            Some(task) => write!(f, "; the task `{}` may still be running", excerpt(task)),
+            None => Ok(()),
+        }
     }
 }
 

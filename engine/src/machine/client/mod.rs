@@ -35,7 +35,7 @@ pub use self::{
 use super::{Diagnostic, Mirror, QuestionId};
 use crate::{
     Now, Tick,
-    codec::Frame,
+    codec::{Frame, Incoming},
     version::Era,
     wire::{Notification, Object, RequestId, RpcError},
 };
@@ -161,12 +161,18 @@ impl ClientMachine {
         revision.map(|revision| self.outbox.message(Some(revision), notification)).is_some()
     }
 
-    /// Takes one frame from the server. What is no message is reported, and never answered.
-    pub fn receive(&mut self, now: Now, frame: Frame<'_>) {
+    /// Takes one frame from the server. What is no message is reported, and never answered. A
+    /// response that cannot be read fails its request.
+    pub fn receive(&mut self, now: Now, mut frame: Frame<'_>) {
         self.now = now.tick();
         if !matches!(self.phase, Phase::Closed(_)) {
-            let incoming = frame.read(&self.config.limits);
-            self.dispatch(incoming);
+            frame.mend_surrogates();
+            match frame.read(&self.config.limits) {
+                Incoming::Invalid { error, .. } if error.code == RpcError::PARSE_ERROR => {
+                    self.salvage(frame.as_bytes(), error)
+                }
+                incoming => self.dispatch(incoming),
+            }
         }
     }
 

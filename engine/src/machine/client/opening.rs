@@ -4,11 +4,14 @@
 //! probe ── a result, or a modern error ──► the best revision that both speak
 //!   └── any other refusal, or silence ──► initialize (a late answer to the probe still counts)
 //! ```
+//!
+//! A server that accepts `initialize` may hold the client to it, so once that is out its answer
+//! decides.
 
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Channel, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation, Phase,
@@ -18,7 +21,9 @@ use crate::{
     Tick,
     machine::rules::Shape,
     version::{Era, Revision, UNSUPPORTED_PROTOCOL_VERSION_CODE},
-    wire::{DiscoverResult, Implementation, InitializeResult, Notification, excerpt, meta, method},
+    wire::{
+        DiscoverResult, Implementation, Notification, ServerCapabilities, excerpt, meta, method,
+    },
 };
 
 /// How often one opening follows a server's word on which revision to try.
@@ -33,12 +38,28 @@ pub(super) struct Opening {
     redirections: u8,
     /// Why `initialize` failed, kept while the probe may still be answered.
     refusal: Option<ClientError>,
-    /// When to stop waiting for the probe.
+    /// What a late answer to the probe said, kept while `initialize` may still be accepted.
+    found: Option<Box<ServerInfo>>,
+    /// When to stop waiting for the one of the two that is unanswered.
     patience: Option<Tick>,
     pub(super) deadline: Tick,
 }
 
+/// An `InitializeResult` whose `serverInfo` may be faulty, since nothing depends on that.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Greeting {
+    protocol_version: String,
+    capabilities: ServerCapabilities,
+    server_info: Option<Value>,
+    instructions: Option<String>,
+}
+
 impl Opening {
+    pub(super) fn requests(&self) -> impl Iterator<Item = u64> {
+        self.probe.into_iter().chain(self.initialize)
+    }
+
     pub(super) fn awaits(&self, request: u64) -> bool {
         [self.probe, self.initialize].contains(&Some(request))
     }
@@ -121,6 +142,9 @@ impl ClientMachine {
             };
         }
         opening.initialize = None;
+        if let Some(server) = opening.found.take().filter(|_| outcome.is_err()) {
+            return self.connected(*server);
+        }
         match outcome {
             Ok(json) => self.initialized(json).unwrap_or_else(|error| self.close_with(error)),
             Err(error) => match supported_versions(&error) {
@@ -141,10 +165,14 @@ impl ClientMachine {
             Ok(revision) if revision.era() == Era::Modern => revision,
             _ => return self.redirect(opening, &supported_versions),
         };
-        let implementation =
-            meta.and_then(|it| Implementation::deserialize(it.get(meta::SERVER_INFO)?).ok());
+        let implementation = meta.and_then(|mut it| implementation(it.remove(meta::SERVER_INFO)?));
         self.modern_meta = self.introduction(revision);
-        self.connected(ServerInfo { revision, capabilities, implementation, instructions });
+        let server = ServerInfo { revision, capabilities, implementation, instructions };
+        if opening.initialize.is_none_or(|request| request > self.outbox.last_sent) {
+            return self.connected(server);
+        }
+        let patience = Some(self.now + self.config.limits.probe_timeout);
+        self.phase = Phase::Opening(Opening { found: Some(Box::new(server)), patience, ..opening });
     }
 
     fn probe_failed(&mut self, opening: Opening, error: ClientError) {
@@ -222,10 +250,9 @@ impl ClientMachine {
     }
 
     fn initialized(&mut self, json: &str) -> Result<(), ClientError> {
-        let result: InitializeResult = serde_json::from_str(json)
+        let result: Greeting = serde_json::from_str(json)
             .map_err(|cause| ClientError::malformed("answer to `initialize`", cause))?;
-        let InitializeResult { protocol_version, capabilities, server_info, instructions, .. } =
-            result;
+        let Greeting { protocol_version, capabilities, server_info, instructions } = result;
         let revision = self.best_of(&[protocol_version])?;
         if revision.era() != Era::Legacy {
             return Err(ClientError::protocol(format!(
@@ -244,7 +271,7 @@ impl ClientMachine {
         self.connected(ServerInfo {
             revision,
             capabilities,
-            implementation: Some(server_info),
+            implementation: server_info.and_then(implementation),
             instructions,
         });
         Ok(())
@@ -263,6 +290,9 @@ impl ClientMachine {
 
     pub(super) fn opening_timed_out(&mut self) {
         let opening = self.take_opening();
+        if let Some(server) = opening.found {
+            return self.connected(*server);
+        }
         if opening.deadline > self.now {
             return self.fall_back(Opening { patience: None, ..opening }, "it did not answer");
         }
@@ -271,6 +301,14 @@ impl ClientMachine {
             format!("the server did not answer within {limit:?}, the limit `connect_timeout`");
         self.close_with(ClientError::new(ClientErrorKind::Deadline, message));
     }
+}
+
+/// A version that is missing, or no string, is read as empty.
+fn implementation(mut info: Value) -> Option<Implementation> {
+    if !info["version"].is_string() {
+        info.as_object_mut()?.insert("version".into(), "".into());
+    }
+    Implementation::deserialize(info).ok()
 }
 
 /// The versions that a modern server offers in place of one that it has refused.

@@ -1,8 +1,10 @@
 //! Sorts what a server sends.
 
-use super::{ClientEffect, ClientError, ClientMachine, OperationId, RawResult, requests::Work};
+use super::{
+    ClientEffect, ClientError, ClientMachine, OperationId, Phase, RawResult, requests::Work,
+};
 use crate::{
-    codec::{Incoming, Outcome, Params},
+    codec::{Frame, Incoming, Outcome, Params},
     machine::{Change, Diagnostic},
     wire::{Notification, RequestId, RpcError, meta, method},
 };
@@ -27,12 +29,49 @@ impl ClientMachine {
         }
     }
 
+    /// Looks for a response in a line that is no JSON. Nothing else is taken from it, since a log
+    /// may quote what the client has sent, nor is a damaged one after noise, since a log may
+    /// abridge a sound one.
+    pub(super) fn salvage(&mut self, line: &[u8], error: RpcError) {
+        self.diagnose_input(error.clone());
+        let Some(start) = line.iter().position(|byte| *byte == b'{') else { return };
+        let (noise, rest) = (&line[..start], Frame::from_bytes(&line[start..]));
+        let found = match noise.trim_ascii() {
+            b"" | b"\xef\xbb\xbf" => Incoming::damaged(rest.as_bytes(), error),
+            _ => rest.read(&self.config.limits),
+        };
+        if let Incoming::Response { id: id @ Some(_), outcome } = found {
+            self.response(id, outcome);
+        }
+    }
+
+    /// An error with no id is about a message that the server could not read. That is known only
+    /// if just one request can be meant.
+    fn unaddressed(&mut self, error: RpcError) {
+        self.diagnose_input(error.clone());
+        // That one was read, and had no id: some servers answer notifications.
+        if error.code == RpcError::METHOD_NOT_FOUND {
+            return;
+        }
+        let opening = if let Phase::Opening(it) = &self.phase { Some(it.requests()) } else { None };
+        let was_read = |id: &OperationId| {
+            let work = self.open.get(id).map(|open| &open.work);
+            matches!(work, Some(Work::Subscription(it)) if it.is_announced)
+        };
+        let unread = self.requests.iter().filter(|(_, id)| !was_read(id)).map(|(it, _)| *it);
+        let sent =
+            unread.chain(opening.into_iter().flatten()).filter(|it| *it <= self.outbox.last_sent);
+        if let [request] = Vec::from_iter(sent.take(2))[..] {
+            self.responded(request, Err(error.into()));
+        }
+    }
+
     fn response(&mut self, id: Option<RequestId>, outcome: Outcome<'_>) {
         // Some servers turn every id into a string.
         let request = id.as_ref().and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()));
         let outcome = match outcome {
             Outcome::Result(result) => Ok(result.get()),
-            Outcome::Error(error) if id.is_none() => return self.diagnose_input(error),
+            Outcome::Error(error) if id.is_none() => return self.unaddressed(error),
             Outcome::Error(error) => Err(error.into()),
             Outcome::Malformed(error) => Err(ClientError::protocol(format!(
                 "the server's response was refused: {}",

@@ -278,7 +278,10 @@ impl ClientMachine {
         if open.retries > MAX_RETRIES { self.finish(id, Err(error)) } else { self.send(id) }
     }
 
-    pub(super) fn finish(&mut self, id: OperationId, outcome: Result<RawResult, ClientError>) {
+    pub(super) fn finish(&mut self, id: OperationId, mut outcome: Result<RawResult, ClientError>) {
+        if let Err(error) = &mut outcome {
+            self.spare_task(id, error);
+        }
         match (self.forget(id), outcome) {
             (Some(Owner::Caller), outcome) => {
                 self.effects.push_back(ClientEffect::Finished { operation: id, outcome })

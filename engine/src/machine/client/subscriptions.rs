@@ -20,7 +20,7 @@ pub(super) struct Subscription {
     /// How many of its legacy requests are still out.
     unconfirmed: usize,
     /// The caller has been told that it is in place.
-    is_announced: bool,
+    pub(super) is_announced: bool,
 }
 
 fn is_offered(change: &Change, offer: &ServerCapabilities) -> bool {

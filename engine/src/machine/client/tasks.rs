@@ -132,6 +132,22 @@ impl ClientMachine {
         Ok(())
     }
 
+    /// If `error` only means that a task is out of reach, it is left running and the error names it.
+    pub(super) fn spare_task(&mut self, id: OperationId, error: &mut ClientError) {
+        let Some(open) = self.open.get_mut(&id) else { return };
+        let Work::Task(polling) = &mut open.work else { return };
+        let is_outage = match error.kind() {
+            // The default one counts from the last answered poll.
+            ClientErrorKind::Deadline => open.spec.timeout.is_none() && open.round.is_none(),
+            ClientErrorKind::Authorization => true,
+            _ => error.is_transient() || polling.failures > MAX_FAILURES,
+        };
+        if is_outage {
+            polling.is_ours = false;
+            error.leave_task(&polling.task);
+        }
+    }
+
     pub(super) fn leave_task(&mut self, polling: &Polling) {
         if polling.is_ours && self.server().is_some() {
             self.begin(

@@ -119,3 +119,35 @@ fn an_unfit_url_or_header_is_refused_without_showing_it() {
         assert!(!format!("{error:?}").contains("hunter2"));
     }
 }
+
+#[test]
+fn only_a_permanent_redirect_of_a_post_moves_the_endpoint() {
+    for (name, status, path) in [
+        ("GET", 307, "/mcp"),
+        ("GET", 308, "/mcp"),
+        ("initialize", 307, "/mcp"),
+        ("initialize", 308, "/moved"),
+    ] {
+        let web = Web::new();
+        let client = web.ready(LEGACY, move |it| {
+            (it.name() == name && it.request.uri() == URL)
+                .then(|| with(reply(status, "text/plain", ""), "location", "/moved"))
+        });
+        web.call(&client).unwrap();
+        assert_eq!(only(web.seen.take()).request.uri().path(), path);
+    }
+}
+
+#[test]
+fn notifications_from_just_before_closing_arrive_before_the_session_is_deleted() {
+    let web = Web::new();
+    let client = web.ready(LEGACY, |_| None);
+    for _ in 0..20 {
+        client.notify(wire::Notification::new("notifications/roots/list_changed"));
+    }
+    web.clock.run(client.close());
+    let mut expected = vec!["notifications/roots/list_changed"; 20];
+    expected.push("DELETE");
+    assert_eq!(names(&web.seen.take()), expected);
+    assert_eq!(web.clock.tasks(), 0);
+}

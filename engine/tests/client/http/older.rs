@@ -65,3 +65,18 @@ fn a_url_with_no_server_of_any_kind_is_reported_by_its_status() {
         &["HTTP 404"],
     );
 }
+
+#[test]
+fn its_endpoint_is_relative_to_where_the_stream_was_found() {
+    let web = Web::new();
+    let events = Open::default().write("event: endpoint\ndata: post\n\n", false);
+    let outcome = web.connect(host(), move |it| {
+        Some(match (it.name(), it.request.uri().path()) {
+            ("GET", "/mcp") => with(reply(307, "text/plain", ""), "location", "/old/sse"),
+            ("GET", _) => events.reply(200, "text/event-stream"),
+            _ => reply(405, "text/plain", ""),
+        })
+    });
+    assert!(outcome.is_err());
+    assert_eq!(web.seen.take().pop().unwrap().request.uri().path(), "/old/post");
+}

@@ -102,3 +102,23 @@ fn a_flood_of_pings_holds_only_a_few_exchanges_open() {
     });
     assert_eq!(names(&web.seen.take()).iter().filter(|it| **it == "POST").count(), 16);
 }
+
+#[test]
+fn a_refused_stream_ends_subscriptions_and_is_asked_for_again_only_by_them() {
+    for status in [200, 400, 403, 404, 405] {
+        let web = Web::new();
+        let client = web
+            .ready(LEGACY, move |it| (it.name() == "GET").then(|| reply(status, "text/html", "")));
+        web.call(&client).unwrap();
+        assert_eq!(names(&web.seen.take()), ["tools/call"]);
+        let mut subscription = web.clock.run(client.subscribe([TOOLS])).unwrap();
+        let mut next = web.clock.start(subscription.next_change());
+        if status == 405 {
+            assert!(!next.is_done());
+            continue;
+        }
+        assert_eq!(next.finish().unwrap().unwrap_err().status(), Some(status));
+        web.clock.advance(100);
+        assert_eq!(names(&web.seen.take()), ["GET"]);
+    }
+}

@@ -197,3 +197,60 @@ fn a_flood_of_pings_and_noise_from_a_server_that_does_not_read_stays_bounded() {
     script.receive(request("again", "ping", json!({})));
     assert_eq!(only(script.sent())["result"], json!({}));
 }
+
+/// Has a call answered by `line`, in which `@` stands for its id and `~` for a Latin-1 byte.
+fn answered_by(line: &str) -> Script {
+    let mut script = Script::of(LEGACY);
+    script.start(call());
+    let line = line.replace('@', &script.expect("tools/call")["id"].to_string());
+    let bytes = Vec::from_iter(line.bytes().map(|byte| if byte == b'~' { 0xe9 } else { byte }));
+    script.machine.receive(script.now, Frame::from_bytes(bytes));
+    script
+}
+
+#[test]
+fn a_response_that_cannot_be_read_fails_its_call() {
+    for line in [
+        r#"{"jsonrpc":"2.0","id":@,"result":{"a":NaN}}"#,
+        r#"{"jsonrpc":"2.0","id":@,"result":{"a":"caf~"}}"#,
+        r#"{"result":{"a":NaN,"id":77},"jsonrpc":"2.0","id":@}"#,
+    ] {
+        assert_fails(answered_by(line).outcome(), Protocol, &["Parse error"]);
+    }
+}
+
+#[test]
+fn a_response_is_found_behind_noise_but_a_quoted_request_is_not_answered() {
+    for noise in ["working...", "[INFO] caf~ "] {
+        let line = format!(r#"{noise}{{"jsonrpc":"2.0","id":@,"result":{{}}}}"#);
+        assert_eq!(answered_by(&line).outcome().unwrap(), json!({}));
+    }
+    for log in [
+        r#"got {"jsonrpc":"2.0","id":@,"method":"tools/call"}"#,
+        r#"sending {"jsonrpc":"2.0","id":@,"result":{"con..."#,
+    ] {
+        let mut script = answered_by(log);
+        assert!(matches!(only(script.effects()), ClientEffect::Diagnostic(_)));
+        script.assert_silent();
+    }
+}
+
+#[test]
+fn an_error_with_no_id_fails_a_call_only_if_no_other_can_be_meant() {
+    for (calls, code, fails) in [(1, -32600, true), (2, -32600, false), (1, -32601, false)] {
+        let mut script = Script::of(LEGACY);
+        (0..calls).for_each(|_| _ = script.start(call()));
+        script.sent();
+        script.receive(error(&json!({}), code, json!(null)));
+        let has_failed =
+            |it: &ClientEffect| matches!(it, ClientEffect::Finished { outcome: Err(_), .. });
+        assert_eq!(script.effects().iter().any(has_failed), fails);
+    }
+}
+
+#[test]
+fn half_a_surrogate_pair_becomes_the_replacement_character() {
+    let line =
+        r#"{"jsonrpc":"2.0","id":@,"result":{"a":"\ud83d\ud83e\udd80 \\ud83d \uDC00 \ud83d"}}"#;
+    assert_eq!(answered_by(line).outcome().unwrap()["a"], "\u{fffd}🦀 \\ud83d \u{fffd} \u{fffd}");
+}

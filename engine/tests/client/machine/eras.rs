@@ -189,3 +189,40 @@ fn the_log_level_goes_first_in_a_session_and_with_each_modern_request() {
         assert_eq!(script.expect("tools/call")["params"]["_meta"][meta::LOG_LEVEL], level);
     }
 }
+
+#[test]
+fn after_a_late_discovery_an_initialize_that_is_out_decides() {
+    for (is_accepted, expected) in [(true, LEGACY), (false, MODERN)] {
+        let mut script = Script::new(config());
+        script.wait(seconds(3));
+        let sent = script.sent();
+        script.receive(result(&sent[0], discovery(everything())));
+        script.wait(seconds(2));
+        assert_eq!(script.revision(), None);
+        if is_accepted {
+            script.receive(result(&sent[1], greeting(LEGACY, everything())));
+        }
+        script.wait(seconds(1));
+        assert_eq!(script.revision(), Some(expected));
+    }
+
+    let mut script = Script::new(config());
+    let probe = script.expect(PROBE);
+    script.wait(seconds(3));
+    script.receive(result(&probe, discovery(everything())));
+    assert_eq!(script.revision(), Some(MODERN));
+    script.assert_silent();
+}
+
+#[test]
+fn a_faulty_server_info_does_not_refuse_the_connection() {
+    for (info, name) in [(json!({"name": "a"}), Some("a")), (json!("a"), None), (json!(null), None)]
+    {
+        let (mut script, mut answer) =
+            (Script::new(config().revisions([LEGACY])), greeting(LEGACY, json!({})));
+        answer["serverInfo"] = info;
+        script.reply("initialize", answer);
+        let server = script.machine.server().unwrap();
+        assert_eq!(server.implementation.as_ref().map(|it| &*it.name), name);
+    }
+}

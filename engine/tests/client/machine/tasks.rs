@@ -53,7 +53,8 @@ fn the_wait_for_a_poll_does_not_count_against_the_default_timeout() {
         script.poll(task("working", json!({})));
     }
     script.wait(seconds(35));
-    assert_fails(script.outcome(), Deadline, &[]);
+    assert_eq!(assert_fails(script.outcome(), Deadline, &[]).task_id(), Some("t"));
+    script.assert_silent();
 }
 
 #[test]
@@ -98,5 +99,7 @@ fn polls_ride_out_failures_up_to_a_bound() {
         script.wait(seconds(6));
         script.fail("tasks/get", broken());
     }
-    assert_fails(script.outcome(), Transport, &["it broke"]);
+    let error = assert_fails(script.outcome(), Transport, &["it broke", "task `t`"]);
+    assert_eq!(error.task_id(), Some("t"));
+    script.assert_silent();
 }

@@ -156,6 +156,23 @@ on_every_adapter! {
         assert_eq!(family.news(), None);
     }
 
+    fn a_call_fails_when_the_child_dies_though_a_detached_process_holds_its_output(adapter) {
+        if !cfg!(target_os = "linux") {
+            return; // Others have no `setsid` program.
+        }
+        let family = Family::new();
+        let script = format!(
+            r#"setsid sh -c 'echo $$ >&3; exec sleep 100' 2>/dev/null &
+            read -r first; echo "$first" | '{SERVER}' --runtime blocking; read -r call; exit 3"#
+        );
+        let client = connect(adapter, family.shell(&script)).unwrap();
+        let detached = Pid::from_raw(family.news().unwrap().parse().unwrap()).unwrap();
+        let outcome = client.call_tool("sleep", json!({"ms": 1})).timeout(PATIENCE).wait();
+        rustix::process::kill_process(detached, rustix::process::Signal::KILL).unwrap();
+        let error = outcome.unwrap_err();
+        assert!(error.to_string().contains("exit status: 3"), "{error}");
+    }
+
     fn nothing_is_left_when_the_clients_own_process_is_killed(adapter) {
         let family = Family::new();
         let child = family.shell(STUBBORN);
