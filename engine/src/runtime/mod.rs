@@ -5,7 +5,6 @@
 mod background;
 mod cancellation;
 mod deferred;
-#[cfg(any(feature = "client", feature = "http", feature = "questions"))]
 mod handoff;
 #[cfg(feature = "testing")]
 mod lockstep;
@@ -27,7 +26,6 @@ use std::{
 pub(crate) use self::deferred::is_on_driver;
 #[cfg(any(feature = "client", feature = "questions"))]
 pub(crate) use self::handoff::Taker;
-#[cfg(any(feature = "client", feature = "http", feature = "questions"))]
 pub(crate) use self::handoff::{Giver, handoff};
 #[cfg(feature = "testing")]
 pub(crate) use self::lockstep::with_lockstep;

@@ -1,6 +1,6 @@
 //! Lets a plain function be a handler, and runs it where it cannot hold up the connection.
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -77,20 +77,28 @@ pub struct Erased {
 type BodyFn<T> = Arc<dyn Fn(Arguments<'_>, &Context) -> Result<T, HandlerError> + Send + Sync>;
 
 #[derive(Clone)]
-enum Body {
+pub(super) enum Body {
     Sync(BodyFn<Reply>),
     Async(BodyFn<BoxFuture<'static, Outcome>>),
 }
 
-struct Arguments<'a> {
+pub(super) struct Arguments<'a> {
     json: String,
-    schema: &'a Schema,
+    schema: Cow<'a, Arc<Schema>>,
     refuse: fn(String) -> HandlerError,
 }
 
 impl Arguments<'_> {
+    pub(super) fn into_owned(self) -> Arguments<'static> {
+        Arguments {
+            schema: Cow::Owned(self.schema.into_owned()),
+            json: self.json,
+            refuse: self.refuse,
+        }
+    }
+
     /// Consumes the text, which may be large, so that it is gone before the handler runs.
-    fn decode<A: DeserializeOwned>(self) -> Result<A, HandlerError> {
+    pub(super) fn decode<A: DeserializeOwned>(self) -> Result<A, HandlerError> {
         let invalid = |fault| (self.refuse)(format!("Invalid arguments: {fault}"));
         self.schema.decode(&self.json).map_err(invalid)
     }
@@ -130,7 +138,8 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
 
     fn start_here(&self, cx: &Context, json: String) -> Started {
         let handler = self.handler();
-        let arguments = Arguments { json, schema: &handler.input, refuse: Self::refuse };
+        let arguments =
+            Arguments { json, schema: Cow::Borrowed(&handler.input), refuse: Self::refuse };
         match &handler.body {
             Body::Sync(body) => Started::Done(self.finish(cx, body(arguments, cx))),
             Body::Async(body) => match body(arguments, cx) {
@@ -161,7 +170,7 @@ impl Runnable for Plain {
 }
 
 impl Erased {
-    fn new<A: JsonSchema, Kind, R: Output<Kind>>(body: Body) -> Self {
+    pub(super) fn new<A: JsonSchema, Kind, R: Output<Kind>>(body: Body) -> Self {
         Self {
             input: Schema::input::<A>(),
             output: R::schema().map(|it| it.0),
@@ -179,7 +188,7 @@ impl fmt::Debug for Erased {
 
 // The arguments of a handler that takes none. A doc comment would end up in its schema.
 #[derive(serde::Deserialize, JsonSchema)]
-struct NoArguments {}
+pub(super) struct NoArguments {}
 
 #[derive(Debug)]
 pub struct Synchronous;

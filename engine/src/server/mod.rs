@@ -39,6 +39,7 @@ mod handler;
 #[cfg(feature = "http")]
 mod http;
 mod listen;
+mod local;
 mod output;
 mod parts;
 mod prompt;
@@ -77,6 +78,7 @@ pub use self::{
     handle::HandleOptions,
     handler::Handler,
     listen::{RequestTransport, Transport},
+    local::{LocalFn, LocalHandler, LocalHost},
     output::{ErrorResult, Json, ToolResult},
     prompt::Prompt,
     provider::Provider,

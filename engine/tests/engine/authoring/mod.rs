@@ -16,6 +16,7 @@ mod handle;
 #[cfg(not(feature = "validation"))]
 mod lean;
 mod listen;
+mod local;
 mod logging;
 mod middleware;
 mod prompts;
