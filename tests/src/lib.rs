@@ -4,6 +4,7 @@
 pub mod adapter;
 pub mod connect;
 pub mod process;
+pub mod services;
 pub mod tools;
 
 use mcp_engine::BoxError;
@@ -22,9 +23,21 @@ pub fn finish_arguments(arguments: pico_args::Arguments) -> Result<(), BoxError>
 /// Compiles and runs the Rust blocks of the manual.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../../docs/deploying.md")]
+    struct Deploying;
+
+    #[doc = include_str!("../../docs/client.md")]
+    struct Client;
+
     #[doc = include_str!("../../docs/http.md")]
     struct Http;
 
     #[doc = include_str!("../../docs/server.md")]
     struct Server;
+
+    #[doc = include_str!("../../docs/tasks.md")]
+    struct Tasks;
+
+    #[doc = include_str!("../../docs/testing.md")]
+    struct Testing;
 }

@@ -115,3 +115,13 @@ fn a_line_past_the_limit_is_refused_by_its_id_even_if_that_comes_last() {
         assert_error(&output[1], -32600, &["message_bytes"]);
     }
 }
+
+#[test]
+fn a_large_line_takes_nothing_of_its_neighbours_with_it() {
+    let large = ping("x".repeat(300_000));
+    let input = format!("{}\n{large}\r\n{}\n{}", ping(1), ping(2), ping(3));
+    for size in [65_536, usize::MAX] {
+        let output = serve(Limits::default(), input.as_bytes(), size);
+        assert!(ids(&output) == json!([1, large["id"], 2, 3]), "in reads of {size}");
+    }
+}
