@@ -137,3 +137,12 @@ fn generated_arguments_pass_the_schema() {
     let (calls, reached) = *counts.lock().unwrap();
     assert!(calls >= 100 && reached == calls, "{reached} of {calls}");
 }
+
+#[test]
+fn a_client_may_answer_a_request_whose_text_it_has_mended() {
+    let client = Invariants::of_client();
+    let ping = br#"{"jsonrpc":"2.0","id":"\ud800","method":"ping"}"#;
+    client.received(Frame::from_bytes(&ping[..]));
+    client.sent(br#"{"jsonrpc":"2.0","id":"\ufffd","result":{}}"#);
+    assert_eq!(client.finish().err().map(|violation| violation.kind()), None);
+}

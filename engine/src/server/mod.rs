@@ -176,7 +176,7 @@ impl Server {
     }
 
     /// 128 random bits, in hexadecimal.
-    #[cfg(any(feature = "questions", feature = "http"))]
+    #[cfg(feature = "questions")]
     fn random_id(&self) -> Result<String, ServeError> {
         Ok(format!("{:032x}", u128::from_be_bytes(self.random()?)))
     }

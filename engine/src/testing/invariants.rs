@@ -94,8 +94,11 @@ impl Invariants {
     }
 
     /// Notes a frame that the side has taken.
-    pub fn received(&self, frame: Frame<'_>) {
+    pub fn received(&self, mut frame: Frame<'_>) {
         let mut record = lock(&self.0);
+        if !record.is_server {
+            frame.mend_surrogates();
+        }
         let incoming = frame.read(&record.limits);
         record.received(incoming, false);
     }

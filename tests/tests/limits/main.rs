@@ -1,6 +1,7 @@
 //! Holds the fixtures, with default limits, to the bounds on memory in `docs/limits.md`.
 //!
-//! `.ci/run limits` runs this on release builds. Pass `--nocapture` to see the peaks.
+//! `.ci/run limits` runs this. Pass `--nocapture` to see the peaks, and name another folder of
+//! fixtures, such as `target/release`, in `MCP_FIXTURES`.
 
 #![cfg(target_os = "linux")]
 

@@ -144,9 +144,9 @@ impl ClientMachine {
                 ));
             }
             method::PING => return self.reply(id, Ok(json!({}))),
-            _ if is_full() => {
-                Err(RpcError::internal("The client is busy, at the limit `open_questions`"))
-            }
+            _ if is_full() => Err(RpcError::internal(
+                "The client is busy, at the limit `open_questions` or `call_bytes`",
+            )),
             _ => params
                 .to_object()
                 .map(|params| InputRequest { params, ..InputRequest::new(method) }),

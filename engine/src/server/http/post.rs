@@ -70,7 +70,8 @@ impl Endpoint {
         let has_calls = expects_answer(&incoming);
         let is_invalid = matches!(incoming, Incoming::Invalid { .. });
         let weight = match incoming {
-            Incoming::Request { bytes, .. } => bytes,
+            // Its own weight leaves out any blank space before it.
+            Incoming::Request { bytes, .. } => bytes.max(frame.as_bytes().len()),
             _ => weight(frame.as_bytes()),
         };
         let next = match is_invalid || self.weigh(&mut admission, weight) {

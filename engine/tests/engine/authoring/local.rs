@@ -85,7 +85,7 @@ fn a_handler_that_would_block_or_panics_fails_its_call_and_spares_the_loop() {
     let waits = host.handler(|cx: Context| cx.sleep(Duration::from_secs(3600)).wait());
     let server = log.hook(builder(Tool::new(waits)));
     assert_eq!(text(&tick(&mut host, &server, call_t(1))), UNEXPECTED);
-    assert_mentions(&log.take().concat(), &["would block"]);
+    assert_mentions(log.take().concat(), &["would block"]);
 }
 
 #[test]
