@@ -13,7 +13,7 @@ use http_body::Body;
 use mcp_engine::{
     Now, Server, Tool,
     codec::Frame,
-    machine::{Effect, Lane, Reply, ServerConfig, ServerMachine},
+    machine::{Lane, Reply, ServerConfig, ServerEffect, ServerMachine},
     runtime::Deferred,
     server::{HandleOptions, HttpService, ServeError},
     transport::{ByteSink, ByteSource, Streams},
@@ -125,9 +125,9 @@ impl BareMachine {
         let now = Now::default();
         self.machine.receive(now, Lane::MAIN, Frame::from_bytes(request.as_bytes()));
         while let Some(effect) = self.machine.poll_effect() {
-            let Effect::Call(call) = effect else { panic!("unexpected {effect:?}") };
+            let ServerEffect::Call(call) = effect else { panic!("unexpected {effect:?}") };
             let sum = tools::add(serde_json::from_str(call.arguments()).unwrap()).unwrap();
-            self.machine.respond(now, call.id(), Reply::structured(&sum.0).unwrap());
+            self.machine.respond(now, call.id(), Reply::structured(sum.0).unwrap());
         }
         self.out.clear();
         self.machine.poll_transmit(Lane::MAIN, &mut self.out).expect("an answer");

@@ -15,7 +15,7 @@ use std::{
 use mcp_engine::{
     BoxError, Context, HandlerError, Server, Tick, Tool,
     runtime::{BoxFuture, Cancellation, Runtime, System},
-    server::{AuthError, AuthMetadata, AuthProvider, HandleOptions, Identity, Next, Token},
+    server::{AuthError, AuthMetadata, AuthProvider, BearerToken, HandleOptions, Identity, Next},
     tasks::TaskMode,
     wire::{Request, method},
 };
@@ -87,7 +87,7 @@ impl AuthProvider for NameAsToken {
 
     fn verify<'a>(
         &'a self,
-        token: &'a Token,
+        token: &'a BearerToken,
         _: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>> {
         Box::pin(async { Ok(Identity::new(token.reveal())) })

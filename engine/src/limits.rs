@@ -94,7 +94,7 @@ limits! {
     open_questions: usize = 64, within 0, usize::MAX;
     /// The size of the results that a client keeps for their cache hints. Default: 16 MiB.
     cache_bytes: usize = 16 * MIB, within 0, usize::MAX;
-    /// How many threads of one server run synchronous handlers. A cancelled handler keeps its
-    /// thread until it returns. Default: 256.
+    /// How many threads of one server or client run synchronous handlers. A cancelled handler keeps
+    /// its thread until it returns. Default: 256.
     threads: usize = 256, within 1, usize::MAX;
 }

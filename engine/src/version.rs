@@ -142,3 +142,8 @@ pub fn best_mutual_version(theirs: &[impl AsRef<str>]) -> Option<&'static str> {
 pub fn is_modern_error_code(code: i64) -> bool {
     matches!(code, HEADER_MISMATCH_CODE | UNSUPPORTED_PROTOCOL_VERSION_CODE)
 }
+
+/// Whether only a modern server has `code` (basic/versioning).
+pub(crate) fn is_modern_only_code(code: i64) -> bool {
+    is_modern_error_code(code) || code == MISSING_CLIENT_CAPABILITY_CODE
+}

@@ -8,9 +8,9 @@ use std::{
 use mcp_engine::{
     Client, Context, HandlerError, Server, Tool,
     codec::Frame,
-    testing::{Invariants, ViolationKind, ViolationKind::*, fuzz, in_each_revision},
+    testing::{Invariants, Pair, ViolationKind, ViolationKind::*, fuzz, in_each_revision},
     version::Revision,
-    wire::{Object, Root},
+    wire::{ListRootsParams, Root},
 };
 use serde_json::{Value, json};
 
@@ -87,9 +87,10 @@ fn a_synchronous_handler_can_wait_in_each_revision() {
         Ok(cx.roots("where").wait()?.remove(0).uri)
     });
     let server = Server::builder("s", "1").tool("roots", roots);
-    let client = Client::builder("c", "1").on_roots(|_: Object| Ok(vec![Root::new("file:///a")]));
+    let client =
+        Client::builder("c", "1").on_roots(|_: ListRootsParams| Ok(vec![Root::new("file:///a")]));
     let mut seen = Vec::new();
-    let outcome = in_each_revision(&server, &client, async |client| {
+    let outcome = in_each_revision(&server, &client, async |Pair { client, .. }| {
         let call = client.call_tool("roots", ()).timeout(Duration::from_secs(601));
         assert_eq!(call.await.unwrap().text(), "file:///a");
         seen.push(client.server().revision);
@@ -101,7 +102,8 @@ fn a_synchronous_handler_can_wait_in_each_revision() {
 fn a_panic_and_a_hang_are_violations() {
     let server = Server::builder("s", "1").tool("fail", Tool::new(|| -> String { panic!("oops") }));
     let client = Client::builder("c", "1");
-    let panic = in_each_revision(&server, &client, async |it| drop(it.call_tool("fail", ()).await));
+    let panic =
+        in_each_revision(&server, &client, async |it| drop(it.client.call_tool("fail", ()).await));
     assert_eq!(
         panic.unwrap_err().to_string(),
         "Panic: `fail` panicked: oops, in revision 2026-07-28"

@@ -3,7 +3,10 @@
 
 use std::{thread, time::Duration};
 
-use mcp_engine::tasks::{ChangeBus, ChangeSink, StoreError};
+use mcp_engine::{
+    server::{ChangeBus, ChangeSink},
+    tasks::StoreError,
+};
 use redis::RedisResult;
 
 use crate::RedisStore;

@@ -59,7 +59,7 @@ impl RedisOptions {
     }
 }
 
-/// A [`TaskStore`](mcp_engine::tasks::TaskStore) and a [`ChangeBus`](mcp_engine::tasks::ChangeBus)
+/// A [`TaskStore`](mcp_engine::tasks::TaskStore) and a [`ChangeBus`](mcp_engine::server::ChangeBus)
 /// in one Redis. Clones share their connections.
 #[derive(Clone)]
 pub struct RedisStore {

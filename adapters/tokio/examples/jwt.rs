@@ -12,7 +12,7 @@ use jsonwebtoken::{Algorithm, DecodingKey, Validation, jwk::JwkSet};
 use mcp_engine::{
     BoxError, Context, Server, Tool,
     runtime::BoxFuture,
-    server::{AuthError, AuthMetadata, AuthProvider, HttpOptions, Identity, Token},
+    server::{AuthError, AuthMetadata, AuthProvider, BearerToken, HttpOptions, Identity},
 };
 
 const ADDRESS: &str = "127.0.0.1:8000";
@@ -54,7 +54,7 @@ impl AuthProvider for Jwts {
 
     fn verify<'a>(
         &'a self,
-        token: &'a Token,
+        token: &'a BearerToken,
         resource: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>> {
         Box::pin(async move {

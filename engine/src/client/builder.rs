@@ -14,7 +14,8 @@ use crate::{
     version::Revision,
     wire::{
         CreateMessageParams, CreateMessageResult, ElicitParams, ElicitResult, Implementation,
-        ListRootsResult, LoggingLevel, Notification, Object, Root, RootsCapability,
+        ListRootsParams, ListRootsResult, LoggingLevel, Notification, Object, Root,
+        RootsCapability,
     },
 };
 
@@ -110,9 +111,9 @@ impl ClientBuilder {
         self.on_sample(handler)
     }
 
-    /// Says which folders the client works in. The handler gets the request's `_meta`, if any. Tell a
-    /// legacy server of a change by sending `notifications/roots/list_changed`.
-    pub fn on_roots<M>(mut self, handler: impl Responder<Object, Vec<Root>, M>) -> Self {
+    /// Says which folders the client works in. Tell a legacy server of a change by sending
+    /// `notifications/roots/list_changed`.
+    pub fn on_roots<M>(mut self, handler: impl Responder<ListRootsParams, Vec<Root>, M>) -> Self {
         self.config.capabilities.roots = Some(RootsCapability::new().list_changed(true));
         self.hooks.responders.insert(Kind::Roots, erase(handler, ListRootsResult::new));
         self

@@ -12,7 +12,12 @@ use crate::{
     wire::ProgressParams,
 };
 
-type Decode<T> = Box<dyn FnOnce(RawResult) -> Result<T, ClientError> + Send>;
+/// How a call comes by its output.
+pub(super) enum Goal<T> {
+    Result(Box<dyn FnOnce(RawResult) -> Result<T, ClientError> + Send>),
+    /// It is the operation itself, which goes on.
+    Started(fn(Client, Operation) -> Deferred<Result<T, ClientError>>),
+}
 
 /// A request that has not been sent yet: set its options, then `.await` it or
 /// [`wait`](Self::wait) for it. Dropping its future cancels it on the server.
@@ -22,7 +27,7 @@ pub struct Call<T> {
     operation: Result<Operation, ClientError>,
     on_progress: Option<OnProgress>,
     cancellation: Option<Cancellation>,
-    decode: Decode<T>,
+    goal: Goal<T>,
 }
 
 /// Cancels an operation that has not finished, when dropped.
@@ -53,13 +58,15 @@ impl<T: 'static> Call<T> {
         operation: Result<Operation, ClientError>,
         decode: impl FnOnce(RawResult) -> Result<T, ClientError> + Send + 'static,
     ) -> Self {
-        Self {
-            client: client.clone(),
-            operation,
-            on_progress: None,
-            cancellation: None,
-            decode: Box::new(decode),
-        }
+        Self::towards(client, operation, Goal::Result(Box::new(decode)))
+    }
+
+    pub(super) fn towards(
+        client: &Client,
+        operation: Result<Operation, ClientError>,
+        goal: Goal<T>,
+    ) -> Self {
+        Self { client: client.clone(), operation, on_progress: None, cancellation: None, goal }
     }
 
     fn edit(self, edit: impl FnOnce(Operation) -> Operation) -> Self {
@@ -74,7 +81,7 @@ impl<T: 'static> Call<T> {
 
     /// Asks for progress. `hook` runs on the connection's task, so it must not block.
     pub fn on_progress(self, hook: impl FnMut(ProgressParams) + Send + 'static) -> Self {
-        Self { on_progress: Some(Box::new(hook)), ..self.edit(Operation::with_progress) }
+        Self { on_progress: Some(Box::new(hook)), ..self.edit(Operation::progress) }
     }
 
     /// Cancels the call when `cancellation` is given, which is how another thread stops a `wait`.
@@ -83,7 +90,7 @@ impl<T: 'static> Call<T> {
     }
 
     /// Adds an entry to the request's `_meta`, such as `traceparent`.
-    pub fn meta(self, key: &str, value: impl Into<serde_json::Value>) -> Self {
+    pub fn meta(self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
         self.edit(|it| it.meta(key, value))
     }
 
@@ -115,22 +122,32 @@ impl<T: 'static> IntoFuture for Call<T> {
     type IntoFuture = Deferred<Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { client, operation, on_progress, cancellation, decode } = self;
+        let Self { client, operation, on_progress, cancellation, goal } = self;
         Deferred::new(async move {
+            let run = async {
+                match goal {
+                    Goal::Result(decode) => decode(finish(client, operation?, on_progress).await?),
+                    Goal::Started(start) => start(client, operation?).await,
+                }
+            };
+            let Some(cancellation) = cancellation else { return run.await };
             let cancelled =
                 |_| ClientError::new(ClientErrorKind::Cancelled, "the caller gave the signal");
-            cancellation.iter().try_for_each(Cancellation::check).map_err(cancelled)?;
-            let (result, finished) = handoff();
-            let mut ticket =
-                Ticket::start(client, operation?, Caller::Call { result, on_progress });
-            let outcome = match &cancellation {
-                Some(cancellation) => cancellation.guard(finished).await.map_err(cancelled)?,
-                None => finished.await,
-            };
-            ticket.number = None;
-            decode(outcome.ok_or_else(|| ticket.client.shared().failure())??)
+            cancellation.guard(run).await.map_err(cancelled)?
         })
     }
+}
+
+async fn finish(
+    client: Client,
+    operation: Operation,
+    on_progress: Option<OnProgress>,
+) -> Result<RawResult, ClientError> {
+    let (result, finished) = handoff();
+    let mut ticket = Ticket::start(client, operation, Caller::Call { result, on_progress });
+    let outcome = finished.await;
+    ticket.number = None;
+    outcome.ok_or_else(|| ticket.client.shared().failure())?
 }
 
 impl<T> fmt::Debug for Call<T> {

@@ -20,9 +20,9 @@ use crate::{
         ClientConfig, ClientEffect, ClientMachine, Diagnostic, Operation, OperationId, QuestionId,
         RawResult,
     },
-    runtime::{BoxFuture, Cancellation, Giver, Pool, Runtime, Timer, lock},
-    server::{DiagnosticHook, HandlerError, guarded, take_turns},
-    transport::Endpoint,
+    runtime::{BoxFuture, Cancellation, Giver, Pool, Runtime, Timer, lock, take_turns},
+    server::{DiagnosticHook, HandlerError, discard, guarded},
+    transport::Port,
     wire::{InputRequest, Message, Notification, Object, ProgressParams, RequestId, RpcError},
 };
 
@@ -79,21 +79,20 @@ impl Driver {
         connected: Giver<()>,
     ) -> Self {
         let (now, pool) = (runtime.now(), Pool::new(config.limits.threads));
-        let (orders, callers, tickets, answering, timer) = Default::default();
         let (machine, threads) =
             (ClientMachine::new(Arc::new(config), now), Threads { pool, runtime });
         Self {
             machine,
             now,
-            orders,
+            orders: Orders::default(),
             threads,
             shared,
             hooks,
             connected: Some(connected),
-            callers,
-            tickets,
-            answering,
-            timer,
+            callers: BTreeMap::new(),
+            tickets: BTreeMap::new(),
+            answering: BTreeMap::new(),
+            timer: Timer::default(),
         }
     }
 
@@ -143,7 +142,7 @@ impl Driver {
                 let Some(&operation) = self.tickets.get(&ticket) else { return };
                 self.machine.cancel(self.now, operation);
                 let caller = self.release(operation);
-                drop(guarded(|| drop(caller)));
+                discard(caller);
             }
             Command::Answer(question, outcome) => {
                 self.answering.remove(&question);
@@ -157,7 +156,7 @@ impl Driver {
 
     /// What the server is told of a responder's failure.
     fn refusal(&mut self, error: &HandlerError) -> RpcError {
-        match (error.as_protocol(), error.cause()) {
+        match (error.rpc_error(), error.cause()) {
             (Some(error), _) => error.clone(),
             (None, None) => RpcError::internal(error.to_string()),
             (None, Some(cause)) => {
@@ -229,7 +228,7 @@ impl Driver {
     fn finish(&mut self, operation: OperationId, outcome: Result<RawResult, ClientError>) {
         match self.release(operation) {
             Some(Caller::Call { result, on_progress }) => {
-                drop(guarded(|| drop(on_progress)));
+                discard(on_progress);
                 result.give(outcome);
             }
             Some(Caller::Subscription(feed)) => feed.end(outcome.err()),
@@ -269,7 +268,7 @@ impl Drop for Driver {
     }
 }
 
-impl Endpoint for Driver {
+impl Port for Driver {
     fn wants_input(&self) -> bool {
         !self.orders.input_ended && !self.orders.restart
     }

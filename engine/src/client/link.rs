@@ -11,7 +11,7 @@ use crate::{
     Limits, Server,
     machine::Channel,
     runtime::{BoxFuture, Runtime, Taker, handoff},
-    transport::{BytePump, Endpoint, Launcher, MessagePump, MessageTransport, Pump, Streams},
+    transport::{BytePump, Launcher, MessagePump, MessageTransport, Port, Pump, Streams},
 };
 
 /// What a client can [`connect`](super::ClientBuilder::connect) to: [`Streams`], any
@@ -122,6 +122,7 @@ enum State {
 
 impl Launched {
     fn stop(&mut self, cause: Option<String>) {
+        // The streams must be dropped first.
         self.state = State::Stopped;
         self.state = State::Stopping(self.launcher.stop(), cause);
     }

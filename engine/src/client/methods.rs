@@ -80,7 +80,7 @@ impl Client {
     /// Asks the server to stop a task.
     pub fn cancel_task(&self, task_id: &str) -> Call<()> {
         self.part(
-            Operation::request(method::TASKS_CANCEL).params(&json!({"taskId": task_id})),
+            Operation::request(method::TASKS_CANCEL).params(json!({"taskId": task_id})),
             |_: EmptyResult| (),
         )
     }
@@ -128,7 +128,7 @@ impl Client {
     /// Suggestions for an argument of a prompt or a variable of a template.
     pub fn complete(&self, params: CompleteParams) -> Call<Completion> {
         self.part(
-            Operation::request(method::COMPLETION_COMPLETE).params(&params),
+            Operation::request(method::COMPLETION_COMPLETE).params(params),
             |it: CompleteResult| it.completion,
         )
     }
@@ -140,7 +140,7 @@ impl Client {
         method: impl Into<Cow<'static, str>>,
         params: impl Serialize,
     ) -> Call<T> {
-        self.part(Operation::request(method).params(&params), |result| result)
+        self.part(Operation::request(method).params(params), |result| result)
     }
 
     fn part<R: DeserializeOwned, T: 'static>(
@@ -168,7 +168,7 @@ fn tool_call(name: &str, arguments: &impl Serialize) -> Result<Operation, Client
         json if json.starts_with('{') => &*given,
         json => return Err(unfit(json)),
     };
-    Operation::request(method::TOOLS_CALL).params(&Params { name, arguments })
+    Operation::request(method::TOOLS_CALL).params(Params { name, arguments })
 }
 
 /// A revision that cannot carry the value as structured content has it as text.

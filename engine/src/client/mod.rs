@@ -47,7 +47,7 @@ pub use self::{
     subscription::{Changes, Subscription},
 };
 #[doc(no_inline)]
-pub use crate::machine::{Change, ClientError, ClientErrorKind, List, ServerInfo};
+pub use crate::machine::{Change, ClientError, ClientErrorKind, Diagnostic, List, ServerInfo};
 use crate::{
     runtime::{Cancellation, Deferred, Mailbox, lock},
     wire::{Implementation, Notification},
@@ -58,6 +58,11 @@ use crate::{
 /// It closes in the background once every clone, call and subscription is dropped.
 #[derive(Clone)]
 pub struct Client(Arc<Handle>);
+
+/// Ends once a closed client's session is deleted or its child process is gone. `.await` it,
+/// [`wait`](Self::wait) for it, or drop it.
+#[derive(Debug)]
+pub struct Closing(Deferred<()>);
 
 /// Closes the connection when dropped.
 struct Handle(Arc<Shared>);
@@ -91,11 +96,10 @@ impl Client {
         self.shared().commands.post(Command::Notify(notification));
     }
 
-    /// Fails every open call at once, and ends the connection. The result is ready when the
-    /// session is deleted or the child process is gone; it may be dropped.
-    pub fn close(&self) -> Deferred<()> {
+    /// Fails every open call at once, and ends the connection in the background.
+    pub fn close(&self) -> Closing {
         self.shared().commands.post(Command::Close);
-        self.shared().ended.cancelled()
+        Closing(self.shared().ended.cancelled())
     }
 
     /// Why the connection has ended, if it has. It does not open again.
@@ -105,6 +109,25 @@ impl Client {
 
     fn shared(&self) -> &Shared {
         &self.0.0
+    }
+}
+
+impl Closing {
+    /// Blocks this thread until then.
+    ///
+    /// # Panics
+    /// As [`Deferred::wait`].
+    pub fn wait(self) {
+        self.0.wait();
+    }
+}
+
+impl IntoFuture for Closing {
+    type Output = ();
+    type IntoFuture = Deferred<()>;
+
+    fn into_future(self) -> Deferred<()> {
+        self.0
     }
 }
 

@@ -12,8 +12,8 @@ use super::{AuthContext, Authorizer, ClientError, ClientErrorKind};
 use crate::{
     BoxError,
     oauth::{
-        Challenge, CredentialStore, Effect, Flow, Input, MemoryStore, OAuthConfig, OAuthError,
-        SignIn, Token,
+        Challenge, CredentialStore, Effect, Flow, Input, MemoryCredentialStore, OAuthConfig,
+        OAuthError, SignIn, Token,
     },
     runtime::{BoxFuture, Giver, Runtime, handoff, lock, within},
 };
@@ -59,7 +59,7 @@ struct State {
 impl OAuth {
     /// With no browser, and a store in memory.
     pub fn new(config: OAuthConfig) -> Self {
-        let hooks = Hooks { browser: None, store: Arc::new(MemoryStore::default()) };
+        let hooks = Hooks { browser: None, store: Arc::new(MemoryCredentialStore::default()) };
         Self { config, hooks, state: Arc::default() }
     }
 

@@ -5,14 +5,18 @@ use std::{
     fmt,
     future::poll_fn,
     pin::Pin,
-    sync::{Arc, Mutex},
-    task::{Context, Poll, Waker},
+    sync::Arc,
+    task::{Context, Poll},
 };
 
-use super::{Change, Client, ClientError, call::Ticket, driver::Caller};
+use super::{
+    Call, Change, Client, ClientError,
+    call::{Goal, Ticket},
+    driver::Caller,
+};
 use crate::{
     machine::Operation,
-    runtime::{Deferred, Giver, handoff, lock},
+    runtime::{Deferred, Giver, Notified, handoff},
 };
 
 /// How much may wait to be taken. Each change counts as its URI and 384 bytes.
@@ -27,7 +31,7 @@ type Item = Result<Change, ClientError>;
 /// error, such as a lost connection.
 pub struct Subscription {
     granted: Vec<Change>,
-    queue: Arc<Mutex<Queue>>,
+    queue: Arc<Notified<Queue>>,
     _ticket: Ticket,
 }
 
@@ -42,40 +46,37 @@ struct Queue {
     bytes: usize,
     failure: Option<ClientError>,
     ended: bool,
-    reader: Option<Waker>,
 }
 
 /// The driver's end of a subscription, which ends when this is dropped.
 pub(super) struct Feed {
-    queue: Arc<Mutex<Queue>>,
+    queue: Arc<Notified<Queue>>,
     granted: Option<Giver<Vec<Change>>>,
 }
 
 impl Client {
-    /// Subscribes to `changes`, in either era. The result is ready once the server has agreed.
+    /// Subscribes to `changes`, in either era. The call, and so its timeout, ends once the server
+    /// has agreed.
     ///
     /// It fails if the server does not offer updates of resources or tasks that are asked for, or
     /// offers nothing of it. A list that never changes is only missing from what is
     /// [`granted`](Subscription::granted).
-    pub fn subscribe(
-        &self,
-        changes: impl IntoIterator<Item = Change>,
-    ) -> Deferred<Result<Subscription, ClientError>> {
-        let (client, operation) = (self.clone(), Operation::subscribe(changes));
-        Deferred::new(async move {
-            let (queue, (giver, granted)) = (Arc::<Mutex<Queue>>::default(), handoff());
-            let ticket = Ticket::start(
-                client,
-                operation,
-                Caller::Subscription(Feed { queue: queue.clone(), granted: Some(giver) }),
-            );
-            let Some(granted) = granted.await else {
-                let failure = lock(&queue).failure.take();
-                return Err(failure.unwrap_or_else(|| ticket.client.shared().failure()));
-            };
-            Ok(Subscription { granted, queue, _ticket: ticket })
-        })
+    pub fn subscribe(&self, changes: impl IntoIterator<Item = Change>) -> Call<Subscription> {
+        Call::towards(self, Ok(Operation::subscribe(changes)), Goal::Started(start))
     }
+}
+
+fn start(client: Client, operation: Operation) -> Deferred<Result<Subscription, ClientError>> {
+    Deferred::new(async move {
+        let (queue, (giver, granted)) = (Arc::<Notified<Queue>>::default(), handoff());
+        let feed = Feed { queue: queue.clone(), granted: Some(giver) };
+        let ticket = Ticket::start(client, operation, Caller::Subscription(feed));
+        let Some(granted) = granted.await else {
+            let failure = queue.with(|queue| queue.failure.take());
+            return Err(failure.unwrap_or_else(|| ticket.client.shared().failure()));
+        };
+        Ok(Subscription { granted, queue, _ticket: ticket })
+    })
 }
 
 impl Feed {
@@ -85,7 +86,7 @@ impl Feed {
 
     /// Fails if the reader is too far behind.
     pub(super) fn push(&self, change: Change) -> Result<(), ClientError> {
-        self.edit(|queue| {
+        self.queue.edit(|queue| {
             if queue.queued.insert(change.clone()) {
                 queue.bytes += change.weight();
                 queue.changes.push_back(change);
@@ -105,21 +106,13 @@ impl Feed {
                 .as_ref()
                 .map(|_| ClientError::protocol("the server ended the subscription at once"))
         };
-        self.edit(|queue| queue.failure = failure.or_else(unagreed));
-    }
-
-    fn edit<T>(&self, edit: impl FnOnce(&mut Queue) -> T) -> T {
-        let mut queue = lock(&self.queue);
-        let (output, reader) = (edit(&mut queue), queue.reader.take());
-        drop(queue);
-        reader.into_iter().for_each(Waker::wake);
-        output
+        self.queue.edit(|queue| queue.failure = failure.or_else(unagreed));
     }
 }
 
 impl Drop for Feed {
     fn drop(&mut self) {
-        self.edit(|queue| queue.ended = true);
+        self.queue.edit(|queue| queue.ended = true);
     }
 }
 
@@ -132,12 +125,12 @@ impl Subscription {
     /// The next change, or `None` once it has ended.
     pub fn next_change(&mut self) -> Deferred<Option<Item>> {
         let queue = self.queue.clone();
-        Deferred::new(poll_fn(move |cx| lock(&queue).poll(cx)))
+        Deferred::new(poll_fn(move |cx| queue.poll(cx, Queue::next)))
     }
 }
 
 impl Queue {
-    fn poll(&mut self, cx: &Context<'_>) -> Poll<Option<Item>> {
+    fn next(&mut self) -> Poll<Option<Item>> {
         match self.changes.pop_front() {
             Some(change) => {
                 self.queued.remove(&change);
@@ -145,10 +138,7 @@ impl Queue {
                 Poll::Ready(Some(Ok(change)))
             }
             None if self.ended => Poll::Ready(self.failure.take().map(Err)),
-            None => {
-                self.reader = Some(cx.waker().clone());
-                Poll::Pending
-            }
+            None => Poll::Pending,
         }
     }
 }
@@ -157,7 +147,7 @@ impl futures_core::Stream for Subscription {
     type Item = Item;
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Item>> {
-        lock(&self.queue).poll(cx)
+        self.queue.poll(cx, Queue::next)
     }
 }
 

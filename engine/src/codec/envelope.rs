@@ -1,65 +1,53 @@
 //! The two ways to read the outer object: whole and borrowed, or only as far as it can be read.
 
-use std::fmt;
+use std::{borrow::Cow, fmt};
 
 use serde::{
-    Deserialize, Deserializer,
-    de::{self, MapAccess, Visitor},
+    Deserializer,
+    de::{MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
 
 use super::{
+    cursor::{Cursor, Key, Unfit},
     incoming::is_null,
-    params::{Key, Params, as_id},
+    params::{Params, as_id},
 };
 use crate::wire::RequestId;
+
+const USUAL_KEYS: &[&str] = &["jsonrpc", "id", "method", "params", "result"];
 
 /// The members of a well-formed message. A `null` is kept, so it can be told from absence.
 #[derive(Default)]
 pub(super) struct Envelope<'a> {
-    pub(super) jsonrpc: Option<&'a RawValue>,
-    pub(super) id: Option<&'a RawValue>,
-    pub(super) method: Option<&'a RawValue>,
+    pub(super) jsonrpc: Option<&'a str>,
+    pub(super) id: Option<&'a str>,
+    pub(super) method: Option<&'a str>,
     pub(super) params: Option<Params<'a>>,
-    pub(super) result: Option<&'a RawValue>,
-    pub(super) error: Option<&'a RawValue>,
+    pub(super) result: Option<&'a str>,
+    pub(super) error: Option<&'a str>,
 }
 
-impl<'de> Deserialize<'de> for Envelope<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(EnvelopeVisitor)
-    }
-}
-
-struct EnvelopeVisitor;
-
-impl<'de> Visitor<'de> for EnvelopeVisitor {
-    type Value = Envelope<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a JSON-RPC object")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Envelope<'de>, M::Error> {
-        let mut envelope = Envelope::default();
-        while let Some(Key(key)) = map.next_key()? {
-            let repeated = match &*key {
-                "jsonrpc" => envelope.jsonrpc.replace(map.next_value()?).is_some(),
-                "id" => envelope.id.replace(map.next_value()?).is_some(),
-                "method" => envelope.method.replace(map.next_value()?).is_some(),
-                "result" => envelope.result.replace(map.next_value()?).is_some(),
-                "error" => envelope.error.replace(map.next_value()?).is_some(),
-                "params" => {
-                    let params = map.next_value::<Option<Params<'_>>>()?;
-                    envelope.params.replace(params.unwrap_or_default()).is_some()
-                }
-                _ => map.next_value::<de::IgnoredAny>().map(|_| false)?,
-            };
-            if repeated {
-                return Err(de::Error::custom(format_args!("`{key}` is given twice")));
-            }
-        }
+impl<'a> Envelope<'a> {
+    pub(super) fn of(text: &'a str) -> Result<Self, Unfit> {
+        let mut envelope = Self::default();
+        let read = |key, cursor: &mut Cursor<'a>| envelope.read_member(key, cursor);
+        Cursor::whole(text, |cursor| cursor.object("a message", USUAL_KEYS, read))?;
         Ok(envelope)
+    }
+
+    fn read_member(&mut self, key: Cow<'a, str>, cursor: &mut Cursor<'a>) -> Result<(), Unfit> {
+        let repeated = match &*key {
+            "jsonrpc" => self.jsonrpc.replace(cursor.value()?).is_some(),
+            "id" => self.id.replace(cursor.value()?).is_some(),
+            "method" => self.method.replace(cursor.value()?).is_some(),
+            "result" => self.result.replace(cursor.value()?).is_some(),
+            "error" => self.error.replace(cursor.value()?).is_some(),
+            "params" if cursor.take("null") => self.params.replace(Params::default()).is_some(),
+            "params" => self.params.replace(Params::read(cursor, "`params`")?).is_some(),
+            _ => cursor.value().map(|_| false)?,
+        };
+        if repeated { Err(Unfit::Repeated(key.into())) } else { Ok(()) }
     }
 }
 
@@ -95,7 +83,7 @@ impl<'de> Visitor<'de> for &mut Outline {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        EnvelopeVisitor.expecting(f)
+        f.write_str("a JSON-RPC object")
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
@@ -103,7 +91,7 @@ impl<'de> Visitor<'de> for &mut Outline {
         while let Some(Key(name)) = key {
             self.has_method |= name == "method";
             self.has_outcome |= name == "result" || name == "error";
-            let value = map.next_value()?;
+            let value = map.next_value::<&RawValue>()?.get();
             self.has_method &= name != "method" || !is_null(value);
             // Only what follows a number shows that it was not cut short.
             key = map.next_key()?;

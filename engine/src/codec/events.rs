@@ -36,7 +36,7 @@ pub struct EventTooLong(usize);
 /// assert_eq!(events.last_id(), Some("7"));
 /// # Ok::<(), mcp_engine::BoxError>(())
 /// ```
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct EventDecoder {
     limit: usize,
     line: Vec<u8>,
@@ -52,7 +52,20 @@ pub struct EventDecoder {
 impl EventDecoder {
     /// A decoder at the start of a stream.
     pub fn new(limits: &Limits) -> Self {
-        Self { limit: limits.message_bytes, ..Self::default() }
+        Self::within(limits.message_bytes)
+    }
+
+    fn within(limit: usize) -> Self {
+        Self {
+            limit,
+            line: Vec::new(),
+            event: Event::default(),
+            next_id: None,
+            last_id: None,
+            retry: None,
+            follows_cr: false,
+            has_begun: false,
+        }
     }
 
     /// Takes bytes off the front of `input` up to the end of the next event, or all of them.
@@ -94,12 +107,8 @@ impl EventDecoder {
 
     /// Drops what a broken connection left unfinished, to read on from a new one.
     pub fn reconnect(&mut self) {
-        *self = Self {
-            limit: self.limit,
-            last_id: self.last_id.take(),
-            retry: self.retry,
-            ..Self::default()
-        };
+        *self =
+            Self { last_id: self.last_id.take(), retry: self.retry, ..Self::within(self.limit) };
     }
 
     fn end_line(&mut self) -> Option<Event> {

@@ -43,7 +43,7 @@ pub(crate) enum Incoming<'a> {
 }
 
 pub(crate) enum Outcome<'a> {
-    Result(&'a RawValue),
+    Result(&'a str),
     Error(RpcError),
     /// Neither can be read, for this reason.
     Malformed(RpcError),
@@ -68,7 +68,7 @@ impl<'a> Incoming<'a> {
     }
 
     pub(super) fn weighed(text: &'a str, weight: usize) -> Self {
-        let error = match serde_json::from_str::<Envelope<'_>>(text) {
+        let error = match Envelope::of(text) {
             Ok(envelope) => return Self::sort(envelope, weight),
             Err(error) => error,
         };
@@ -126,7 +126,7 @@ impl<'a> Incoming<'a> {
 impl<'a> Outcome<'a> {
     pub(crate) fn into_value(self) -> Result<Value, RpcError> {
         match self {
-            Self::Result(result) => serde_json::from_str(result.get())
+            Self::Result(result) => serde_json::from_str(result)
                 .map_err(|error| RpcError::parse_error(error.to_string())),
             Self::Error(error) | Self::Malformed(error) => Err(error),
         }
@@ -137,15 +137,15 @@ impl<'a> Outcome<'a> {
         match (envelope.result, envelope.error.filter(|error| !is_null(error))) {
             (Some(result), None) => Some(Self::Result(result)),
             (result, Some(error)) if result.is_none_or(is_null) => {
-                serde_json::from_str(error.get()).ok().map(Self::Error)
+                serde_json::from_str(error).ok().map(Self::Error)
             }
             _ => None,
         }
     }
 }
 
-pub(super) fn is_null(raw: &RawValue) -> bool {
-    raw.get() == "null"
+pub(super) fn is_null(raw: &str) -> bool {
+    raw == "null"
 }
 
 fn invalid(fault: &str) -> RpcError {

@@ -17,7 +17,8 @@ const TAIL: usize = 256;
 /// CRLF, a byte-order mark, blank lines and a missing final newline make no difference. A line
 /// past [`Limits::message_bytes`] gives a frame at once, which a machine refuses, and the rest of
 /// it is skipped. If its id comes last, as some SDKs write it, its end gives a second frame, so that
-/// the sender learns which message was refused. Memory stays bounded as long as the frames are taken before more is fed.
+/// the sender learns which message was refused. Memory stays bounded as long as the frames are
+/// taken before more is fed.
 ///
 /// ```
 /// use mcp_engine::{Limits, codec::LineDecoder};

@@ -1,5 +1,6 @@
 //! Bytes to frames, and frames to messages. Pure, and unaware of what any method means.
 
+mod cursor;
 mod envelope;
 mod events;
 mod frame;

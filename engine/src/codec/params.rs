@@ -1,23 +1,20 @@
 //! A message's parameters, borrowed from its text and parsed only when asked for.
 
-use std::{borrow::Cow, fmt};
+use std::borrow::Cow;
 
-use serde::{
-    Deserialize, Deserializer,
-    de::{DeserializeOwned, MapAccess, Visitor},
-};
-use serde_json::{Value, value::RawValue};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::wire::{Object, RequestId, RpcError, excerpt};
+use super::cursor::{Cursor, Unfit};
+use crate::wire::{Object, RequestId, RpcError, excerpt, meta};
 
-/// A key. `&str` would refuse one that is spelled with escapes.
-#[derive(Deserialize)]
-#[serde(transparent)]
-pub(super) struct Key<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
+const USUAL_KEYS: &[&str] = &["name", "arguments", "_meta"];
+const USUAL_META_KEYS: &[&str] =
+    &[meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO];
 
 /// The members of one object, in order and with any repeats.
 #[derive(Default)]
-pub(crate) struct Members<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+pub(crate) struct Members<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
 /// `params` and its `_meta`, both split in the one pass that reads the envelope.
 #[derive(Default)]
@@ -29,12 +26,24 @@ pub(crate) struct Params<'a> {
 }
 
 impl<'a> Members<'a> {
+    pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
+        Cursor::whole(json, |cursor| Self::read(cursor, "it"))
+    }
+
+    fn read(cursor: &mut Cursor<'a>, name: &'static str) -> Result<Self, Unfit> {
+        let mut members = Vec::new();
+        cursor.object(name, USUAL_META_KEYS, |key, cursor| {
+            cursor.value().map(|value| members.push((key, value)))
+        })?;
+        Ok(Self(members))
+    }
+
     /// Null reads as absent. A repeat is refused, since a proxy might have read the other one.
     #[inline]
-    pub(crate) fn raw(&self, key: &str) -> Result<Option<&'a RawValue>, RpcError> {
+    pub(crate) fn raw(&self, key: &str) -> Result<Option<&'a str>, RpcError> {
         let mut found = self.0.iter().filter(|(name, _)| name == key).map(|(_, value)| *value);
         match (found.next(), found.next()) {
-            (value, None) => Ok(value.filter(|value| value.get() != "null")),
+            (value, None) => Ok(value.filter(|value| *value != "null")),
             _ => Err(repeated(key)),
         }
     }
@@ -52,7 +61,7 @@ impl<'a> Members<'a> {
     /// The text of an object. Asking serde for a struct would let an array through.
     #[inline]
     pub(crate) fn object(&self, key: &str) -> Result<Option<&'a str>, RpcError> {
-        match self.raw(key)?.map(RawValue::get) {
+        match self.raw(key)? {
             Some(text) if !text.starts_with('{') => Err(wrong_type(key, "an object")),
             text => Ok(text),
         }
@@ -82,7 +91,7 @@ impl<'a> Members<'a> {
 
     /// Each key, and the text of its value.
     pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (&**key, value.get()))
+        self.0.iter().map(|(key, value)| (&**key, *value))
     }
 
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
@@ -94,7 +103,7 @@ impl<'a> Members<'a> {
         let mut text = String::new();
         for (key, value) in self.0.iter().filter(|(key, _)| keep(key)) {
             let separator = if text.is_empty() { "{" } else { "," };
-            text.extend([separator, &Value::from(&**key).to_string(), ":", value.get()]);
+            text.extend([separator, &Value::from(&**key).to_string(), ":", value]);
         }
         text.extend((!text.is_empty()).then_some('}'));
         text
@@ -105,7 +114,26 @@ impl<'a> Members<'a> {
     }
 }
 
-impl Params<'_> {
+impl<'a> Params<'a> {
+    pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
+        Cursor::whole(json, |cursor| Self::read(cursor, "it"))
+    }
+
+    pub(super) fn read(cursor: &mut Cursor<'a>, name: &'static str) -> Result<Self, Unfit> {
+        let (mut params, mut seen_meta) = (Self { present: true, ..Self::default() }, false);
+        cursor.object(name, USUAL_KEYS, |key, cursor| {
+            if key != "_meta" {
+                params.members.0.push((key, cursor.value()?));
+            } else if std::mem::replace(&mut seen_meta, true) {
+                return Err(Unfit::Repeated(key.into()));
+            } else if !cursor.take("null") {
+                (params.meta, params.has_meta) = (Members::read(cursor, "`_meta`")?, true);
+            }
+            Ok(())
+        })?;
+        Ok(params)
+    }
+
     pub(crate) fn to_object(&self) -> Result<Option<Object>, RpcError> {
         let mut object = self.members.to_object()?;
         if self.has_meta {
@@ -115,28 +143,28 @@ impl Params<'_> {
     }
 }
 
-pub(crate) fn as_text(raw: &RawValue) -> Option<Cow<'_, str>> {
-    let inner = raw.get().strip_prefix('"')?.strip_suffix('"')?;
+pub(crate) fn as_text(raw: &str) -> Option<Cow<'_, str>> {
+    let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
     if inner.contains('\\') {
-        serde_json::from_str(raw.get()).ok().map(Cow::Owned)
+        serde_json::from_str(raw).ok().map(Cow::Owned)
     } else {
         Some(inner.into())
     }
 }
 
-pub(super) fn as_id(raw: &RawValue) -> Option<RequestId> {
-    match raw.get().as_bytes().first()? {
+pub(super) fn as_id(raw: &str) -> Option<RequestId> {
+    match raw.as_bytes().first()? {
         b'"' => Some(as_text(raw)?.into_owned().into()),
-        b'-' | b'0'..=b'9' => match raw.get().parse::<u64>() {
+        b'-' | b'0'..=b'9' => match raw.parse::<u64>() {
             Ok(number) => Some(number.into()),
-            Err(_) => serde_json::from_str(raw.get()).ok(),
+            Err(_) => serde_json::from_str(raw).ok(),
         },
         _ => None,
     }
 }
 
-fn parse<T: DeserializeOwned>(key: &str, raw: &RawValue) -> Result<T, RpcError> {
-    serde_json::from_str(raw.get()).map_err(|error| {
+fn parse<T: DeserializeOwned>(key: &str, raw: &str) -> Result<T, RpcError> {
+    serde_json::from_str(raw).map_err(|error| {
         let (key, error) = (excerpt(key), excerpt(&error.to_string()));
         RpcError::invalid_params(format!("`{key}` is malformed: {error}"))
     })
@@ -152,47 +180,4 @@ fn repeated(key: &str) -> RpcError {
 
 fn missing(key: &str) -> RpcError {
     RpcError::invalid_params(format!("`{key}` is required"))
-}
-
-/// Reads one object, and sets its `_meta` apart if asked to.
-struct ObjectVisitor {
-    split_meta: bool,
-}
-
-impl<'de> Visitor<'de> for ObjectVisitor {
-    type Value = Params<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.split_meta {
-            "an object for `params`"
-        } else {
-            "an object for `_meta`"
-        })
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<Params<'de>, M::Error> {
-        let (mut params, mut seen_meta) = (Params { present: true, ..Params::default() }, false);
-        while let Some(Key(key)) = map.next_key()? {
-            if !self.split_meta || key != "_meta" {
-                params.members.0.push((key, map.next_value()?));
-            } else if std::mem::replace(&mut seen_meta, true) {
-                return Err(serde::de::Error::duplicate_field("_meta"));
-            } else if let Some(meta) = map.next_value()? {
-                (params.meta, params.has_meta) = (meta, true);
-            }
-        }
-        Ok(params)
-    }
-}
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(deserializer.deserialize_map(ObjectVisitor { split_meta: false })?.members)
-    }
-}
-
-impl<'de> Deserialize<'de> for Params<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(ObjectVisitor { split_meta: true })
-    }
 }

@@ -4,7 +4,7 @@ use http::{HeaderName, HeaderValue, StatusCode};
 
 use crate::{
     machine::TransmitKind,
-    version::{Era, MISSING_CLIENT_CAPABILITY_CODE, is_modern_error_code},
+    version::{Era, is_modern_only_code},
     wire::{Message, RequestId, Response, RpcError},
 };
 
@@ -74,9 +74,7 @@ pub(crate) fn status_of(kind: TransmitKind, era: Era) -> StatusCode {
         (TransmitKind::Malformed(_), _) => StatusCode::BAD_REQUEST,
         (TransmitKind::Forbidden, _) => StatusCode::FORBIDDEN,
         (TransmitKind::Error(RpcError::METHOD_NOT_FOUND), Era::Modern) => StatusCode::NOT_FOUND,
-        (TransmitKind::Error(code), Era::Modern)
-            if is_modern_error_code(code) || code == MISSING_CLIENT_CAPABILITY_CODE =>
-        {
+        (TransmitKind::Error(code), Era::Modern) if is_modern_only_code(code) => {
             StatusCode::BAD_REQUEST
         }
         _ => StatusCode::OK,

@@ -4,7 +4,6 @@
 use std::borrow::Cow;
 
 use http::{HeaderMap, HeaderName};
-use serde_json::value::RawValue;
 
 use super::headers::{self, decode, single};
 use crate::{
@@ -99,20 +98,20 @@ fn check_mirror(headers: &HeaderMap, mirror: &Mirror, arguments: &str) -> Result
 }
 
 /// The value at `path`. A key on the way that is given twice is a fault.
-fn argument<'a>(mut json: &'a str, path: &[String]) -> Result<Option<&'a RawValue>, String> {
+fn argument<'a>(mut json: &'a str, path: &[String]) -> Result<Option<&'a str>, String> {
     let mut found = None;
     for key in path {
-        let Ok(members) = serde_json::from_str::<Members<'a>>(json) else { return Ok(None) };
+        let Ok(members) = Members::of(json) else { return Ok(None) };
         let Some(value) = members.raw(key).map_err(|error| error.message)? else { return Ok(None) };
-        (json, found) = (value.get(), Some(value));
+        (json, found) = (value, Some(value));
     }
     Ok(found)
 }
 
 /// How a value is written in a header. An array or an object cannot be.
-fn header_text(value: &RawValue) -> Option<Cow<'_, str>> {
-    let plain = || integer(value.get()).map_or(value.get().into(), Cow::Owned);
-    as_text(value).or_else(|| (!value.get().starts_with(['[', '{'])).then(plain))
+fn header_text(value: &str) -> Option<Cow<'_, str>> {
+    let plain = || integer(value).map_or(value.into(), Cow::Owned);
+    as_text(value).or_else(|| (!value.starts_with(['[', '{'])).then(plain))
 }
 
 /// `42.0` and `42` are the same integer.

@@ -35,7 +35,7 @@ impl<'a> Delivery<'a> {
     /// Sets the version that the transport names, as HTTP does in a header. A legacy revision
     /// stands in for a session where there is none. Anything else makes the request modern.
     #[must_use]
-    pub fn version(mut self, version: &'a str) -> Self {
+    pub fn protocol_version(mut self, version: &'a str) -> Self {
         self.version = Some(version);
         self
     }
@@ -54,10 +54,10 @@ impl From<Lane> for Delivery<'_> {
     }
 }
 
-/// What a machine has just written, for a transport that treats some messages apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a server machine has just written, for a transport that treats some messages apart.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Transmit {
+pub struct ServerTransmit {
     /// What kind of message it is.
     pub kind: TransmitKind,
 }

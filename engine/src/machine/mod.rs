@@ -20,6 +20,6 @@ pub use self::{
     client::*,
     diagnostic::Diagnostic,
     identity::Identity,
-    lane::{Delivery, Lane, Transmit, TransmitKind},
+    lane::{Delivery, Lane, ServerTransmit, TransmitKind},
     server::*,
 };

@@ -83,8 +83,8 @@ impl OAuthConfig {
 
     /// Asks for these scopes instead of all that the server lists. Those that it names in a
     /// challenge are still added.
-    pub fn scopes(mut self, scopes: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        self.scopes = self.scopes.with(scopes);
+    pub fn scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.scopes = self.scopes.with(scopes.into_iter().map(Into::<String>::into));
         self
     }
 

@@ -16,7 +16,7 @@ use super::{
 };
 
 /// For each document.
-const MOST_REDIRECTS: u8 = 3;
+const MAX_REDIRECTS: u8 = 3;
 
 /// RFC 9728, 2.
 #[derive(Deserialize)]
@@ -141,7 +141,7 @@ impl Discovery {
             let Some(next) = location.and_then(|location| asked.url.join(location).ok()) else {
                 return self.advance();
             };
-            if redirects == MOST_REDIRECTS {
+            if redirects == MAX_REDIRECTS {
                 let message = format!("too many redirects, the last from {}", bare(&asked.url));
                 return self.skip(OAuthErrorKind::Discovery.because(message));
             }

@@ -11,6 +11,8 @@ use super::{
 };
 
 /// What a [`Flow`](super::Flow) needs done before its next step.
+///
+/// Each needs an answer, so a variant that is added later comes only to those who opt in.
 #[non_exhaustive]
 pub enum Effect {
     /// Send this, following no redirect, and heed a [`PublicOnly`](crate::transport::PublicOnly)

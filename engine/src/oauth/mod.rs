@@ -50,6 +50,6 @@ pub use self::{
     secret::Secret,
     sign_in::SignIn,
     signer::{PrivateKey, Signer},
-    store::{CredentialStore, MemoryStore, StoreKey},
+    store::{CredentialStore, MemoryCredentialStore, StoreKey},
     token::Token,
 };

@@ -35,9 +35,9 @@ pub trait CredentialStore: Send + Sync + 'static {
 
 /// The default store, which lasts as long as the process. Its clones share their records.
 #[derive(Clone, Debug, Default)]
-pub struct MemoryStore(Arc<Mutex<BTreeMap<StoreKey, Secret>>>);
+pub struct MemoryCredentialStore(Arc<Mutex<BTreeMap<StoreKey, Secret>>>);
 
-impl CredentialStore for MemoryStore {
+impl CredentialStore for MemoryCredentialStore {
     fn load(&self, key: &StoreKey) -> std::result::Result<Option<Secret>, BoxError> {
         Ok(lock(&self.0).get(key).cloned())
     }

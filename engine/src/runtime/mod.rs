@@ -10,10 +10,12 @@ mod handoff;
 mod lockstep;
 #[cfg(feature = "client")]
 mod mailbox;
+mod notified;
 mod pool;
 #[cfg(feature = "system")]
 mod system;
 mod timer;
+mod turns;
 
 use std::{
     io,
@@ -24,9 +26,6 @@ use std::{
 
 #[cfg(feature = "questions")]
 pub(crate) use self::deferred::is_on_driver;
-#[cfg(any(feature = "client", feature = "questions"))]
-pub(crate) use self::handoff::Taker;
-pub(crate) use self::handoff::{Giver, handoff};
 #[cfg(feature = "testing")]
 pub(crate) use self::lockstep::with_lockstep;
 #[cfg(feature = "client")]
@@ -36,7 +35,13 @@ pub use self::system::System;
 #[cfg(any(feature = "http", feature = "tasks"))]
 pub(crate) use self::timer::{sleep, within};
 pub(crate) use self::{
-    cancellation::Listener, deferred::without_blocking, pool::Pool, timer::Timer,
+    cancellation::Listener,
+    deferred::without_blocking,
+    handoff::{Giver, Taker, handoff},
+    notified::Notified,
+    pool::Pool,
+    timer::Timer,
+    turns::take_turns,
 };
 pub use self::{
     cancellation::{Cancellation, Cancelled},

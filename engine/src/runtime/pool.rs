@@ -9,11 +9,11 @@ use std::{
     collections::BTreeMap,
     pin::Pin,
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
-    task::{Context, Poll, Waker},
+    task::{Context, Poll},
     time::Duration,
 };
 
-use super::{Runtime, lock};
+use super::{Runtime, Taker, handoff, lock};
 
 const PATIENCE: Duration = Duration::from_millis(1);
 /// How long an idle thread stays.
@@ -54,17 +54,8 @@ impl Pool {
         runtime: &Arc<dyn Runtime>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Pending<T> {
-        let slot = Arc::new(Mutex::new(Slot { output: None, waker: None }));
-        let filled = slot.clone();
-        let job = Box::new(move || {
-            let output = work();
-            let waker = {
-                let mut slot = lock(&filled);
-                slot.output = Some(output);
-                slot.waker.take()
-            };
-            waker.into_iter().for_each(Waker::wake);
-        });
+        let (giver, output) = handoff();
+        let job = Box::new(move || giver.give(work()));
         let mut state = lock(&self.state);
         state.last_ticket += 1;
         let ticket = state.last_ticket;
@@ -73,7 +64,7 @@ impl Pool {
             pool: self.clone(),
             runtime: runtime.clone(),
             ticket,
-            slot,
+            output,
             step: Step::Queued,
             #[cfg(feature = "testing")]
             lockstep: None,
@@ -143,16 +134,11 @@ impl Pool {
     }
 }
 
-struct Slot<T> {
-    output: Option<T>,
-    waker: Option<Waker>,
-}
-
 pub(crate) struct Pending<T> {
     pool: Arc<Pool>,
     runtime: Arc<dyn Runtime>,
     ticket: u64,
-    slot: Arc<Mutex<Slot<T>>>,
+    output: Taker<T>,
     step: Step,
     #[cfg(feature = "testing")]
     lockstep: Option<super::lockstep::Lockstep>,
@@ -189,12 +175,9 @@ impl<T> Future for Pending<T> {
             #[cfg(not(feature = "testing"))]
             job();
         }
-        let mut slot = lock(&self.slot);
-        let Some(output) = slot.output.take() else {
-            slot.waker = Some(cx.waker().clone());
+        let Poll::Ready(Some(output)) = Pin::new(&mut self.output).poll(cx) else {
             return Poll::Pending;
         };
-        drop(slot);
         self.step = Step::Done;
         Poll::Ready(output)
     }

@@ -1,4 +1,4 @@
-//! The standard library as a runtime. Nothing else in this crate reads a clock or starts a thread.
+//! The standard library as a runtime. Nothing else in this crate reads a clock.
 
 #![expect(clippy::disallowed_types, clippy::disallowed_methods, reason = "this is its job")]
 

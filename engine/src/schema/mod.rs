@@ -82,9 +82,9 @@ impl Schema {
     }
 
     /// Whether the schema can be enforced, so that a fault shows before the first call.
-    pub(crate) fn prepare(&self, accept_unchecked: bool) -> Result<(), String> {
+    pub(crate) fn prepare(&self, accepts_unchecked: bool) -> Result<(), String> {
         match &self.constraint {
-            Some(keyword) if !Validator::CHECKS && !accept_unchecked => Err(format!(
+            Some(keyword) if !Validator::CHECKS && !accepts_unchecked => Err(format!(
                 "`{keyword}` would go unchecked; turn on the `validation` feature, or call \
                  `accept_unchecked_schemas` on the builder",
             )),

@@ -24,7 +24,7 @@ impl Schema {
     /// The object `json`, with each string read as the type that its property has. One that cannot
     /// be is left for the validator to explain.
     pub(crate) fn read_texts(&self, json: &str) -> String {
-        let members: Members<'_> = serde_json::from_str(json).unwrap_or_default();
+        let members = Members::of(json).unwrap_or_default();
         let read = |(name, value): (&str, &str)| {
             let property = &self.published["properties"][name];
             let is_typed = property["type"].as_str().is_some_and(|it| it != "string");

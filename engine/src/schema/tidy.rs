@@ -61,7 +61,8 @@ impl<'a> Tidier<'a> {
 
     /// Of a repeated key the last is kept, which is the one that the validator reads.
     fn visit_object(&mut self, schemas: &[&'a Value], json: &str) -> serde_json::Result<()> {
-        let (members, mut seen) = (serde_json::from_str::<Members<'_>>(json)?, BTreeSet::new());
+        let (members, mut seen) =
+            (Members::of(json).map_err(serde::de::Error::custom)?, BTreeSet::new());
         let is_left_out = |(name, value): &(&str, &str)| {
             *value == "null" && self.nulls == Nulls::Drop && self.is_optional(schemas, name)
         };

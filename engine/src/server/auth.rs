@@ -24,7 +24,7 @@ use crate::{
 ///         AuthMetadata::new(["https://auth.example.com"])
 ///     }
 ///
-///     fn verify<'a>(&'a self, token: &'a Token, _: &'a str) -> BoxFuture<'a, Result<Identity, AuthError>> {
+///     fn verify<'a>(&'a self, token: &'a BearerToken, _: &'a str) -> BoxFuture<'a, Result<Identity, AuthError>> {
 ///         let known = token.reveal() == "for-tests-only";
 ///         Box::pin(async move { known.then(|| Identity::new("tester")).ok_or(AuthError::InvalidToken) })
 ///     }
@@ -38,15 +38,15 @@ pub trait AuthProvider: Send + Sync + 'static {
     /// server that a user signs in to could act as that user here.
     fn verify<'a>(
         &'a self,
-        token: &'a Token,
+        token: &'a BearerToken,
         resource: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>>;
 }
 
 /// A bearer token. It has no `Display`, and its `Debug` hides it.
-pub struct Token(String);
+pub struct BearerToken(String);
 
-impl Token {
+impl BearerToken {
     pub(super) fn new(token: &str) -> Self {
         Self(token.to_owned())
     }
@@ -57,9 +57,9 @@ impl Token {
     }
 }
 
-impl fmt::Debug for Token {
+impl fmt::Debug for BearerToken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Token(..)")
+        f.write_str("BearerToken(..)")
     }
 }
 
@@ -183,7 +183,7 @@ impl Server {
         cancellation: &Cancellation,
     ) -> Deferred<Result<AuthScope, AuthError>> {
         let (server, cancellation) = (self.clone(), cancellation.clone());
-        let (token, resource) = (Token::new(token), resource.to_owned());
+        let (token, resource) = (BearerToken::new(token), resource.to_owned());
         Deferred::new(async move {
             let verified = cancellation.guard(server.verify(token, &resource)).await;
             let identity = verified.map_err(|_| AuthError::Cancelled)??;
@@ -191,7 +191,11 @@ impl Server {
         })
     }
 
-    pub(super) async fn verify(&self, token: Token, resource: &str) -> Result<Identity, AuthError> {
+    pub(super) async fn verify(
+        &self,
+        token: BearerToken,
+        resource: &str,
+    ) -> Result<Identity, AuthError> {
         let no_provider = || AuthError::Unavailable("the server has no auth provider".into());
         let auth = self.shared.auth.as_ref().ok_or_else(no_provider)?;
         if token.0.is_empty() || !token.0.bytes().all(|byte| byte.is_ascii_graphic()) {

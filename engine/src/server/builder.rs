@@ -6,10 +6,10 @@ use super::{
     AuthProvider, BuildError, Context, ErrorDetails, Handler, HandlerError, Method, Next, Prompt,
     Provider, Server, Shared, Tool,
     auth::Auth,
-    catalog::Offer,
     error::{DiagnosticHook, ErrorHook},
     extension::Middleware,
     handler::Plain,
+    offer::Offer,
     provider::Providers,
     registry::{Addition, Registry},
     source::Source,
@@ -35,12 +35,12 @@ pub struct ServerBuilder {
     #[cfg(feature = "tasks")]
     tasks: Option<crate::tasks::TaskOptions>,
     #[cfg(feature = "tasks")]
-    bus: Option<Arc<dyn crate::tasks::ChangeBus>>,
+    bus: Option<Arc<dyn super::ChangeBus>>,
     providers: Providers,
     auth: Option<Arc<dyn AuthProvider>>,
     on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
-    accept_unchecked: bool,
+    accepts_unchecked: bool,
 }
 
 impl ServerBuilder {
@@ -60,7 +60,7 @@ impl ServerBuilder {
             auth: None,
             on_error: None,
             on_diagnostic: None,
-            accept_unchecked: false,
+            accepts_unchecked: false,
         }
     }
 
@@ -166,7 +166,7 @@ impl ServerBuilder {
         filter: impl Fn(Option<&Identity>, &str) -> bool + Send + Sync + 'static,
     ) -> Self {
         self.config.set_subscribable(move |caller, uri| {
-            super::driver::guarded(|| filter(caller, uri)).unwrap_or(false)
+            super::error::guarded(|| filter(caller, uri)).unwrap_or(false)
         });
         self
     }
@@ -256,7 +256,7 @@ impl ServerBuilder {
     /// the subscribers of other replicas, and theirs to ours. Only the notice travels: each
     /// replica must change its own catalog.
     #[cfg(feature = "tasks")]
-    pub fn change_bus(self, bus: impl crate::tasks::ChangeBus) -> Self {
+    pub fn change_bus(self, bus: impl super::ChangeBus) -> Self {
         Self { bus: Some(Arc::new(bus)), ..self }
     }
 
@@ -307,7 +307,7 @@ impl ServerBuilder {
     /// Lets a build without the `validation` feature publish ranges, patterns and other
     /// constraints that it will not check. With that feature, this changes nothing.
     pub fn accept_unchecked_schemas(mut self) -> Self {
-        self.accept_unchecked = true;
+        self.accepts_unchecked = true;
         self
     }
 
@@ -316,11 +316,11 @@ impl ServerBuilder {
     /// # Errors
     /// The first name, schema, metadata or provider that cannot work.
     pub fn build(mut self) -> Result<Server, BuildError> {
-        self.config.set_revisions(&self.revisions)?;
+        self.config.set_revisions(self.revisions.clone())?;
         self.config.check_info()?;
         self.providers.check()?;
         #[cfg(feature = "tracing")]
-        self.config.report_answers();
+        self.config.report_served();
         #[cfg(feature = "tasks")]
         if self.tasks.is_some()
             || self
@@ -332,7 +332,7 @@ impl ServerBuilder {
             self.config.offer_tasks();
         }
         let limits = self.config.limits.clone();
-        let mut registry = Registry::new(self.config, self.accept_unchecked, self.auth.is_some());
+        let mut registry = Registry::new(self.config, self.accepts_unchecked, self.auth.is_some());
         for (key, addition) in self.additions {
             registry.add(&key, addition)?;
         }

@@ -1,22 +1,12 @@
 //! Changes what a server offers while it serves, and tells whoever has subscribed.
 
-use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicUsize, Ordering},
-    },
-};
+use std::sync::Arc;
 
 use super::{
     BuildError, Prompt, Server, Tool,
-    driver::Link,
     registry::{Addition, Handlers, Registry},
 };
-use crate::{
-    machine::{Change, List, ServerConfig},
-    runtime::lock,
-};
+use crate::machine::{Change, List, ServerConfig};
 
 /// The handle that changes a running server. Get it from [`Server::catalog`].
 ///
@@ -115,11 +105,7 @@ impl Catalog {
             if !edit(&mut after)? {
                 return Ok(false);
             }
-            let mut current = lock(&offer.registry);
-            if Arc::ptr_eq(&current, &before) {
-                *current = Arc::new(after);
-                offer.generation.fetch_add(1, Ordering::SeqCst);
-                drop(current);
+            if offer.replace(&before, after) {
                 self.announce(&Change::List(list));
                 return Ok(true);
             }
@@ -164,51 +150,4 @@ fn check_declared(registry: &Registry, list: List) -> Result<(), BuildError> {
         return Ok(());
     }
     Err(BuildError::Invalid(format!("the server was built without `changing(List::{list:?})`")))
-}
-
-/// What a server offers now, and which drivers wait for which change to it.
-pub(super) struct Offer {
-    registry: Mutex<Arc<Registry>>,
-    /// Lets a driver see without the lock that its snapshot is still current.
-    generation: AtomicUsize,
-    /// By the address of the link.
-    watchers: Mutex<BTreeMap<(Change, usize), Arc<Link>>>,
-}
-
-impl Offer {
-    pub(super) fn new(registry: Registry) -> Self {
-        let (generation, watchers) = Default::default();
-        Self { registry: Mutex::new(Arc::new(registry)), generation, watchers }
-    }
-
-    pub(super) fn generation(&self) -> usize {
-        self.generation.load(Ordering::SeqCst)
-    }
-
-    pub(super) fn current(&self) -> (usize, Arc<Registry>) {
-        let registry = lock(&self.registry);
-        (self.generation(), registry.clone())
-    }
-
-    pub(super) fn watch(&self, change: Change, link: &Arc<Link>) {
-        lock(&self.watchers).insert((change, Arc::as_ptr(link).addr()), link.clone());
-    }
-
-    pub(super) fn unwatch(&self, change: Change, link: &Arc<Link>) {
-        lock(&self.watchers).remove(&(change, Arc::as_ptr(link).addr()));
-    }
-
-    pub(super) fn watchers(&self, change: &Change) -> Vec<Arc<Link>> {
-        let all = (change.clone(), 0)..=(change.clone(), usize::MAX);
-        lock(&self.watchers).range(all).map(|(_, link)| link.clone()).collect()
-    }
-
-    #[cfg(feature = "tasks")]
-    pub(super) fn watched(&self) -> std::collections::BTreeSet<Change> {
-        lock(&self.watchers).keys().map(|(change, _)| change.clone()).collect()
-    }
-
-    pub(super) fn publish(&self, change: &Change) {
-        self.watchers(change).iter().for_each(|link| link.changed(change.clone()));
-    }
 }

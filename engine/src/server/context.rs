@@ -14,7 +14,7 @@ use std::{
 use super::conversation::{Conversation, Heard};
 use super::{
     HandlerError, Identity, Progress, RequestInfo, Server,
-    driver::Link,
+    driver::DriverHandle,
     provider::{Provided, SlotId},
     trace::Span,
 };
@@ -43,7 +43,7 @@ pub(super) struct CallState {
     request: RequestInfo,
     identity: Option<Arc<Identity>>,
     cancellation: Cancellation,
-    pub(super) link: Arc<Link>,
+    pub(super) driver: Arc<DriverHandle>,
     /// It is already on the driver's list of calls to look at.
     scheduled: AtomicBool,
     outgoing: Mutex<Outgoing>,
@@ -79,7 +79,7 @@ pub(super) enum Note {
 
 impl Context {
     pub(super) fn new(
-        link: Arc<Link>,
+        driver: Arc<DriverHandle>,
         id: CallId,
         request: RequestInfo,
         identity: Option<Arc<Identity>>,
@@ -91,7 +91,7 @@ impl Context {
             request,
             identity,
             cancellation,
-            link,
+            driver,
             scheduled: AtomicBool::new(false),
             outgoing: Mutex::default(),
             provided: Mutex::default(),
@@ -122,7 +122,7 @@ impl Context {
 
     /// The server that this call runs in.
     pub fn server(&self) -> &Server {
-        &self.call.link.server
+        &self.call.driver.server
     }
 
     /// Tells the client how far the call has come, if it asked. It never waits: a value that is
@@ -219,7 +219,7 @@ impl Wake for CallState {
 
     fn wake_by_ref(self: &Arc<Self>) {
         if !self.scheduled.swap(true, Ordering::SeqCst) {
-            self.link.schedule(self.id);
+            self.driver.schedule(self.id);
         }
     }
 }
@@ -227,76 +227,5 @@ impl Wake for CallState {
 impl fmt::Debug for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Context").field("request", self.request()).finish_non_exhaustive()
-    }
-}
-
-/// Builds a [`Context`] for calling a handler directly: a modern request with the id 0.
-///
-/// ```
-/// use mcp_engine::server::TestContext;
-///
-/// let cx = TestContext::new().value(42_u32).build();
-/// assert_eq!(*cx.get::<u32>().wait().unwrap(), 42);
-/// ```
-#[derive(Debug, Default)]
-#[must_use]
-pub struct TestContext {
-    server: Option<Server>,
-    identity: Option<Arc<Identity>>,
-    cancellation: Cancellation,
-    provided: Provided,
-    #[cfg(feature = "questions")]
-    answers: crate::wire::Object,
-}
-
-impl TestContext {
-    /// No identity, no providers, and not cancelled.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Takes the providers and the runtime from `server`.
-    pub fn server(mut self, server: &Server) -> Self {
-        self.server = Some(server.clone());
-        self
-    }
-
-    /// Makes [`Context::get`] give `value`, whatever provider its type has.
-    pub fn value<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.provided.preset(value);
-        self
-    }
-
-    /// Answers the questions under `key` with `result`, as a client would write it.
-    #[cfg(feature = "questions")]
-    pub fn answer(mut self, key: impl Into<String>, result: serde_json::Value) -> Self {
-        self.answers.insert(key.into(), result);
-        self
-    }
-
-    /// Sets the verified caller.
-    pub fn identity(mut self, identity: Identity) -> Self {
-        self.identity = Some(Arc::new(identity));
-        self
-    }
-
-    /// Lets the test cancel the call.
-    pub fn cancellation(mut self, cancellation: Cancellation) -> Self {
-        self.cancellation = cancellation;
-        self
-    }
-
-    /// The context.
-    pub fn build(self) -> Context {
-        let empty = || Server::builder("test", "0").build().expect("an empty server is valid");
-        let link = Link::new(self.server.unwrap_or_else(empty));
-        let request = RequestInfo::for_test();
-        let cx = Context::new(link, CallId::default(), request, self.identity, self.cancellation);
-        *lock(&cx.call.provided) = self.provided;
-        #[cfg(feature = "questions")]
-        cx.converse(|it| {
-            (it.unasked, it.is_test) = (serde_json::Value::from(self.answers).to_string(), true)
-        });
-        cx
     }
 }

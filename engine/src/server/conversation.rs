@@ -83,7 +83,7 @@ impl Context {
         }
         let mut journal = Journal::default();
         #[cfg(feature = "tasks")]
-        if let Some(run) = &self.call.link.run {
+        if let Some(run) = &self.call.driver.run {
             journal = run.journal.clone();
         }
         if let Some(state) = state {
@@ -143,9 +143,7 @@ impl Context {
         if key.is_empty() || key.contains('#') {
             return Err(format!("the question's key {key:?} is empty or holds a `#`").into());
         }
-        if ![method::TOOLS_CALL, method::PROMPTS_GET, method::RESOURCES_READ]
-            .contains(&request.method())
-        {
+        if !method::allows_questions(request.method()) {
             return Err("only the handler of a tool, a prompt or a resource can ask".into());
         }
         if self.converse(|it| it.is_test) {
@@ -212,7 +210,7 @@ impl Context {
             return Err(RpcError::internal(message).into());
         }
         #[cfg(feature = "tasks")]
-        if let Some(run) = &self.call.link.run {
+        if let Some(run) = &self.call.driver.run {
             let limit = limits.state_bytes;
             if !crate::tasks::leaves_room(&journal, &open, limit) {
                 let message = format!(
@@ -274,4 +272,9 @@ impl Conversation {
             }
         }
     }
+}
+
+/// Stands for the outcome of a handler that waits for the next round, until its questions replace it.
+pub(super) fn parked() -> HandlerError {
+    "it waits for the next round".into()
 }

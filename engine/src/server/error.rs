@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::{ErrorResult, RequestInfo, Server};
-use crate::{BoxError, machine::Diagnostic, wire::RpcError};
+use crate::{BoxError, machine::Diagnostic, runtime::without_blocking, wire::RpcError};
 
 pub(super) type ErrorHook =
     Arc<dyn Fn(&(dyn Error + Send + Sync + 'static), ErrorDetails<'_>) + Send + Sync>;
@@ -26,6 +26,8 @@ pub(crate) type DiagnosticHook = Arc<dyn Fn(&Diagnostic) + Send + Sync>;
 ///
 /// Only a tool has failures of its own. For other handlers they are internal errors, with the same
 /// text.
+///
+/// It is no [`Error`] itself, or it could not take every one. In a test, `unwrap` it.
 ///
 /// ```
 /// use mcp_engine::HandlerError;
@@ -63,7 +65,7 @@ impl HandlerError {
     }
 
     /// The protocol error, if it is one.
-    pub fn as_protocol(&self) -> Option<&RpcError> {
+    pub fn rpc_error(&self) -> Option<&RpcError> {
         match &self.0 {
             Failure::Protocol(error) => Some(error),
             _ => None,
@@ -117,6 +119,16 @@ pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
         Panicked(text.unwrap_or("no message").into()).into()
     })
+}
+
+/// Runs user code on a driver's thread, which it may neither block nor unwind.
+pub(crate) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, HandlerError> {
+    catch(|| without_blocking(work))
+}
+
+/// Drops a user's value on a driver's thread. Its `Drop` is user code too.
+pub(crate) fn discard<T>(value: T) {
+    drop(guarded(|| drop(value)));
 }
 
 pub(crate) async fn catch_async<T>(work: impl Future<Output = T>) -> Result<T, HandlerError> {

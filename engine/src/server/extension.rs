@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{
     Context, HandlerError, Json,
-    driver::Input,
     error::{catch, catch_async},
+    handler::Input,
     handler::{Outcome, Output, Started},
     registry::Registry,
 };

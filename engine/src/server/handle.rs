@@ -2,14 +2,11 @@
 
 use std::{future::poll_fn, task::Poll};
 
-use super::{
-    AuthScope, ServeError, Server,
-    driver::{Driver, take_turns},
-};
+use super::{AuthScope, ServeError, Server, driver::Driver};
 use crate::{
     codec::Frame,
     machine::{Delivery, Lane},
-    runtime::{Cancellation, Deferred},
+    runtime::{Cancellation, Deferred, take_turns},
     version::DEFAULT_NEGOTIATED_VERSION,
     wire::{Message, Response},
 };
@@ -63,7 +60,7 @@ impl Server {
         let (server, frame) = (self.clone(), Frame::from(&message.into()));
         Deferred::new(async move {
             let version = options.protocol_version.as_deref().unwrap_or(DEFAULT_NEGOTIATED_VERSION);
-            let mut from = Delivery::from(Lane::MAIN).version(version);
+            let mut from = Delivery::from(Lane::MAIN).protocol_version(version);
             match options.auth.map(|scope| scope.redeem(&server)) {
                 Some(Some(identity)) => from = from.identity(identity),
                 None if server.shared.auth.is_none() => {}

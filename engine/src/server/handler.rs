@@ -60,6 +60,12 @@ impl<Kind, T: Output<Kind>> Output<Kind> for Result<T, HandlerError> {
 
 pub(super) type Outcome = Result<Reply, HandlerError>;
 
+/// What a call's handler is given, beside its context.
+pub(super) struct Input {
+    pub(super) arguments: String,
+    pub(super) template: Option<Arc<str>>,
+}
+
 pub(super) enum Started {
     Done(Outcome),
     Running(BoxFuture<'static, Outcome>),

@@ -6,14 +6,11 @@ use std::{
     task::{self, Poll},
 };
 
-use super::{
-    ServeError, Server,
-    driver::{Driver, take_turns},
-};
+use super::{ServeError, Server, driver::Driver};
 use crate::{
     machine::Lane,
-    runtime::{BoxFuture, Deferred},
-    transport::{BytePump, Endpoint, MessagePump, MessageTransport, Pump, Streams},
+    runtime::{BoxFuture, Deferred, take_turns},
+    transport::{BytePump, MessagePump, MessageTransport, Port, Pump, Streams},
 };
 
 /// A transport that brings its own requests, as a queue or an RPC framework does. It calls
@@ -29,12 +26,12 @@ pub trait RequestTransport: Send + 'static {
     message = "`{Self}` is not a transport",
     note = "implement `MessageTransport` or `RequestTransport` for it, or wrap byte streams in `Streams`"
 )]
-pub trait Transport<Marker>: Serve<Marker> {}
+pub trait ServerTransport<Marker>: Serve<Marker> {}
 
 #[diagnostic::do_not_recommend]
-impl<T: Serve<Marker>, Marker> Transport<Marker> for T {}
+impl<T: Serve<Marker>, Marker> ServerTransport<Marker> for T {}
 
-/// Public only so that `Transport` can name it.
+/// Public only so that `ServerTransport` can name it.
 pub trait Serve<Marker>: Send + 'static {
     fn run(self, server: Server) -> impl Future<Output = Result<(), ServeError>> + Send;
 }
@@ -66,7 +63,10 @@ impl Server {
     ///
     /// It fails at once on a closed server, or if the server has an auth provider and the
     /// transport is not a [`RequestTransport`], since only those can check tokens.
-    pub fn listen<M>(&self, transport: impl Transport<M>) -> Deferred<Result<(), ServeError>> {
+    pub fn listen<M>(
+        &self,
+        transport: impl ServerTransport<M>,
+    ) -> Deferred<Result<(), ServeError>> {
         let server = self.clone();
         Deferred::new(async move { transport.run(server).await })
     }

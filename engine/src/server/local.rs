@@ -7,7 +7,7 @@ use std::{
     future::poll_fn,
     marker::PhantomData,
     pin::Pin,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
     task::{self, Poll, Waker},
 };
 
@@ -16,13 +16,13 @@ use serde::de::DeserializeOwned;
 
 use super::{
     Context, HandlerError,
-    driver::guarded,
+    error::{discard, guarded},
     handler::{
         Arguments, Asynchronous, Body, Erase, Erased, NoArguments, Outcome, Output, Synchronous,
         WithContext,
     },
 };
-use crate::runtime::{Giver, handoff, lock};
+use crate::runtime::{Giver, Notified, handoff};
 
 type LocalFuture = Pin<Box<dyn Future<Output = Outcome>>>;
 type LocalBody = Box<dyn FnMut(Arguments<'static>, Context) -> Result<LocalFuture, HandlerError>>;
@@ -56,7 +56,7 @@ type LocalBody = Box<dyn FnMut(Arguments<'static>, Context) -> Result<LocalFutur
 #[derive(Default)]
 pub struct LocalHost {
     bodies: Vec<LocalBody>,
-    queue: Arc<Mutex<Queue>>,
+    queue: Arc<Notified<Queue>>,
     running: Vec<Running>,
 }
 
@@ -65,7 +65,6 @@ struct Queue {
     /// By ticket, so that a cancelled call can leave.
     jobs: BTreeMap<u64, Job>,
     last_ticket: u64,
-    host: Option<Waker>,
 }
 
 struct Job {
@@ -82,7 +81,7 @@ struct Running {
 }
 
 /// Withdraws a call that the host has not started, when dropped.
-struct Ticket(Weak<Mutex<Queue>>, u64);
+struct Ticket(Weak<Notified<Queue>>, u64);
 
 /// A handler that posts each call to its [`LocalHost`].
 pub struct LocalHandler<Kind>(Erased, PhantomData<fn() -> Kind>);
@@ -129,11 +128,7 @@ impl LocalHost {
     }
 
     fn poll(&mut self, task: &mut task::Context<'_>) {
-        let jobs = {
-            let mut queue = lock(&self.queue);
-            queue.host = Some(task.waker().clone());
-            std::mem::take(&mut queue.jobs)
-        };
+        let jobs = self.queue.watch(task, |queue| std::mem::take(&mut queue.jobs));
         for Job { body, arguments, cx, answer } in jobs.into_values() {
             match guarded(|| cx.call.span.enter(|| self.bodies[body](arguments, cx.clone())))
                 .flatten()
@@ -149,7 +144,7 @@ impl LocalHost {
         for mut running in std::mem::take(&mut self.running) {
             match running.poll(task) {
                 Poll::Ready(outcome) => {
-                    drop(guarded(|| drop(running.future)));
+                    discard(running.future);
                     running.answer.give(outcome);
                 }
                 Poll::Pending => self.running.push(running),
@@ -163,16 +158,9 @@ impl LocalHost {
         let post = move |arguments: Arguments<'_>, cx: &Context| {
             let gone = || HandlerError::from("the local host has been dropped");
             let (queue, (answer, answered)) = (queue.upgrade().ok_or_else(gone)?, handoff());
-            let mut locked = lock(&queue);
-            locked.last_ticket += 1;
-            let ticket = Ticket(Arc::downgrade(&queue), locked.last_ticket);
-            locked.jobs.insert(
-                ticket.1,
-                Job { body: index, arguments: arguments.into_owned(), cx: cx.clone(), answer },
-            );
-            let host = locked.host.take();
-            drop(locked);
-            host.into_iter().for_each(Waker::wake);
+            let job =
+                Job { body: index, arguments: arguments.into_owned(), cx: cx.clone(), answer };
+            let ticket = Ticket(Arc::downgrade(&queue), queue.edit(|queue| queue.push(job)));
             Ok(Box::pin(async move {
                 let _ticket = ticket;
                 answered.await.ok_or_else(gone)?
@@ -182,13 +170,19 @@ impl LocalHost {
     }
 }
 
+impl Queue {
+    fn push(&mut self, job: Job) -> u64 {
+        self.last_ticket += 1;
+        self.jobs.insert(self.last_ticket, job);
+        self.last_ticket
+    }
+}
+
 impl Running {
     fn poll(&mut self, task: &mut task::Context<'_>) -> Poll<Outcome> {
         match guarded(|| self.cx.call.span.enter(|| self.future.as_mut().poll(task)))? {
             #[cfg(feature = "questions")]
-            Poll::Pending if self.cx.is_parked() => {
-                Poll::Ready(Err("it waits for the next round".into()))
-            }
+            Poll::Pending if self.cx.is_parked() => Poll::Ready(Err(super::conversation::parked())),
             polled => polled,
         }
     }
@@ -196,7 +190,7 @@ impl Running {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let job = self.0.upgrade().and_then(|queue| lock(&queue).jobs.remove(&self.1));
+        let job = self.0.upgrade().and_then(|queue| queue.with(|it| it.jobs.remove(&self.1)));
         drop(job);
     }
 }

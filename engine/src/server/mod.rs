@@ -1,4 +1,5 @@
-//! The authoring API: tools, prompts and resources as plain functions, and the one driver that serves them.
+//! The authoring API: tools, prompts and resources as plain functions, and the one driver that
+//! serves them.
 //!
 //! It uses standard futures and no executor. An adapter adds only streams and a [`Runtime`].
 //!
@@ -40,6 +41,7 @@ mod handler;
 mod http;
 mod listen;
 mod local;
+mod offer;
 mod output;
 mod parts;
 mod prompt;
@@ -52,6 +54,7 @@ mod source;
 pub(crate) mod tasks;
 #[cfg(feature = "resources")]
 mod template;
+mod test_context;
 mod tool;
 mod trace;
 
@@ -64,31 +67,33 @@ pub(crate) use self::error::DiagnosticHook;
 pub(crate) use self::error::Panicked;
 #[cfg(feature = "http")]
 pub use self::http::{ConnectionLimits, HttpBody, HttpService};
+#[cfg(feature = "tasks")]
+pub use self::tasks::{ChangeBus, ChangeSink};
 use self::{
-    auth::Auth, catalog::Offer, error::ErrorHook, extension::Middleware, provider::Providers,
+    auth::Auth, error::ErrorHook, extension::Middleware, offer::Offer, provider::Providers,
 };
 pub use self::{
-    auth::{AuthError, AuthMetadata, AuthProvider, AuthScope, Token},
+    auth::{AuthError, AuthMetadata, AuthProvider, AuthScope, BearerToken},
     builder::ServerBuilder,
     catalog::Catalog,
     completion::CompletionQuery,
-    context::{Context, TestContext},
+    context::Context,
     error::{ErrorDetails, HandlerError, ServeError},
     extension::{Method, Next},
     handle::HandleOptions,
     handler::Handler,
-    listen::{RequestTransport, Transport},
+    listen::{RequestTransport, ServerTransport},
     local::{LocalFn, LocalHandler, LocalHost},
     output::{ErrorResult, Json, ToolResult},
     prompt::Prompt,
     provider::Provider,
     source::{PageQuery, PromptQuery},
+    test_context::TestContext,
     tool::Tool,
 };
 #[cfg(feature = "client")]
 pub(crate) use self::{
-    driver::{guarded, take_turns},
-    error::{catch, catch_async},
+    error::{catch, catch_async, discard, guarded},
     handler::{Asynchronous, Synchronous},
 };
 #[cfg(feature = "resources")]
@@ -97,8 +102,8 @@ pub use self::{resource::Resource, source::ResourceQuery, template::ResourceTemp
 pub use crate::http::HttpOptions;
 #[doc(no_inline)]
 pub use crate::machine::{
-    BuildError, CacheHint, Change, Identity, List, Progress, Reply, RequestInfo, SchemaKind,
-    ToolNameError, ToolSchemaError,
+    BuildError, CacheHint, Change, Diagnostic, Identity, List, Progress, Reply, RequestInfo,
+    SchemaKind, ToolNameError, ToolSchemaError,
 };
 use crate::{
     runtime::{Cancellation, Pool, Runtime},
@@ -164,7 +169,7 @@ impl Server {
 
     fn diagnose(&self, diagnostic: &crate::machine::Diagnostic) {
         if let Some(hook) = &self.shared.on_diagnostic {
-            drop(driver::guarded(|| hook(diagnostic)));
+            drop(error::guarded(|| hook(diagnostic)));
         }
     }
 

@@ -121,7 +121,7 @@ impl Output<Tool> for Value {
     fn into_reply(self) -> Result<Reply, HandlerError> {
         match self {
             Value::String(text) => Ok(Reply::text(text)),
-            data => Ok(Reply::structured(&data)?),
+            data => Ok(Reply::structured(data)?),
         }
     }
 }
@@ -132,7 +132,7 @@ impl<T: Serialize + JsonSchema> Output<Tool> for Json<T> {
     }
 
     fn into_reply(self) -> Result<Reply, HandlerError> {
-        Ok(Reply::structured(&self.0)?)
+        Ok(Reply::structured(self.0)?)
     }
 }
 

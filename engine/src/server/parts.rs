@@ -64,7 +64,7 @@ macro_rules! common_setters {
             filter: impl Fn(&$crate::machine::Identity) -> bool + Send + Sync + 'static,
         ) -> Self {
             let filter =
-                move |caller: &_| super::driver::guarded(|| filter(caller)).unwrap_or(false);
+                move |caller: &_| super::error::guarded(|| filter(caller)).unwrap_or(false);
             self.edit(|it| it.entry.settings.filter = Some(std::sync::Arc::new(filter)))
         }
     };

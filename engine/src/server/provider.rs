@@ -7,8 +7,8 @@ use std::{
 
 use super::{
     BuildError, Context, HandlerError,
-    driver::guarded,
     error::catch_async,
+    error::discard,
     handler::{Asynchronous, Synchronous},
 };
 use crate::runtime::{BoxFuture, Cancellation, Deferred, lock};
@@ -218,7 +218,7 @@ impl Context {
         let made = provided.slots.iter_mut().filter_map(|slot| slot.made.as_mut());
         let values = Vec::from_iter(made.map(|made| std::mem::replace(made, Err(ended()))));
         drop(provided);
-        values.into_iter().for_each(|value| drop(guarded(|| drop(value))));
+        values.into_iter().for_each(discard);
     }
 
     async fn resolve(&self, key: Key) -> Made {

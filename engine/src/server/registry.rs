@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     BuildError, Context, Prompt, Tool, completion,
-    driver::Input,
+    handler::Input,
     handler::{Plain, Runnable, Started},
     source::Source,
 };
@@ -69,80 +69,101 @@ impl Registry {
 
     /// After an error it is only fit to be dropped.
     pub(super) fn add(&mut self, key: &str, addition: Addition) -> Result<(), BuildError> {
-        let Self { config, handlers, accepts_unchecked, has_auth } = self;
-        let config = Arc::make_mut(config);
-        let invalid = |fault: &str| BuildError::Invalid(format!("`{key}` is unusable: {fault}"));
-        let check_input = |input: &crate::schema::Schema| {
-            input.prepare(*accepts_unchecked).map_err(|it| invalid(&it))
-        };
-        let check_access = |settings: &Settings| match settings.depends_on_caller() && !*has_auth {
-            true => {
-                Err(invalid("it is only for some callers, and the server has no auth provider"))
-            }
-            false => Ok(()),
-        };
         let is_taken = match addition {
-            Addition::Tool(tool) => {
-                #[cfg(feature = "tasks")]
-                if tool.task_mode().is_some() && !config.tasks {
-                    return Err(invalid("it is a task, and the server was built without `tasks`"));
-                }
-                let entry = tool.entry(key);
-                check_access(&entry.settings).and(config.add_tool(entry))?;
-                tool.prepare(key, *accepts_unchecked)?;
-                handlers.tools.insert(key.into(), tool).is_some()
-            }
-            Addition::Prompt(prompt) => {
-                let entry = prompt.entry(key)?;
-                check_access(&entry.settings).and(config.add_prompt(entry))?;
-                check_input(&prompt.handler().input)?;
-                if !prompt.completers().is_empty() {
-                    config.offer_completions();
-                }
-                handlers.prompts.insert(key.into(), prompt).is_some()
-            }
+            Addition::Tool(tool) => return self.add_tool(key, tool),
+            Addition::Prompt(prompt) => return self.add_prompt(key, prompt),
+            #[cfg(feature = "resources")]
+            Addition::Resource(resource) => return self.add_resource(key, resource),
+            #[cfg(feature = "resources")]
+            Addition::Template(template) => return self.add_template(key, template),
+            Addition::Extension(settings) => return self.config().offer_extension(key, settings),
             Addition::PromptSource(source) => {
-                config.offer_prompt_source();
-                handlers.prompt_source.replace(source).is_some()
-            }
-            #[cfg(feature = "resources")]
-            Addition::Resource(resource) => {
-                let entry = resource.entry(key)?;
-                check_access(&entry.settings).and(config.add_resource(entry))?;
-                handlers.resources.insert(key.into(), resource).is_some()
-            }
-            #[cfg(feature = "resources")]
-            Addition::Template(template) => {
-                let entry = template.entry(key)?;
-                check_access(&entry.settings).and(config.add_resource_template(entry))?;
-                check_input(&template.handler().input)?;
-                if !template.completers().is_empty() {
-                    config.offer_completions();
-                }
-                handlers.templates.insert(key.into(), template).is_some()
+                self.config().offer_prompt_source();
+                self.handlers.prompt_source.replace(source).is_some()
             }
             #[cfg(feature = "resources")]
             Addition::ResourceSource(source) => {
-                config.offer_resource_source();
-                handlers.resource_source.replace(source).is_some()
+                self.config().offer_resource_source();
+                self.handlers.resource_source.replace(source).is_some()
             }
             Addition::Method(handler) => {
-                config.offer_method(key).and(check_input(&handler.handler().input))?;
-                handlers.custom.insert(key.into(), handler).is_some()
+                self.config().offer_method(key)?;
+                self.check_input(key, &handler)?;
+                self.handlers.custom.insert(key.into(), handler).is_some()
             }
             Addition::Notification(handler) => {
-                config.offer_notification(key).and(check_input(&handler.handler().input))?;
-                handlers.custom.insert(key.into(), handler).is_some()
-            }
-            Addition::Extension(settings) => {
-                config.offer_extension(key, settings).map(|()| false)?
+                self.config().offer_notification(key)?;
+                self.check_input(key, &handler)?;
+                self.handlers.custom.insert(key.into(), handler).is_some()
             }
         };
         if is_taken {
-            Err(BuildError::Duplicate { kind: "handler", name: key.into() })
-        } else {
-            Ok(())
+            return Err(BuildError::Duplicate { kind: "handler", name: key.into() });
         }
+        Ok(())
+    }
+
+    fn add_tool(&mut self, name: &str, tool: Tool) -> Result<(), BuildError> {
+        #[cfg(feature = "tasks")]
+        if tool.task_mode().is_some() && !self.config.tasks {
+            return Err(unusable(name, "it is a task, and the server was built without `tasks`"));
+        }
+        let entry = tool.entry(name);
+        self.check_access(name, &entry.settings)?;
+        self.config().add_tool(entry)?;
+        tool.prepare(name, self.accepts_unchecked)?;
+        self.handlers.tools.insert(name.into(), tool);
+        Ok(())
+    }
+
+    fn add_prompt(&mut self, name: &str, prompt: Prompt) -> Result<(), BuildError> {
+        let entry = prompt.entry(name)?;
+        self.check_access(name, &entry.settings)?;
+        self.config().add_prompt(entry)?;
+        self.check_input(name, &prompt)?;
+        if !prompt.completers().is_empty() {
+            self.config().offer_completions();
+        }
+        self.handlers.prompts.insert(name.into(), prompt);
+        Ok(())
+    }
+
+    #[cfg(feature = "resources")]
+    fn add_resource(&mut self, uri: &str, resource: Resource) -> Result<(), BuildError> {
+        let entry = resource.entry(uri)?;
+        self.check_access(uri, &entry.settings)?;
+        self.config().add_resource(entry)?;
+        self.handlers.resources.insert(uri.into(), resource);
+        Ok(())
+    }
+
+    #[cfg(feature = "resources")]
+    fn add_template(&mut self, key: &str, template: ResourceTemplate) -> Result<(), BuildError> {
+        let entry = template.entry(key)?;
+        self.check_access(key, &entry.settings)?;
+        self.config().add_resource_template(entry)?;
+        self.check_input(key, &template)?;
+        if !template.completers().is_empty() {
+            self.config().offer_completions();
+        }
+        self.handlers.templates.insert(key.into(), template);
+        Ok(())
+    }
+
+    fn config(&mut self) -> &mut ServerConfig {
+        Arc::make_mut(&mut self.config)
+    }
+
+    fn check_input(&self, key: &str, runnable: &impl Runnable) -> Result<(), BuildError> {
+        runnable.handler().input.prepare(self.accepts_unchecked).map_err(|it| unusable(key, &it))
+    }
+
+    fn check_access(&self, key: &str, settings: &Settings) -> Result<(), BuildError> {
+        if settings.depends_on_caller() && !self.has_auth {
+            let fault = "it is only for some callers, and the server has no auth provider";
+            return Err(unusable(key, fault));
+        }
+        Ok(())
     }
 
     /// Starts the handler that a call is for.
@@ -202,4 +223,8 @@ impl Handlers {
             (custom, _) => self.custom.get(custom)?.start(cx, arguments),
         })
     }
+}
+
+fn unusable(key: &str, fault: &str) -> BuildError {
+    BuildError::Invalid(format!("`{key}` is unusable: {fault}"))
 }

@@ -136,11 +136,11 @@ impl Tool {
         entry
     }
 
-    pub(super) fn prepare(&self, name: &str, accept_unchecked: bool) -> Result<(), BuildError> {
+    pub(super) fn prepare(&self, name: &str, accepts_unchecked: bool) -> Result<(), BuildError> {
         let Erased { input, output, .. } = &self.0.handler;
         let schemas = [(SchemaKind::Input, Some(input)), (SchemaKind::Output, output.as_ref())];
         schemas.into_iter().try_for_each(|(kind, schema)| {
-            let prepared = schema.map_or(Ok(()), |schema| schema.prepare(accept_unchecked));
+            let prepared = schema.map_or(Ok(()), |schema| schema.prepare(accepts_unchecked));
             prepared.map_err(|cause| ToolSchemaError { tool: name.to_owned(), kind, cause }.into())
         })
     }

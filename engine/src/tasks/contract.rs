@@ -8,6 +8,11 @@ const LARGEST: u64 = (1 << 53) - 1;
 const RACERS: u64 = 8;
 const RACES: u64 = 25;
 
+/// What [`check_store`] has found wrong with a store.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct BrokenPromise(String);
+
 /// Tests that an empty `store` keeps the promises of [`TaskStore`], and leaves it empty. It uses
 /// several threads. It cannot see whether writes are durable.
 ///
@@ -19,11 +24,12 @@ const RACES: u64 = 25;
 ///
 /// # Errors
 /// Names the first promise that is broken.
-pub fn check_store(store: &dyn TaskStore) -> Result<(), String> {
-    [versions, contents, due_times, races].into_iter().try_for_each(|check| {
+pub fn check_store(store: &dyn TaskStore) -> Result<(), BrokenPromise> {
+    let checked = [versions, contents, due_times, races].into_iter().try_for_each(|check| {
         expect("the store is empty", store.due(LARGEST, 1), Vec::new())?;
         check(store)
-    })
+    });
+    checked.map_err(BrokenPromise)
 }
 
 fn expect<T: Debug + PartialEq>(
@@ -86,6 +92,7 @@ fn due_times(store: &dyn TaskStore) -> Result<(), String> {
         .try_for_each(|(id, it)| expect("a record is removed", store.remove(id, it), true))
 }
 
+#[expect(clippy::disallowed_methods, reason = "only real threads can race")]
 fn races(store: &dyn TaskStore) -> Result<(), String> {
     for version in 0..RACES {
         let start = std::sync::Barrier::new(RACERS as usize);

@@ -19,9 +19,8 @@ mod task;
 
 pub(crate) use self::task::{Ending, Origin, StoredTask, Sweep, leaves_room};
 pub use self::{
-    contract::check_store,
+    contract::{BrokenPromise, check_store},
     memory::MemoryStore,
     options::{TaskMode, TaskOptions},
     store::{Record, StoreError, TaskStore},
 };
-pub use crate::server::tasks::{ChangeBus, ChangeSink};

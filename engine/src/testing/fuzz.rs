@@ -12,14 +12,14 @@ use super::{
     Violation,
     ViolationKind::Setup,
     generate::{text, value_for},
-    pair::in_revision,
+    pair::{Pair, in_revision},
 };
 use crate::{
     Client, HandlerError,
     client::ClientBuilder,
     runtime::lock,
     server::ServerBuilder,
-    wire::{self, CreateMessageParams, ElicitParams, Object, method},
+    wire::{self, CreateMessageParams, ElicitParams, ListRootsParams, Object, method},
 };
 
 const MAX_REQUESTS: usize = 16;
@@ -53,7 +53,7 @@ pub fn fuzz(server: &ServerBuilder, bytes: &[u8]) -> std::result::Result<(), Vio
     let script = Script(Arc::new(Mutex::new(bytes.to_vec())));
     let revision = script.draw(|bytes| bytes.choose(&server.revisions).copied());
     let revision = revision.map_err(|_| Setup.because("the server speaks no revision"))?;
-    in_revision(revision, server, script.client(), async |client| {
+    in_revision(revision, server, script.client(), async |Pair { client, .. }| {
         let offers = offers(&client).await;
         for _ in 0..MAX_REQUESTS {
             let request = script.draw(|bytes| {
@@ -105,7 +105,7 @@ impl Script {
                     Ok(json!({"role": "assistant", "model": "fuzzer", "content": content}))
                 })
             })
-            .on_roots(async move |_: Object| {
+            .on_roots(async move |_: ListRootsParams| {
                 of_roots.answer(|bytes| Ok(json!([{"uri": format!("file:///{}", text(bytes)?)}])))
             })
     }

@@ -24,6 +24,6 @@ pub use self::fuzz::fuzz;
 pub use self::{
     clock::Clock,
     invariants::Invariants,
-    pair::in_each_revision,
+    pair::{Pair, in_each_revision},
     violation::{Violation, ViolationKind},
 };

@@ -10,7 +10,7 @@ use super::{
     ViolationKind::{Panic, Retained, Setup, Unanswered},
 };
 use crate::{
-    Client,
+    Client, Server,
     client::ClientBuilder,
     runtime::Runtime,
     server::{Panicked, ServerBuilder},
@@ -21,6 +21,18 @@ use crate::{
 /// How long a test may take on the fake clock.
 const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
 
+/// What one run of [`in_each_revision`] has to work with.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Pair {
+    /// It is connected to the server, in the run's revision.
+    pub client: Client,
+    /// The server, for changing its catalog.
+    pub server: Server,
+    /// The clock of both.
+    pub clock: Clock,
+}
+
 /// Runs `test` once in each revision that the server speaks, and so in both eras. Each run has a
 /// new server, a new client that is connected to it in memory, and a [`Clock`] of its own.
 ///
@@ -30,8 +42,8 @@ const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
 /// use mcp_engine::{Client, Server, Tool, testing::in_each_revision};
 ///
 /// let server = Server::builder("clock", "1.0.0").tool("noon", Tool::new(|| "12:00"));
-/// in_each_revision(&server, &Client::builder("test", "0"), async |client| {
-///     assert_eq!(client.call_tool("noon", ()).await.unwrap().text(), "12:00");
+/// in_each_revision(&server, &Client::builder("test", "0"), async |pair| {
+///     assert_eq!(pair.client.call_tool("noon", ()).await.unwrap().text(), "12:00");
 /// })?;
 /// # Ok::<(), mcp_engine::BoxError>(())
 /// ```
@@ -42,7 +54,7 @@ const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
 pub fn in_each_revision(
     server: &ServerBuilder,
     client: &ClientBuilder,
-    mut test: impl AsyncFnMut(Client),
+    mut test: impl AsyncFnMut(Pair),
 ) -> Result<(), Violation> {
     server.revisions.iter().try_for_each(|it| in_revision(*it, server, client.clone(), &mut test))
 }
@@ -51,7 +63,7 @@ pub(super) fn in_revision(
     revision: Revision,
     builder: &ServerBuilder,
     client: ClientBuilder,
-    test: impl AsyncFnOnce(Client),
+    test: impl AsyncFnOnce(Pair),
 ) -> Result<(), Violation> {
     let (clock, panic) = (Clock::new(), Arc::new(OnceLock::new()));
     let noted = panic.clone();
@@ -71,7 +83,8 @@ pub(super) fn in_revision(
     clock.spawn(Box::pin(async { drop(serving.await) }));
     let connecting = client.revisions([revision]).runtime(clock.clone()).connect(near);
     let outcome = clock.run(PATIENCE, async {
-        test(connecting.await.map_err(|cause| Setup.because(cause))?).await;
+        let client = connecting.await.map_err(|cause| Setup.because(cause))?;
+        test(Pair { client, server: server.clone(), clock: clock.clone() }).await;
         Ok(())
     });
     clock.settle();

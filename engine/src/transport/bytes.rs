@@ -5,7 +5,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use super::{Endpoint, Pump};
+use super::{Port, Pump};
 use crate::{Limits, codec::LineDecoder};
 
 /// The size of a read, and of the writes that small messages are merged into: a pipe's capacity.
@@ -73,7 +73,7 @@ impl BytePump {
 }
 
 impl Pump for BytePump {
-    fn poll_input(&mut self, cx: &mut Context<'_>, to: &mut impl Endpoint) -> Poll<io::Result<()>> {
+    fn poll_input(&mut self, cx: &mut Context<'_>, to: &mut impl Port) -> Poll<io::Result<()>> {
         if !self.backlog {
             match ready!(self.streams.source.poll_read(cx, &mut self.chunk)) {
                 Ok(0) => {
@@ -101,11 +101,7 @@ impl Pump for BytePump {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_output(
-        &mut self,
-        cx: &mut Context<'_>,
-        from: &mut impl Endpoint,
-    ) -> Poll<io::Result<()>> {
+    fn poll_output(&mut self, cx: &mut Context<'_>, from: &mut impl Port) -> Poll<io::Result<()>> {
         loop {
             if self.written == self.out.len() {
                 self.written = 0;

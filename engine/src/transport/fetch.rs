@@ -21,7 +21,7 @@ pub trait Fetch: Send + Sync + 'static {
 /// Among a request's extensions, it forbids connecting to any address that is not public. It marks
 /// a URL that a server chose, which must not lead into the client's own network.
 #[derive(Clone, Copy, Debug, Default)]
-#[expect(clippy::exhaustive_structs, reason = "a marker")]
+#[non_exhaustive]
 pub struct PublicOnly;
 
 impl PublicOnly {

@@ -5,7 +5,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use super::{Endpoint, Pump};
+use super::{Port, Pump};
 use crate::{BoxError, codec::Frame, machine::Diagnostic, wire::Message};
 
 /// Carries whole messages to and from one peer. It is closed by being dropped.
@@ -48,7 +48,7 @@ pub enum TransportEvent {
 pub(crate) struct MessagePump<T>(pub(crate) T);
 
 impl<T: MessageTransport> Pump for MessagePump<T> {
-    fn poll_input(&mut self, cx: &mut Context<'_>, to: &mut impl Endpoint) -> Poll<io::Result<()>> {
+    fn poll_input(&mut self, cx: &mut Context<'_>, to: &mut impl Port) -> Poll<io::Result<()>> {
         match ready!(self.0.poll_event(cx)) {
             TransportEvent::Message(message) => to.receive(Frame::from(&message)),
             TransportEvent::ParseError(cause) => to.receive(Frame::unparsed(&cause)),
@@ -58,11 +58,7 @@ impl<T: MessageTransport> Pump for MessagePump<T> {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_output(
-        &mut self,
-        cx: &mut Context<'_>,
-        from: &mut impl Endpoint,
-    ) -> Poll<io::Result<()>> {
+    fn poll_output(&mut self, cx: &mut Context<'_>, from: &mut impl Port) -> Poll<io::Result<()>> {
         loop {
             ready!(self.0.poll_ready(cx))?;
             match from.transmit_message() {

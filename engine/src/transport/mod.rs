@@ -25,7 +25,7 @@ pub use self::{
 use crate::{codec::Frame, machine::Diagnostic, wire::Message};
 
 /// The side of a driver that a transport is pumped against.
-pub(crate) trait Endpoint {
+pub(crate) trait Port {
     fn wants_input(&self) -> bool;
     fn receive(&mut self, frame: Frame<'_>);
     fn end_of_input(&mut self);
@@ -35,15 +35,11 @@ pub(crate) trait Endpoint {
     fn transmit_message(&mut self) -> Option<Message>;
 }
 
-/// Moves a transport's input into an endpoint, and the endpoint's output back.
+/// Moves a transport's input into a port, and the port's output back.
 pub(crate) trait Pump {
-    /// Ready if anything was delivered. Called only while the endpoint wants input.
-    fn poll_input(&mut self, cx: &mut Context<'_>, to: &mut impl Endpoint) -> Poll<io::Result<()>>;
+    /// Ready if anything was delivered. Called only while the port wants input.
+    fn poll_input(&mut self, cx: &mut Context<'_>, to: &mut impl Port) -> Poll<io::Result<()>>;
 
-    /// Ready once all that the endpoint has is written and flushed.
-    fn poll_output(
-        &mut self,
-        cx: &mut Context<'_>,
-        from: &mut impl Endpoint,
-    ) -> Poll<io::Result<()>>;
+    /// Ready once all that the port has is written and flushed.
+    fn poll_output(&mut self, cx: &mut Context<'_>, from: &mut impl Port) -> Poll<io::Result<()>>;
 }

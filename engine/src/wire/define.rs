@@ -1,7 +1,25 @@
 //! The two shapes that wire types take, spelled out once.
 
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Number, Value};
+
+/// What a constructor or setter takes for a field. A plain literal must do for any number.
+macro_rules! argument {
+    (u32) => { u32 };
+    (u64) => { u64 };
+    (Number) => { impl Into<f64> };
+    ($($type:tt)+) => { impl Into<$($type)+> };
+}
+
+/// The field for such an argument.
+macro_rules! field {
+    (Number, $argument:ident) => {
+        $crate::wire::define::number($argument.into())
+    };
+    ($type:ident, $argument:ident) => {
+        $argument.into()
+    };
+}
 
 /// Declares camelCase structs with required fields, optional ones and room for unknown ones.
 macro_rules! objects {
@@ -9,9 +27,9 @@ macro_rules! objects {
         $(#[$attribute:meta])*
         $name:ident {
             $($(#[doc = $required_doc:literal])* $(#[serde $required_serde:tt])?
-              $required:ident: $required_type:ty,)*
+              $required:ident: $required_type:ident $(<$($required_of:ty),+>)?,)*
         } optional {
-            $($(#[doc = $doc:literal])* $(#[serde $serde:tt])? $field:ident: $type:ty,)*
+            $($(#[doc = $doc:literal])* $(#[serde $serde:tt])? $field:ident: $type:ident $(<$($of:ty),+>)?,)*
         }
     )*) => {$(
         $(#[$attribute])*
@@ -21,12 +39,12 @@ macro_rules! objects {
         pub struct $name {
             $(
                 $(#[doc = $required_doc])* $(#[serde $required_serde])?
-                pub $required: $required_type,
+                pub $required: $required_type $(<$($required_of),+>)?,
             )*
             $(
                 $(#[doc = $doc])* $(#[serde $serde])?
                 #[serde(default, skip_serializing_if = "Option::is_none")]
-                pub $field: Option<$type>,
+                pub $field: Option<$type $(<$($of),+>)?>,
             )*
             /// The fields that this crate does not know.
             #[serde(flatten)]
@@ -35,9 +53,9 @@ macro_rules! objects {
 
         impl $name {
             /// Takes the required fields, and leaves the others absent.
-            pub fn new($($required: impl Into<$required_type>),*) -> Self {
+            pub fn new($($required: argument!($required_type $(<$($required_of),+>)?)),*) -> Self {
                 Self {
-                    $($required: $required.into(),)*
+                    $($required: field!($required_type, $required),)*
                     $($field: None,)*
                     extra: $crate::wire::Object::new(),
                 }
@@ -46,8 +64,8 @@ macro_rules! objects {
             $(
                 $(#[doc = $doc])*
                 #[must_use]
-                pub fn $field(mut self, $field: impl Into<$type>) -> Self {
-                    self.$field = Some($field.into());
+                pub fn $field(mut self, $field: argument!($type $(<$($of),+>)?)) -> Self {
+                    self.$field = Some(field!($type, $field));
                     self
                 }
             )*
@@ -89,6 +107,12 @@ macro_rules! open_strings {
             }
         }
     )*};
+}
+
+/// A whole number is written without a fraction. JSON has nothing for what is not finite, so that
+/// becomes 0.
+pub(super) fn number(value: f64) -> Number {
+    super::whole(value).map(Number::from).or_else(|| Number::from_f64(value)).unwrap_or(0.into())
 }
 
 /// For the few fields where `null` is a value. A plain `Option` would read it as absent.

@@ -104,3 +104,8 @@ pub(crate) fn is_standard(method: &str) -> bool {
     ]
     .contains(&method)
 }
+
+/// Whether a request may lead to questions (basic/patterns/mrtr, "Supported Requests").
+pub(crate) fn allows_questions(method: &str) -> bool {
+    matches!(method, TOOLS_CALL | PROMPTS_GET | RESOURCES_READ)
+}

@@ -157,6 +157,14 @@ objects! {
         meta: Object,
     }
 
+    /// The parameters of `roots/list`.
+    #[derive(Default)]
+    ListRootsParams {} optional {
+        /// Metadata.
+        #[serde(rename = "_meta")]
+        meta: Object,
+    }
+
     /// The result of `roots/list`.
     ListRootsResult {
         /// The places that the client works in.

@@ -84,7 +84,7 @@ fn the_cause_of_a_handlers_failure_stays_with_the_client() {
     let log = Log::new();
     let of_hook = log.clone();
     let builder = host()
-        .on_roots(|_: wire::Object| {
+        .on_roots(|_: wire::ListRootsParams| {
             Err::<Vec<wire::Root>, HandlerError>(std::io::Error::other("hunter2").into())
         })
         .on_diagnostic(move |it| of_hook.push(it.to_string()));

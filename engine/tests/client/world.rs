@@ -150,7 +150,7 @@ pub fn obliging() -> ClientBuilder {
         .on_elicit(async |_: wire::ElicitParams| {
             Ok(serde_json::from_value(json!({"action": "accept", "content": {"name": "Ada"}}))?)
         })
-        .on_roots(|_: wire::Object| Ok(vec![wire::Root::new("file:///home")]))
+        .on_roots(|_: wire::ListRootsParams| Ok(vec![wire::Root::new("file:///home")]))
 }
 
 /// Something that the test has begun, which is polled only once it is woken.

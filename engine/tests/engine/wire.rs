@@ -189,3 +189,15 @@ fn the_owned_and_the_borrowing_decoder_agree() {
         assert_eq!(Frame::from_bytes(line.as_bytes()).decode(&Limits::default()).ok(), owned);
     }
 }
+
+#[test]
+fn a_setter_takes_any_number_as_a_plain_literal() {
+    let preferences =
+        mcp_engine::wire::ModelPreferences::new().cost_priority(0.25).speed_priority(1);
+    let params = mcp_engine::wire::CreateMessageParams::new([], 100).temperature(f64::NAN);
+    assert_eq!(
+        json!(params.model_preferences(preferences)),
+        json!({"messages": [], "maxTokens": 100, "temperature": 0,
+               "modelPreferences": {"costPriority": 0.25, "speedPriority": 1}}),
+    );
+}

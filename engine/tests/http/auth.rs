@@ -19,7 +19,7 @@ impl AuthProvider for Tokens {
 
     fn verify<'a>(
         &'a self,
-        token: &'a Token,
+        token: &'a BearerToken,
         resource: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>> {
         Box::pin(async move {
@@ -188,7 +188,7 @@ fn a_token_reaches_no_answer_diagnostic_or_debug_output() {
     let log = world.log();
     assert_eq!(log.len(), 2, "{log:?}");
     seen += &log.concat();
-    assert_mentions(&seen, &["principal", "Token(..)", "(the token) failed"]);
+    assert_mentions(&seen, &["principal", "BearerToken(..)", "(the token) failed"]);
     assert!(!seen.contains("+s3cret"), "{seen}");
 }
 

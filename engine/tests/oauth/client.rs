@@ -18,7 +18,7 @@ use http::{Request, Response};
 use mcp_engine::{
     BoxError, Client, Now,
     client::{ClientError, ClientErrorKind, HttpTarget, OAuth},
-    oauth::{CredentialStore, MemoryStore, Secret, SignIn, StoreKey},
+    oauth::{CredentialStore, MemoryCredentialStore, Secret, SignIn, StoreKey},
     runtime::{BoxFuture, Cancellation, Runtime, System},
     transport::{ByteSource, Fetch},
 };
@@ -226,7 +226,7 @@ fn a_failed_renewal_matters_only_once_the_token_has_expired() {
 
 #[test]
 fn a_second_client_with_the_same_store_needs_no_browser() {
-    let (stage, store) = (Stage::new(), MemoryStore::default());
+    let (stage, store) = (Stage::new(), MemoryCredentialStore::default());
     assert_refused(&stage.connect(OAuth::new(config())).unwrap_err(), "OAuth::browser");
     let first = OAuth::new(config()).async_browser(|sign_in| async move { Ok(agree(&sign_in)) });
     stage.connect(first.store(store.clone())).unwrap();

@@ -9,7 +9,7 @@ use mcp_engine::{
     server::{HttpOptions, HttpService},
     testing::Invariants,
     version::Revision,
-    wire::{LoggingLevel, Object},
+    wire::{ListRootsParams, LoggingLevel},
 };
 
 use crate::{
@@ -43,7 +43,7 @@ pub fn run(seed: u64) -> Vec<String> {
 
     let of_roots = luck.clone();
     let client = Client::builder("guest", "1").runtime(clock.clone()).log_level(LoggingLevel::INFO);
-    let client = client.on_roots(async move |_: Object| {
+    let client = client.on_roots(async move |_: ListRootsParams| {
         of_roots.pause().await;
         Ok(Vec::new())
     });

@@ -63,7 +63,7 @@ impl AuthProvider for Tokens {
 
     fn verify<'a>(
         &'a self,
-        token: &'a Token,
+        token: &'a BearerToken,
         _: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>> {
         Box::pin(async {

@@ -55,7 +55,7 @@ static OFFER: LazyLock<ServerConfig> = LazyLock::new(|| {
     config.offer_method("x/own").unwrap();
     config.offer_notification("x/poke").unwrap();
     config.offer_extension("x.example/own", Object::new()).unwrap();
-    config.report_answers();
+    config.report_served();
     config
 });
 
@@ -140,10 +140,10 @@ pub fn operation(choice: usize, options: usize, text: &[u8]) -> Option<Operation
         }
     };
     let params = serde_json::from_slice(text).unwrap_or(params);
-    let operation = Operation::request(method).params(&params).ok()?;
+    let operation = Operation::request(method).params(params).ok()?;
     Some(match options % 7 {
         0 => operation,
-        1 => operation.with_progress(),
+        1 => operation.progress(),
         2 => operation.idempotent(),
         3 => operation.fresh(),
         4 => operation.hand_over_task(),

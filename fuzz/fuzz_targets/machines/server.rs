@@ -95,7 +95,7 @@ impl Server {
                     (1, from) => from.identity(Identity::new("ada").with_scopes(["admin"])),
                     (2, from) => from.identity(Identity::new("bob")),
                     (3.., from) => {
-                        from.version(pick(&["2025-03-26", "2026-07-28", "x"], choice).unwrap())
+                        from.protocol_version(pick(&["2025-03-26", "2026-07-28", "x"], choice).unwrap())
                     }
                     (_, from) => from,
                 };
@@ -153,18 +153,18 @@ impl Server {
     fn take_effects(&mut self) {
         while let Some(effect) = self.machine.poll_effect() {
             match effect {
-                Effect::Call(call) => {
+                ServerEffect::Call(call) => {
                     assert!(!self.calls.contains(&call.id()), "a call starts twice");
                     self.calls.push(call.id());
                     self.running.push(call);
                 }
-                Effect::Cancel { call, .. } => {
+                ServerEffect::Cancel { call, .. } => {
                     let at = self.running.iter().position(|it| it.id() == call);
                     self.running.remove(at.expect("only a running call is cancelled"));
                 }
-                Effect::Watch(change) => assert!(self.watched.insert(change)),
-                Effect::Unwatch(change) => assert!(self.watched.remove(&change)),
-                Effect::Closed => self.closes += 1,
+                ServerEffect::Watch(change) => assert!(self.watched.insert(change)),
+                ServerEffect::Unwatch(change) => assert!(self.watched.remove(&change)),
+                ServerEffect::Closed => self.closes += 1,
                 _ => {}
             }
         }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use mcp_engine::{
     Now,
     codec::Frame,
-    machine::{Delivery, Effect, Lane, Reply, ServerConfig, ServerMachine},
+    machine::{Delivery, ServerEffect, Lane, Reply, ServerConfig, ServerMachine},
     version::{Era, Revision, UNSUPPORTED_PROTOCOL_VERSION_CODE},
     wire::{self, Message, RpcError, meta, method},
 };
@@ -95,7 +95,7 @@ impl Link {
     }
 
     fn call_by_transport(&mut self, version: &str) {
-        let outcome = self.call(Delivery::from(Lane::MAIN).version(version), json!({}));
+        let outcome = self.call(Delivery::from(Lane::MAIN).protocol_version(version), json!({}));
         if Revision::parse(version).is_none_or(|it| it.era() == Era::Modern) {
             // That makes it a modern request, and it lacks the `_meta` of one.
             return match Revision::parse(version) {
@@ -168,7 +168,7 @@ impl Link {
         let now = Now::default();
         self.machine.receive(now, from, Frame::from_bytes(bytes));
         while let Some(effect) = self.machine.poll_effect() {
-            if let Effect::Call(call) = effect {
+            if let ServerEffect::Call(call) = effect {
                 let revision = call.request().revision();
                 assert!(self.served.contains(&revision), "a call ran in {revision}");
                 self.machine.respond(now, call.id(), Reply::text(revision.as_str()));

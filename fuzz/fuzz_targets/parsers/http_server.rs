@@ -35,7 +35,7 @@ impl AuthProvider for OneToken {
 
     fn verify<'a>(
         &'a self,
-        token: &'a Token,
+        token: &'a BearerToken,
         _: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>> {
         let is_good = token.reveal() == "good";

@@ -8,7 +8,8 @@ use std::{
 use mcp_engine::{
     Context, HandlerError, Server, Tool,
     server::ServerBuilder,
-    tasks::{ChangeBus, ChangeSink, MemoryStore, Record, StoreError, TaskOptions, TaskStore},
+    server::{ChangeBus, ChangeSink},
+    tasks::{MemoryStore, Record, StoreError, TaskOptions, TaskStore},
     testing::Clock,
     wire::{RpcError, method},
 };

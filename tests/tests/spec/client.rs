@@ -98,8 +98,8 @@ fn transcript(revision: Revision) -> Vec<Value> {
         (method::RESOURCES_READ, json!({"uri": "file:///a"})),
         (method::COMPLETION_COMPLETE, completing),
     ];
-    let requests = requests
-        .map(|(it, params)| Operation::request(it).params(&params).unwrap().with_progress());
+    let requests =
+        requests.map(|(it, params)| Operation::request(it).params(params).unwrap().progress());
     let subscription =
         Operation::subscribe([Change::List(List::Tools), Change::Resource("file:///a".into())]);
     let started =

@@ -56,7 +56,7 @@ fn conversation() -> CreateMessageParams {
     let [text, image, audio, ..] = server::blocks();
     let messages =
         [text.clone(), json!([text, image, audio])].map(|it| content::message(Role::USER, it));
-    CreateMessageParams::new(messages, 10_u32)
+    CreateMessageParams::new(messages, 10)
         .system_prompt("Be brief")
         .model_preferences(wire::ModelPreferences::new().cost_priority(1))
         .temperature(1)

@@ -12,13 +12,13 @@ use crate::{
     wire::{RpcError, excerpt},
 };
 
-pub(super) type Reply = Response<Box<dyn ByteSource>>;
+pub(super) type HttpResponse = Response<Box<dyn ByteSource>>;
 
 const CHUNK: usize = 8 * 1024;
 /// How much of an error's body is looked at.
 const ERROR_BYTES: usize = 64 * 1024;
 
-pub(super) fn has_type(reply: &Reply, essence: &str) -> bool {
+pub(super) fn has_type(reply: &HttpResponse, essence: &str) -> bool {
     reply
         .headers()
         .get(header::CONTENT_TYPE)
@@ -62,7 +62,7 @@ pub(super) async fn read_all(
 }
 
 /// The JSON-RPC error in a failed response, or else its status and the start of its text.
-pub(super) async fn failure(mut reply: Reply) -> ClientError {
+pub(super) async fn failure(mut reply: HttpResponse) -> ClientError {
     #[derive(serde::Deserialize)]
     struct Failed {
         error: RpcError,
@@ -90,7 +90,7 @@ pub(super) struct Events {
 }
 
 impl Events {
-    pub(super) fn new(reply: Reply) -> Self {
+    pub(super) fn new(reply: HttpResponse) -> Self {
         Self { body: reply.into_body(), chunk: vec![0; CHUNK], unread: 0..0, reads: 0 }
     }
 

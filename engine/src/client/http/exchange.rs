@@ -6,9 +6,9 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, header};
 
 use super::{
-    Report,
-    body::{Events, Reply, failure, has_type, read_all},
-    session::{Shared, resolve},
+    body::{Events, HttpResponse, failure, has_type, read_all},
+    reports::Report,
+    request::{Shared, resolve},
 };
 use crate::{
     codec::EventDecoder,
@@ -91,6 +91,14 @@ impl Shared {
                 outcome => outcome,
             };
         }
+        Ok(self.read_json(reply, request).await?)
+    }
+
+    async fn read_json(
+        &self,
+        mut reply: HttpResponse,
+        request: &RequestId,
+    ) -> Result<(), ClientError> {
         let message = read_all(&mut **reply.body_mut(), self.limits.message_bytes).await?;
         let start =
             crate::wire::excerpt(&String::from_utf8_lossy(&message[..message.len().min(200)]));
@@ -99,8 +107,7 @@ impl Shared {
             return Err(ClientError::protocol(format!(
                 "the body is no response to the request: `{start}`"
             ))
-            .with_status(status)
-            .into());
+            .with_status(status));
         }
         Ok(())
     }
@@ -139,7 +146,11 @@ impl Shared {
         }
     }
 
-    async fn get(&self, session: &HeaderMap, last_event: Option<&str>) -> Result<Reply, Failure> {
+    async fn get(
+        &self,
+        session: &HeaderMap,
+        last_event: Option<&str>,
+    ) -> Result<HttpResponse, Failure> {
         let mut headers = session.clone();
         headers.insert(header::ACCEPT, HeaderValue::from_static(EVENT_STREAM));
         headers.extend(
@@ -161,7 +172,7 @@ impl Shared {
     /// that breaks is reopened from its last event.
     async fn follow(
         &self,
-        reply: Reply,
+        reply: HttpResponse,
         request: Option<&RequestId>,
         session: Option<&HeaderMap>,
     ) -> Result<(), Failure> {
@@ -181,8 +192,9 @@ impl Shared {
                             // A quiet stream that a proxy cuts now and then is still a sound one.
                             let has_lasted =
                                 self.cx.runtime.now().tick().since(began) > DEFAULT_RETRY;
-                            failures *=
-                                u32::from(!has_lasted && decoder.last_id() == last_id.as_deref());
+                            if has_lasted || decoder.last_id() != last_id.as_deref() {
+                                failures = 0;
+                            }
                             error
                         }
                     }

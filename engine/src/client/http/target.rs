@@ -76,7 +76,7 @@ impl HttpTarget {
                 && url.username().is_empty()
                 && url.password().is_none()
         };
-        let url = url::Url::parse(&self.url).ok().filter(is_http).and_then(super::session::to_uri);
+        let url = url::Url::parse(&self.url).ok().filter(is_http).and_then(super::request::to_uri);
         let url = url.ok_or_else(|| {
             ClientError::transport(
                 "the URL is not like `https://example.com/mcp`, or holds a user name",

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::Value;
 
-use super::{Operation, RawResult, requests::Open};
+use super::{Operation, RawResult, table::OpenOperation};
 use crate::{
     Limits, Tick,
     codec::Members,
@@ -54,7 +54,7 @@ impl Cache {
     /// A result that finds no room among those that are still fresh is not kept.
     pub(super) fn put(
         &mut self,
-        open: &Open,
+        open: &OpenOperation,
         result: &RawResult,
         (now, expiry): (Tick, Tick),
         limits: &Limits,

@@ -122,10 +122,10 @@ impl ServerInfo {
     }
 }
 
-/// What the machine has just written.
+/// What a client machine has just written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Sent {
+pub struct ClientTransmit {
     /// Its id, if it is a request. Report its failure with
     /// [`request_failed`](super::ClientMachine::request_failed).
     pub request: Option<RequestId>,

@@ -3,7 +3,7 @@
 use std::{fmt, io};
 
 use crate::{
-    version::{MISSING_CLIENT_CAPABILITY_CODE, is_modern_error_code},
+    version::is_modern_only_code,
     wire::{CallToolResult, RpcError, excerpt},
 };
 
@@ -87,7 +87,7 @@ impl ClientError {
         self.0.task.as_deref()
     }
 
-    pub(super) fn leave_task(&mut self, task: &str) {
+    pub(super) fn name_task(&mut self, task: &str) {
         self.0.task = Some(task.into());
     }
 
@@ -109,9 +109,7 @@ impl ClientError {
 
     /// Whether only a modern server would have sent it.
     pub(crate) fn is_modern(&self) -> bool {
-        self.code().is_some_and(|code| {
-            is_modern_error_code(code) || code == MISSING_CLIENT_CAPABILITY_CODE
-        })
+        self.code().is_some_and(is_modern_only_code)
     }
 
     /// Whether the same request might get through later.

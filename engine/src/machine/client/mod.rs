@@ -10,8 +10,9 @@ mod outbox;
 mod paging;
 mod questions;
 mod receive;
-mod requests;
+mod responses;
 mod subscriptions;
+mod table;
 mod tasks;
 
 use std::{
@@ -24,11 +25,11 @@ use self::{
     opening::Opening,
     outbox::Outbox,
     questions::Asked,
-    requests::{Open, Owner},
+    table::{OpenOperation, Owner},
 };
 pub use self::{
     config::{Channel, ClientConfig},
-    effect::{ClientEffect, OperationId, RawResult, Sent, ServerInfo},
+    effect::{ClientEffect, ClientTransmit, OperationId, RawResult, ServerInfo},
     error::{ClientError, ClientErrorKind},
     operation::Operation,
 };
@@ -82,7 +83,7 @@ pub struct ClientMachine {
     minted: u64,
     /// The inside of every modern request's `_meta`.
     modern_meta: String,
-    open: BTreeMap<OperationId, Open>,
+    open: BTreeMap<OperationId, OpenOperation>,
     requests: BTreeMap<u64, OperationId>,
     /// Those that have a request to send once a revision is agreed.
     waiting: BTreeSet<OperationId>,
@@ -249,7 +250,7 @@ impl ClientMachine {
     }
 
     /// Appends the next message to `out` as one line, newline included.
-    pub fn poll_transmit(&mut self, out: &mut Vec<u8>) -> Option<Sent> {
+    pub fn poll_transmit(&mut self, out: &mut Vec<u8>) -> Option<ClientTransmit> {
         loop {
             let line = self.outbox.pop()?;
             if line.request.is_none_or(|request| self.is_awaited(&request.into())) {

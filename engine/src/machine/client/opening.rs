@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{
     Channel, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation, Phase,
-    ServerInfo, operation::inside, requests::Owner,
+    ServerInfo, operation::inside, table::Owner,
 };
 use crate::{
     Tick,
@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// How often one opening follows a server's word on which revision to try.
-const MAX_REDIRECTIONS: u8 = 3;
+const MAX_OFFERS: u8 = 3;
 
 #[derive(Debug, Default)]
 pub(super) struct Opening {
@@ -35,7 +35,7 @@ pub(super) struct Opening {
     initialize: Option<u64>,
     /// The server that is there now has seen a probe.
     was_probed: bool,
-    redirections: u8,
+    offers: u8,
     /// Why `initialize` failed, kept while the probe may still be answered.
     refusal: Option<ClientError>,
     /// What a late answer to the probe said, kept while `initialize` may still be accepted.
@@ -148,7 +148,9 @@ impl ClientMachine {
         match outcome {
             Ok(json) => self.initialized(json).unwrap_or_else(|error| self.close_with(error)),
             Err(error) => match supported_versions(&error) {
-                Some(theirs) if self.best_of(&theirs).is_ok() => self.redirect(opening, &theirs),
+                Some(theirs) if self.best_of(&theirs).is_ok() => {
+                    self.follow_offer(opening, &theirs)
+                }
                 _ if opening.probe.is_none() => self.start_over(opening, error),
                 _ => {
                     let patience = Some(self.now + self.config.limits.probe_timeout);
@@ -163,7 +165,7 @@ impl ClientMachine {
         let DiscoverResult { supported_versions, capabilities, instructions, meta, .. } = found;
         let revision = match self.best_of(&supported_versions) {
             Ok(revision) if revision.era() == Era::Modern => revision,
-            _ => return self.redirect(opening, &supported_versions),
+            _ => return self.follow_offer(opening, &supported_versions),
         };
         let implementation = meta.and_then(|mut it| implementation(it.remove(meta::SERVER_INFO)?));
         self.modern_meta = self.introduction(revision);
@@ -177,7 +179,7 @@ impl ClientMachine {
 
     fn probe_failed(&mut self, opening: Opening, error: ClientError) {
         if let Some(theirs) = supported_versions(&error) {
-            return self.redirect(opening, &theirs);
+            return self.follow_offer(opening, &theirs);
         }
         if error.is_modern()
             || error.is_transient()
@@ -221,10 +223,10 @@ impl ClientMachine {
         self.start_over(opening, error);
     }
 
-    fn redirect(&mut self, mut opening: Opening, theirs: &[String]) {
-        opening.redirections += 1;
+    fn follow_offer(&mut self, mut opening: Opening, theirs: &[String]) {
+        opening.offers += 1;
         match self.best_of(theirs) {
-            Ok(_) if opening.redirections > MAX_REDIRECTIONS => {
+            Ok(_) if opening.offers > MAX_OFFERS => {
                 self.close_with(ClientError::protocol(
                     "the server keeps refusing a revision that it lists as supported",
                 ));

@@ -71,22 +71,24 @@ impl Operation {
     ///
     /// # Errors
     /// If they do not serialize to a JSON object.
-    pub fn params(mut self, params: &impl Serialize) -> Result<Self, ClientError> {
+    pub fn params(mut self, params: impl Serialize) -> Result<Self, ClientError> {
         let unfit = |cause: &dyn ToString| {
             ClientError::protocol(format!(
                 "the parameters are no JSON object: {}",
                 cause.to_string()
             ))
         };
-        let mut json = serde_json::to_string(params).map_err(|cause| unfit(&cause))?;
+        let mut json = serde_json::to_string(&params).map_err(|cause| unfit(&cause))?;
         // A `RawValue` keeps its line breaks, which would end the message early.
         if json.contains('\n') || json.contains('\r') {
             json = json.replace(['\n', '\r'], " ");
         }
         if !json.starts_with('{') || json.contains(r#""_meta""#) {
-            let params: Option<Params<'_>> =
-                serde_json::from_str(&json).map_err(|cause| unfit(&cause))?;
-            let params = params.unwrap_or_default();
+            let params = if json == "null" {
+                Params::default()
+            } else {
+                Params::of(&json).map_err(|cause| unfit(&cause))?
+            };
             self.meta = inside(params.meta.to_text(|key| !is_reserved(key)));
             json = params.members.to_text(|_| true);
         }
@@ -95,10 +97,11 @@ impl Operation {
     }
 
     /// Sets an entry of `_meta`, unless the machine sets that key itself.
-    pub fn meta(mut self, key: &str, value: impl Into<serde_json::Value>) -> Self {
-        if !is_reserved(key) {
+    pub fn meta(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+        let key = key.into();
+        if !is_reserved(&key) {
             let mut entries = parse(&self.meta);
-            entries.insert(key.into(), value.into());
+            entries.insert(key, value.into());
             self.meta = inside(json!(entries).to_string());
         }
         self
@@ -111,7 +114,7 @@ impl Operation {
     }
 
     /// Asks the server for progress.
-    pub fn with_progress(self) -> Self {
+    pub fn progress(self) -> Self {
         Self { wants_progress: true, ..self }
     }
 

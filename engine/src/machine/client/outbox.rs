@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use serde::Serialize;
 
-use super::Sent;
+use super::ClientTransmit;
 use crate::{version::Revision, wire::Message};
 
 #[derive(Debug)]
@@ -73,9 +73,9 @@ impl Outbox {
 }
 
 impl Line {
-    pub(super) fn append_to(self, out: &mut Vec<u8>) -> Sent {
+    pub(super) fn append_to(self, out: &mut Vec<u8>) -> ClientTransmit {
         crate::codec::append_line(out, self.json);
-        Sent { request: self.request.map(Into::into), revision: self.revision }
+        ClientTransmit { request: self.request.map(Into::into), revision: self.revision }
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{json, value::RawValue};
 
 use super::{
     Channel, ClientError, ClientMachine, OperationId, RawResult, cache, operation::inside,
-    requests::Work,
+    table::Work,
 };
 use crate::{
     Tick,
@@ -50,7 +50,7 @@ impl ClientMachine {
         };
         let (limits, has_headers) =
             (&self.config.limits, self.config.channel == Channel::Exchanges);
-        let mut entries = page.raw(field).map_err(malformed)?.map_or("[]", RawValue::get);
+        let mut entries = page.raw(field).map_err(malformed)?.unwrap_or("[]");
         let mut cursor = page.text("nextCursor").map_err(malformed)?;
         if pages.has_started_over(entries, cursor.as_deref()) {
             (entries, cursor) = ("[]", None);

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
-    ClientEffect, ClientError, ClientMachine, OperationId, operation::inside, requests::Work,
+    ClientEffect, ClientError, ClientMachine, OperationId, operation::inside, table::Work,
 };
 use crate::{
     codec::Params,
@@ -25,6 +25,7 @@ pub(super) struct Asked {
     reply_to: ReplyTo,
     /// A form's defaults, which stand in for the fields that an answer leaves out.
     defaults: Object,
+    is_sampling: bool,
     bytes: usize,
 }
 
@@ -132,7 +133,10 @@ impl ClientMachine {
     ) {
         let (limits, is_modern) =
             (&self.config.limits, self.server().is_some_and(|it| it.revision.era() == Era::Modern));
-        let live = || self.asked.values().map(|asked| asked.bytes).filter(|bytes| *bytes > 0);
+        let live = || {
+            let live = self.asked.values().filter(|it| matches!(it.reply_to, ReplyTo::Request(_)));
+            live.map(|asked| asked.bytes)
+        };
         let is_full = || {
             live().count() >= limits.open_questions || live().sum::<usize>() >= limits.call_bytes
         };
@@ -190,16 +194,18 @@ impl ClientMachine {
             .into_iter()
             .flatten()
             .filter_map(|(name, it)| Some((name.clone(), it.get("default")?.clone())));
-        self.asked.insert(
-            question,
-            Asked { reply_to, defaults: defaults.filter(|it| !it.1.is_null()).collect(), bytes },
-        );
+        let defaults = defaults.filter(|it| !it.1.is_null()).collect();
+        let is_sampling = request.method == method::SAMPLING_CREATE_MESSAGE;
+        self.asked.insert(question, Asked { reply_to, defaults, is_sampling, bytes });
         self.effects.push_back(ClientEffect::Question { question, request });
         question
     }
 
     pub(super) fn answered(&mut self, question: QuestionId, mut outcome: Result<Object, RpcError>) {
-        let Some(Asked { reply_to, defaults, .. }) = self.asked.remove(&question) else { return };
+        let Some(Asked { reply_to, defaults, is_sampling, .. }) = self.asked.remove(&question)
+        else {
+            return;
+        };
         if let Ok(answer) = &mut outcome
             && answer.get("action").is_some_and(|action| action == "accept")
             && !defaults.is_empty()
@@ -213,7 +219,7 @@ impl ClientMachine {
             (ReplyTo::Request(id), outcome) => {
                 let mut outcome = outcome.map(Value::from);
                 if let (Ok(answer), Some(server)) = (&mut outcome, self.server())
-                    && answer.get("model").is_some()
+                    && is_sampling
                 {
                     server.revision.convert_sample(answer);
                 }

@@ -1,8 +1,6 @@
 //! Sorts what a server sends.
 
-use super::{
-    ClientEffect, ClientError, ClientMachine, OperationId, Phase, RawResult, requests::Work,
-};
+use super::{ClientEffect, ClientError, ClientMachine, OperationId, Phase, RawResult, table::Work};
 use crate::{
     codec::{Frame, Incoming, Outcome, Params},
     machine::{Change, Diagnostic},
@@ -70,7 +68,7 @@ impl ClientMachine {
         // Some servers turn every id into a string.
         let request = id.as_ref().and_then(|id| id.as_u64().or_else(|| id.as_str()?.parse().ok()));
         let outcome = match outcome {
-            Outcome::Result(result) => Ok(result.get()),
+            Outcome::Result(result) => Ok(result),
             Outcome::Error(error) if id.is_none() => return self.unaddressed(error),
             Outcome::Error(error) => Err(error.into()),
             Outcome::Malformed(error) => Err(ClientError::protocol(format!(

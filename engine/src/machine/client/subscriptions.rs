@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{
     ClientEffect, ClientError, ClientMachine, Operation, OperationId, ServerInfo,
     operation::{Goal, inside},
-    requests::{Owner, Work},
+    table::{Owner, Work},
 };
 use crate::{
     machine::{Change, List},

@@ -11,7 +11,7 @@ use super::{
     ClientError, ClientErrorKind, ClientMachine, Operation, OperationId, RawResult,
     cache::milliseconds,
     operation::inside,
-    requests::{Owner, Work},
+    table::{Owner, Work},
 };
 use crate::{
     codec::Members,
@@ -144,11 +144,11 @@ impl ClientMachine {
         };
         if is_outage {
             polling.is_ours = false;
-            error.leave_task(&polling.task);
+            error.name_task(&polling.task);
         }
     }
 
-    pub(super) fn leave_task(&mut self, polling: &Polling) {
+    pub(super) fn cancel_own_task(&mut self, polling: &Polling) {
         if polling.is_ours && self.server().is_some() {
             self.begin(
                 Operation::with_members(method::TASKS_CANCEL, &json!({"taskId": polling.task})),

@@ -64,8 +64,18 @@ impl OpenCall {
         expected: Expected,
         stage: Stage,
     ) -> Self {
-        let (progress, log_level, dropped, bytes, timeout) = Default::default();
-        Self { id, revision, route, progress, expected, log_level, dropped, bytes, timeout, stage }
+        Self {
+            id,
+            revision,
+            route,
+            progress: None,
+            expected,
+            log_level: None,
+            dropped: 0,
+            bytes: 0,
+            timeout: Duration::ZERO,
+            stage,
+        }
     }
 
     pub(super) fn is_listening(&self) -> bool {

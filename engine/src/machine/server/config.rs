@@ -2,17 +2,14 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{BuildError, Entry, checks, entry::Subscribable, listing::Listing};
 use crate::{
     Limits,
-    machine::{CacheHint, Identity, List, rules::Shape},
+    machine::{CacheHint, Identity, List},
     version::{Revision, TASKS_EXTENSION},
-    wire::{
-        self, Implementation, Object, PromptsCapability, ResourcesCapability, ServerCapabilities,
-        ToolsCapability, meta, method,
-    },
+    wire::{self, Implementation, Object, meta, method},
 };
 
 /// All that a [`ServerMachine`](super::ServerMachine) needs to know of its server. The
@@ -22,8 +19,8 @@ use crate::{
 /// list. It fails if the name or URI is malformed or taken, or the metadata has the wrong shape.
 #[derive(Clone, Debug)]
 pub struct ServerConfig {
-    info: Implementation,
-    instructions: Option<String>,
+    pub(super) info: Implementation,
+    pub(super) instructions: Option<String>,
     /// Newest first.
     pub(crate) revisions: Vec<Revision>,
     pub(crate) limits: Limits,
@@ -36,13 +33,13 @@ pub struct ServerConfig {
     pub(super) prompt_source: bool,
     pub(super) resource_source: bool,
     pub(super) subscribable: Option<Subscribable>,
-    completions: bool,
+    pub(super) completions: bool,
     pub(super) logging: bool,
     pub(crate) tasks: bool,
-    methods: BTreeSet<String>,
+    pub(super) methods: BTreeSet<String>,
     pub(super) notifications: BTreeSet<String>,
-    extensions: Object,
-    pub(super) reports_answers: bool,
+    pub(super) extensions: Object,
+    pub(super) reports_served: bool,
     /// The members that end a modern result.
     pub(super) result_trailer: String,
 }
@@ -70,7 +67,7 @@ impl ServerConfig {
             methods: BTreeSet::new(),
             notifications: BTreeSet::new(),
             extensions: Object::new(),
-            reports_answers: false,
+            reports_served: false,
             result_trailer: String::new(),
         };
         config.set_info(info);
@@ -104,7 +101,11 @@ impl ServerConfig {
     ///
     /// # Errors
     /// If there are none.
-    pub fn set_revisions(&mut self, revisions: &[Revision]) -> Result<(), BuildError> {
+    pub fn set_revisions(
+        &mut self,
+        revisions: impl IntoIterator<Item = Revision>,
+    ) -> Result<(), BuildError> {
+        let revisions = Vec::from_iter(revisions);
         if revisions.is_empty() {
             return Err(BuildError::Invalid("a server must speak at least one revision".into()));
         }
@@ -238,9 +239,9 @@ impl ServerConfig {
         self.extensions.insert(TASKS_EXTENSION.into(), Object::new().into());
     }
 
-    /// Asks for an [`Effect::Answered`](super::Effect::Answered) for each request that needs no call.
-    pub fn report_answers(&mut self) {
-        self.reports_answers = true;
+    /// Asks for an [`ServerEffect::Served`](super::ServerEffect::Served) for each request that needs no call.
+    pub fn report_served(&mut self) {
+        self.reports_served = true;
     }
 
     /// The tools, in the form of the newest revision.
@@ -253,87 +254,8 @@ impl ServerConfig {
         &self.limits
     }
 
-    /// What the server declares, in the form of the newest revision.
-    pub fn capabilities(&self) -> ServerCapabilities {
-        self.declare(true)
-    }
-
-    fn declare(&self, can_notify: bool) -> ServerCapabilities {
-        let changes = |list| (can_notify && self.changing.contains(&list)).then_some(true);
-        let tools = ToolsCapability { list_changed: changes(List::Tools), ..Default::default() };
-        let prompts =
-            PromptsCapability { list_changed: changes(List::Prompts), ..Default::default() };
-        let (list_changed, subscribe) = (changes(List::Resources), changes(List::Resources));
-        let resources = ResourcesCapability { list_changed, subscribe, ..Default::default() };
-        ServerCapabilities {
-            tools: self.offers(method::TOOLS_LIST).then_some(tools),
-            prompts: self.offers(method::PROMPTS_LIST).then_some(prompts),
-            resources: self.offers(method::RESOURCES_LIST).then_some(resources),
-            completions: self.completions.then(Object::new),
-            logging: self.logging.then(Object::new),
-            extensions: Some(self.extensions.clone()).filter(|all| !all.is_empty()),
-            ..ServerCapabilities::new()
-        }
-    }
-
-    /// Whether this server has `method` in any revision.
-    pub(super) fn offers(&self, method: &str) -> bool {
-        let changing = |list| self.changing.contains(&list);
-        match method {
-            method::TOOLS_CALL | method::TOOLS_LIST => {
-                !self.tools.is_empty() || changing(List::Tools)
-            }
-            method::PROMPTS_GET | method::PROMPTS_LIST => {
-                !self.prompts.is_empty() || self.prompt_source || changing(List::Prompts)
-            }
-            method::RESOURCES_READ | method::RESOURCES_LIST | method::RESOURCES_TEMPLATES_LIST => {
-                let listed = !self.resources.is_empty() || !self.templates.is_empty();
-                listed || self.resource_source || changing(List::Resources)
-            }
-            method::RESOURCES_SUBSCRIBE | method::RESOURCES_UNSUBSCRIBE => {
-                changing(List::Resources)
-            }
-            method::SUBSCRIPTIONS_LISTEN => !self.changing.is_empty() || self.tasks,
-            method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL => self.tasks,
-            method::COMPLETION_COMPLETE => self.completions,
-            method::LOGGING_SET_LEVEL => self.logging,
-            method::SERVER_DISCOVER => self.newest(|it| it.has_method(method)).is_some(),
-            custom => self.methods.contains(custom),
-        }
-    }
-
     pub(crate) fn newest(&self, wanted: impl Fn(Revision) -> bool) -> Option<Revision> {
         self.revisions.iter().copied().find(|revision| wanted(*revision))
-    }
-
-    /// The info that goes on every modern result. Icons and the like go only on discovery.
-    pub(super) fn signature(&self) -> Value {
-        json!({"name": self.info.name, "version": self.info.version})
-    }
-
-    /// Without a session there is no way to send changes, so none are promised.
-    pub(super) fn initialize(&self, revision: Revision, has_session: bool) -> Object {
-        let mut result = self.introduction(revision, has_session);
-        result.insert("protocolVersion".into(), revision.as_str().into());
-        result.insert("serverInfo".into(), revision.render(Shape::Implementation, &self.info));
-        result
-    }
-
-    pub(super) fn discover(&self, revision: Revision) -> Object {
-        let mut result = self.introduction(revision, true);
-        let versions = self.revisions.iter().map(|revision| revision.as_str());
-        result.insert("supportedVersions".into(), versions.collect());
-        result.insert("_meta".into(), json!({meta::SERVER_INFO: self.info}));
-        result.insert("ttlMs".into(), self.list_cache.ttl_ms().into());
-        result.insert("cacheScope".into(), json!(self.list_cache.scope()));
-        result
-    }
-
-    fn introduction(&self, revision: Revision, can_notify: bool) -> Object {
-        let capabilities = revision.render(Shape::ServerCapabilities, &self.declare(can_notify));
-        let instructions =
-            self.instructions.as_deref().map(|it| ("instructions".into(), it.into()));
-        instructions.into_iter().chain([("capabilities".into(), capabilities)]).collect()
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
 /// A loop may ignore the variants it does not know: later ones are advisory or opt-in.
 #[derive(Debug)]
 #[non_exhaustive]
-pub enum Effect {
+pub enum ServerEffect {
     /// Do this work, and [`respond`](super::ServerMachine::respond) to it now or later.
     Call(Call),
     /// Stop working on this call. It needs no response.
@@ -42,9 +42,9 @@ pub enum Effect {
     /// This has lost its last subscriber.
     Unwatch(Change),
     /// A request was answered with no call. See
-    /// [`report_answers`](super::ServerConfig::report_answers).
+    /// [`report_served`](super::ServerConfig::report_served).
     #[non_exhaustive]
-    Answered {
+    Served {
         /// Its id.
         id: RequestId,
         /// Its method.
@@ -73,8 +73,14 @@ pub enum CancelReason {
 }
 
 /// Names a call for as long as its machine lives. Unlike a request's id, it is never reused.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CallId(pub(super) u64);
+
+#[cfg(feature = "server")]
+impl CallId {
+    /// For a handler that is called with no machine.
+    pub(crate) const DIRECT: Self = Self(0);
+}
 
 /// Names a question from a server to its client, on one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

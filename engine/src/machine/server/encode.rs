@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     machine::{
-        Change, Transmit, TransmitKind,
+        Change, ServerTransmit, TransmitKind,
         rules::{Feature, Shape},
     },
     version::Revision,
@@ -76,9 +76,9 @@ impl Encoded {
         }
     }
 
-    pub(super) fn append_line(self, out: &mut Vec<u8>) -> Transmit {
+    pub(super) fn append_line(self, out: &mut Vec<u8>) -> ServerTransmit {
         crate::codec::append_line(out, self.json);
-        Transmit { kind: self.kind }
+        ServerTransmit { kind: self.kind }
     }
 }
 

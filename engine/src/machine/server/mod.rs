@@ -1,10 +1,4 @@
 //! The server's side of one connection.
-//!
-//! ```text
-//!             ┌──────── cancelled, or its lane closes ────────┐
-//! request ─► queued ─► running ─► answered ─► transmitted ─► forgotten
-//!               └─────────┴─ timeout, shutdown: answered with an error
-//! ```
 
 mod batch;
 mod calls;
@@ -13,6 +7,8 @@ mod config;
 mod effect;
 mod encode;
 mod entry;
+mod introduction;
+mod lifecycle;
 mod listing;
 mod methods;
 mod outbox;
@@ -22,6 +18,8 @@ mod progress;
 mod receive;
 mod reply;
 mod request;
+#[cfg(feature = "http")]
+mod session;
 mod subscriptions;
 mod target;
 mod template;
@@ -36,10 +34,8 @@ pub(crate) use self::template::UriTemplate;
 use self::{
     batch::Batches,
     calls::Calls,
-    encode::Encoded,
-    outbox::{Item, Outbox},
+    outbox::Outbox,
     peer::Peer,
-    reply::Expected,
     subscriptions::{SESSION, Subscriptions},
     target::{Named, Refusal},
 };
@@ -50,13 +46,13 @@ pub(crate) use self::{
 pub use self::{
     checks::{BuildError, SchemaKind, ToolNameError, ToolSchemaError},
     config::ServerConfig,
-    effect::{Call, CallId, CancelReason, Effect, QuestionId},
+    effect::{Call, CallId, CancelReason, QuestionId, ServerEffect},
     entry::Entry,
     progress::Progress,
     reply::{InvalidReply, Reply},
     request::RequestInfo,
 };
-use super::{Delivery, Diagnostic, Lane, Transmit};
+use super::{Delivery, Diagnostic, Lane, ServerTransmit};
 use crate::{
     codec::{Frame, Incoming},
     time::{Now, Tick},
@@ -65,7 +61,7 @@ use crate::{
 
 /// An MCP server for one connection or session, in both eras, with no I/O of its own.
 ///
-/// It answers whatever needs no user code, and hands the rest over as [`Effect::Call`]. It does
+/// It answers whatever needs no user code, and hands the rest over as [`ServerEffect::Call`]. It does
 /// not check a tool's arguments or results against their schemas: the authoring API adds that.
 ///
 /// | Group | Methods |
@@ -99,7 +95,7 @@ use crate::{
 /// let now = Now::default();
 /// machine.receive(now, Lane::MAIN, Frame::from_bytes(request.to_string().as_bytes()));
 /// while let Some(effect) = machine.poll_effect() {
-///     if let Effect::Call(call) = effect {
+///     if let ServerEffect::Call(call) = effect {
 ///         machine.respond(now, call.id(), Reply::text("4"));
 ///     }
 /// }
@@ -137,7 +133,7 @@ pub struct ServerMachine {
     /// The open questions to a legacy client, and the call that asked each.
     questions: BTreeMap<QuestionId, outgoing::OpenQuestion>,
     outbox: Outbox,
-    effects: VecDeque<Effect>,
+    effects: VecDeque<ServerEffect>,
     /// Takes the place of the limit of that name.
     pub(crate) call_timeout: Option<std::time::Duration>,
 }
@@ -241,8 +237,8 @@ impl ServerMachine {
         self.settle(now);
     }
 
-    /// The peer will send no more. Open questions fail, calls get [`Limits::shutdown_grace`] to finish, and then the
-    /// machine closes.
+    /// The peer will send no more. Open questions fail, calls get [`Limits::shutdown_grace`] to
+    /// finish, and then the machine closes.
     ///
     /// [`Limits::shutdown_grace`]: crate::Limits::shutdown_grace
     pub fn end_of_input(&mut self, now: Now) {
@@ -253,7 +249,7 @@ impl ServerMachine {
         }
     }
 
-    /// Cancels every call at once, answers it with an error, and yields [`Effect::Closed`].
+    /// Cancels every call at once, answers it with an error, and yields [`ServerEffect::Closed`].
     pub fn close(&mut self) {
         self.close_with(&shutting_down());
     }
@@ -265,42 +261,21 @@ impl ServerMachine {
             for call in self.calls.unanswered() {
                 self.abort(call, CancelReason::Closed, error.clone());
             }
-            self.effects.push_back(Effect::Closed);
+            self.effects.push_back(ServerEffect::Closed);
         }
     }
 
     /// The next thing for your code to do.
-    pub fn poll_effect(&mut self) -> Option<Effect> {
+    pub fn poll_effect(&mut self) -> Option<ServerEffect> {
         self.effects.pop_front()
     }
 
     /// Appends the lane's next message to `out` as one line, newline included.
-    pub fn poll_transmit(&mut self, lane: Lane, out: &mut Vec<u8>) -> Option<Transmit> {
+    pub fn poll_transmit(&mut self, lane: Lane, out: &mut Vec<u8>) -> Option<ServerTransmit> {
         loop {
-            let message = match self.outbox.pop(lane)? {
-                Item::Message(message) => Some(message),
-                Item::Response(call, response) => self.forget(call).map(|_| response),
-                Item::Related(call, message) => self.calls.get_mut(call).map(|_| message),
-                Item::Question(question, request) => self.questions.get_mut(&question).map(|it| {
-                    it.is_sent = true;
-                    request
-                }),
-                Item::Change(subscriber, change) => {
-                    let stream = self.calls.get_mut(subscriber).map(|open| &open.id);
-                    let wanted = self.subscriptions.take(subscriber, &change);
-                    wanted.then(|| {
-                        let task = self.subscriptions.tasks.get(&change);
-                        let message = encode::change(&change, task, stream);
-                        self.subscriptions.release(&change);
-                        message
-                    })
-                }
-                Item::Progress(call) => self.calls.get_mut(call).and_then(|open| {
-                    Some(encode::progress(open.progress.as_mut()?.take()?, open.revision))
-                }),
-            };
+            let item = self.outbox.pop(lane)?;
             // What belonged to a call that has since been cancelled is passed over.
-            if let Some(message) = message {
+            if let Some(message) = self.take_item(item) {
                 return Some(message.append_line(out));
             }
         }
@@ -350,119 +325,10 @@ impl ServerMachine {
         self.outbox.shrink();
     }
 
-    /// Starts the calls that now have room, and closes if that was all that remained.
-    fn settle(&mut self, now: Now) {
-        while let Some(call) = self.calls.start_next(now.tick(), &self.config.limits) {
-            self.effects.push_back(Effect::Call(call));
-        }
-        if matches!(self.phase, Phase::Draining(_)) && !self.calls.has_unanswered() {
-            self.close();
-        }
-    }
-
-    fn answer(&mut self, call: CallId, reply: Reply) {
-        self.wind_up(call);
-        let Some(open) = self.calls.finish(call) else { return };
-        if matches!(open.expected, Expected::Nothing) {
-            self.forget(call);
-            return;
-        }
-        let response = encode::reply(&open.id, open.revision, &self.config, &open.expected, reply);
-        let route = open.route;
-        // The call stays on the books until its response goes out, so a cancel can still stop it.
-        match route.batch {
-            Some(batch) => self.batches.add(batch, Some(call), response),
-            None => self.outbox.push(route.lane, Item::Response(call, response)),
-        }
-        self.release(route);
-    }
-
-    /// Stops a call on this side's decision, so the peer is told.
-    fn abort(&mut self, call: CallId, reason: CancelReason, error: RpcError) {
-        if self.calls.running(call).is_some() {
-            self.effects.push_back(Effect::Cancel { call, reason });
-        }
-        self.answer(call, error.into());
-    }
-
-    /// Stops a call that the peer no longer wants, so nothing more is sent for it.
-    fn cancel(&mut self, call: CallId, reason: CancelReason) {
-        if self.calls.running(call).is_some() {
-            self.effects.push_back(Effect::Cancel { call, reason });
-        }
-        self.wind_up(call);
-        if let Some(route) = self.forget(call)
-            && route.batch.is_some_and(|batch| !self.batches.withdraw(batch, call))
-        {
-            self.release(route);
-        }
-    }
-
-    fn forget(&mut self, call: CallId) -> Option<Route> {
-        let open = self.calls.remove(call)?;
-        self.outbox.stir(open.route.lane);
-        self.subscriptions.remove_all(call, &mut self.effects);
-        Some(open.route)
-    }
-
-    fn send(&mut self, route: Route, response: Encoded) {
-        match route.batch {
-            Some(batch) => self.batches.add(batch, None, response),
-            None => self.outbox.push(route.lane, Item::Message(response)),
-        }
-    }
-
-    /// One member fewer holds up the route's batch, if it has one.
-    fn release(&mut self, route: Route) {
-        if let Some((responses, calls)) = route.batch.and_then(|batch| self.batches.release(batch))
-        {
-            for call in calls {
-                self.calls.remove(call);
-            }
-            self.outbox.push(route.lane, Item::Message(responses));
-        }
-    }
-
     fn diagnose(&mut self, diagnostic: Diagnostic) {
         if self.effects.len() < Diagnostic::MAX_BACKLOG {
-            self.effects.push_back(Effect::Diagnostic(diagnostic));
+            self.effects.push_back(ServerEffect::Diagnostic(diagnostic));
         }
-    }
-}
-
-/// What a transport with sessions needs to know.
-#[cfg(feature = "http")]
-impl ServerMachine {
-    pub(crate) fn lane_of(&mut self, call: CallId) -> Option<Lane> {
-        self.calls.get_mut(call).map(|open| open.route.lane)
-    }
-
-    /// The lanes that have gained output or lost a call since the last look. Only
-    /// the first look starts the record.
-    pub(crate) fn stirred_lanes(&mut self) -> Vec<Lane> {
-        Vec::from_iter(self.outbox.stirred.replace(Default::default()).unwrap_or_default())
-    }
-
-    pub(crate) fn has_calls(&self) -> bool {
-        self.calls.has_unanswered()
-    }
-
-    pub(crate) fn session_revision(&self) -> Option<crate::version::Revision> {
-        self.peer.legacy_revision(None)
-    }
-
-    /// What the session's client has said of itself is counted as.
-    pub(crate) fn description_bytes(&self) -> usize {
-        self.peer.session_bytes()
-    }
-
-    pub(crate) fn subscription_bytes(&self) -> usize {
-        self.subscriptions.bytes
-    }
-
-    /// What the session holds while it is idle.
-    pub(crate) fn session_bytes(&self) -> usize {
-        self.description_bytes() + self.subscription_bytes()
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    CallId, Effect, Phase, Progress, QuestionId, ServerMachine,
+    CallId, Phase, Progress, QuestionId, ServerEffect, ServerMachine,
     encode::{self, Encoded},
     outbox::Item,
 };
@@ -53,7 +53,7 @@ impl ServerMachine {
         self.send_if_room(call, &notification.method, &params);
     }
 
-    /// Sends a legacy client a question for a call. [`Effect::Answer`] brings its answer, unless
+    /// Sends a legacy client a question for a call. [`ServerEffect::Answer`] brings its answer, unless
     /// the call ends first. A modern client is asked with
     /// [`Reply::input_required`](super::Reply::input_required).
     ///
@@ -85,12 +85,20 @@ impl ServerMachine {
         else {
             return self.diagnose(Diagnostic::StrayResponse(id));
         };
-        self.effects.push_back(Effect::Answer { call, question, outcome: outcome.into_value() });
+        self.effects.push_back(ServerEffect::Answer {
+            call,
+            question,
+            outcome: outcome.into_value(),
+        });
     }
 
     pub(super) fn fail_questions(&mut self) {
         for (question, OpenQuestion { call, .. }) in std::mem::take(&mut self.questions) {
-            self.effects.push_back(Effect::Answer { call, question, outcome: Err(input_ended()) });
+            self.effects.push_back(ServerEffect::Answer {
+                call,
+                question,
+                outcome: Err(input_ended()),
+            });
         }
     }
 

@@ -1,8 +1,6 @@
 //! Progress reports, and the rule that they only grow (basic/patterns/progress).
 
-use serde_json::Number;
-
-use crate::wire::{ProgressParams, ProgressToken, whole};
+use crate::wire::{ProgressParams, ProgressToken};
 
 /// How far a call has come.
 ///
@@ -65,13 +63,11 @@ impl ProgressState {
     pub(super) fn take(&mut self) -> Option<ProgressParams> {
         self.unsent = false;
         let latest = self.latest.as_mut()?;
-        let mut params = ProgressParams::new(self.token.clone(), number(latest.done)?);
-        params.total = latest.total.and_then(number);
+        let mut params = ProgressParams::new(self.token.clone(), latest.done);
+        if let Some(total) = latest.total.filter(|total| total.is_finite()) {
+            params = params.total(total);
+        }
         params.message = latest.message.take();
         Some(params)
     }
-}
-
-fn number(value: f64) -> Option<Number> {
-    whole(value).map(Number::from).or_else(|| Number::from_f64(value))
 }

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::{
-    CancelReason, Effect, Phase, Route, ServerMachine,
+    CancelReason, Phase, Route, ServerEffect, ServerMachine,
     encode::{self, Encoded},
     methods::Work,
     reply::Expected,
@@ -48,9 +48,9 @@ impl ServerMachine {
                     Request { id: &id, method: &method, params: &params, bytes, from, route };
                 let refuse = |refusal| Some(encode::refusal(Some(&id), refusal));
                 let Some(response) = self.serve(&request).unwrap_or_else(refuse) else { return };
-                if self.config.reports_answers {
+                if self.config.reports_served {
                     let (method, error) = (excerpt(&method), response.error_code());
-                    self.effects.push_back(Effect::Answered { id, method, error });
+                    self.effects.push_back(ServerEffect::Served { id, method, error });
                 }
                 self.send(route, response);
             }

@@ -78,8 +78,8 @@ impl Reply {
     ///
     /// # Errors
     /// If `value` does not serialize to JSON.
-    pub fn structured(value: &impl Serialize) -> Result<Self, InvalidReply> {
-        let json = serde_json::to_string(value).map_err(|it| InvalidReply(it.to_string()))?;
+    pub fn structured(value: impl Serialize) -> Result<Self, InvalidReply> {
+        let json = serde_json::to_string(&value).map_err(|it| InvalidReply(it.to_string()))?;
         // A `RawValue` keeps its line breaks, which would end the message early.
         let breaks = |byte: &u8| matches!(byte, b'\n' | b'\r');
         let broken = json.as_bytes().iter().fold(false, |found, byte| found | breaks(byte));

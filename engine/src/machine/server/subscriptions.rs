@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde_json::json;
 
 use super::{
-    CallId, Effect, ServerMachine, encode,
+    CallId, ServerEffect, ServerMachine, encode,
     outbox::Item,
     peer::Caller,
     receive::{Request, Served},
@@ -54,12 +54,15 @@ impl Subscriptions {
         self.unsent.range_mut(all).map(|((_, subscriber), unsent)| (*subscriber, unsent))
     }
 
-    fn add(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<Effect>) {
+    fn add(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<ServerEffect>) {
         if self.of(&change).next().is_none() {
-            effects.push_back(Effect::Watch(change.clone()));
+            effects.push_back(ServerEffect::Watch(change.clone()));
         } else if matches!(change, Change::Task(_)) {
             // Its state is not kept, so it is watched anew, which brings a fresh report.
-            effects.extend([Effect::Unwatch(change.clone()), Effect::Watch(change.clone())]);
+            effects.extend([
+                ServerEffect::Unwatch(change.clone()),
+                ServerEffect::Watch(change.clone()),
+            ]);
         }
         let bytes = change.weight();
         self.unsent.entry((change, subscriber)).or_insert_with(|| {
@@ -68,17 +71,17 @@ impl Subscriptions {
         });
     }
 
-    fn remove(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<Effect>) {
+    fn remove(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<ServerEffect>) {
         if self.unsent.remove(&(change.clone(), subscriber)).is_some() {
             self.bytes -= change.weight();
             self.release(&change);
             if self.of(&change).next().is_none() {
-                effects.push_back(Effect::Unwatch(change));
+                effects.push_back(ServerEffect::Unwatch(change));
             }
         }
     }
 
-    pub(super) fn remove_all(&mut self, subscriber: CallId, effects: &mut VecDeque<Effect>) {
+    pub(super) fn remove_all(&mut self, subscriber: CallId, effects: &mut VecDeque<ServerEffect>) {
         let (changes, bytes) = match subscriber {
             SESSION => (
                 self.unsent.keys().filter(|it| it.1 == SESSION).map(|it| it.0.clone()).collect(),
@@ -119,7 +122,7 @@ impl ServerMachine {
 
     /// Sends a task's state to the listen streams that name it and belong to its `owner`. One that
     /// is still unsent gives way to the next. None is kept once it is sent, so call this after each
-    /// [`Effect::Watch`] of a task too.
+    /// [`ServerEffect::Watch`] of a task too.
     pub fn publish_task(&mut self, task: &Task, owner: Option<&str>) {
         let (change, principals) =
             (Change::Task(task.task_id.as_str().into()), &self.subscriptions.principals);
@@ -152,7 +155,7 @@ impl ServerMachine {
             let result = Object::from_iter([("_meta".into(), json!({meta::SUBSCRIPTION_ID: id}))]);
             let result = encode::result(id, open.revision, &self.config, result);
             self.outbox.push(lane, Item::Response(stream, result));
-            // One page of the specification asks for this too, where streams share a channel.
+            // basic/patterns/cancellation asks for this too, where streams share a channel.
             if lane == Lane::MAIN {
                 let params = json!({"requestId": id, "_meta": {meta::SUBSCRIPTION_ID: id}});
                 let notice = encode::notification(method::NOTIFICATIONS_CANCELLED, &params);
@@ -207,45 +210,11 @@ impl ServerMachine {
         // Before any URI is matched against the templates.
         let asked_bytes = params.required_object("notifications")?.len();
         self.subscriptions.check_room(asked_bytes, &config.limits)?;
-        let asked: SubscriptionFilter = params.parse("notifications")?.unwrap_or_default();
-        let task_ids = asked.task_ids.filter(|_| config.tasks);
-        if let Some(ids) = &task_ids {
-            caller.client.check_takes_tasks(revision)?;
-            if ids.len() > MAX_TASKS {
-                return Err(RpcError::invalid_params(format!(
-                    "One stream may name {MAX_TASKS} tasks at most"
-                ))
-                .into());
-            }
-        }
-
-        let grant =
-            |list, asked: Option<bool>| asked.filter(|it| *it && config.changing.contains(&list));
-        let mut granted = SubscriptionFilter {
-            tools_list_changed: grant(List::Tools, asked.tools_list_changed),
-            prompts_list_changed: grant(List::Prompts, asked.prompts_list_changed),
-            resources_list_changed: grant(List::Resources, asked.resources_list_changed),
-            resource_subscriptions: asked
-                .resource_subscriptions
-                .filter(|_| config.changing.contains(&List::Resources)),
-            // Any id is granted, so that the answer does not show which exist.
-            task_ids,
-            ..SubscriptionFilter::new()
-        };
+        let mut granted =
+            config.grant(params.parse("notifications")?.unwrap_or_default(), caller)?;
         let bytes = own_bytes + granted.changes().iter().map(Change::weight).sum::<usize>();
         self.subscriptions.check_room(bytes, &config.limits)?;
-        let mut silent = BTreeSet::new();
-        if let Some(uris) = &mut granted.resource_subscriptions {
-            uris.iter().try_for_each(|uri| config.check_uri(uri))?;
-            uris.retain(|uri| match config.withholds(uri, request.identity()) {
-                Some(Refusal::Forbidden(_)) => false,
-                // What is hidden is acknowledged and counted like what does not exist.
-                refusal => {
-                    silent.extend(refusal.map(|_| Change::Resource(uri.as_str().into())));
-                    true
-                }
-            });
-        }
+        let silent = config.withhold(&mut granted, request.identity())?;
         let own_bytes = own_bytes + silent.iter().map(Change::weight).sum::<usize>();
 
         let stream = self.calls.open_stream(request.id.clone(), revision, request.route);
@@ -267,5 +236,60 @@ impl ServerMachine {
             encode::notification(method::NOTIFICATIONS_SUBSCRIPTIONS_ACKNOWLEDGED, &params);
         self.outbox.push(request.route.lane, Item::Related(stream, receipt));
         Ok(None)
+    }
+}
+
+impl super::ServerConfig {
+    /// The part of what a stream asks for that can ever change.
+    fn grant(
+        &self,
+        asked: SubscriptionFilter,
+        caller: &Caller,
+    ) -> Result<SubscriptionFilter, Refusal> {
+        let task_ids = asked.task_ids.filter(|_| self.tasks);
+        if let Some(ids) = &task_ids {
+            caller.client.check_takes_tasks(caller.revision)?;
+            if ids.len() > MAX_TASKS {
+                return Err(RpcError::invalid_params(format!(
+                    "One stream may name {MAX_TASKS} tasks at most"
+                ))
+                .into());
+            }
+        }
+
+        let grant =
+            |list, asked: Option<bool>| asked.filter(|it| *it && self.changing.contains(&list));
+        Ok(SubscriptionFilter {
+            tools_list_changed: grant(List::Tools, asked.tools_list_changed),
+            prompts_list_changed: grant(List::Prompts, asked.prompts_list_changed),
+            resources_list_changed: grant(List::Resources, asked.resources_list_changed),
+            resource_subscriptions: asked
+                .resource_subscriptions
+                .filter(|_| self.changing.contains(&List::Resources)),
+            // Any id is granted, so that the answer does not show which exist.
+            task_ids,
+            ..SubscriptionFilter::new()
+        })
+    }
+
+    /// Takes out the URIs that the caller lacks the scopes for, and gives those that stay silent.
+    fn withhold(
+        &self,
+        granted: &mut SubscriptionFilter,
+        caller: Option<&crate::machine::Identity>,
+    ) -> Result<BTreeSet<Change>, Refusal> {
+        let mut silent = BTreeSet::new();
+        if let Some(uris) = &mut granted.resource_subscriptions {
+            uris.iter().try_for_each(|uri| self.check_uri(uri))?;
+            uris.retain(|uri| match self.withholds(uri, caller) {
+                Some(Refusal::Forbidden(_)) => false,
+                // What is hidden is acknowledged and counted like what does not exist.
+                refusal => {
+                    silent.extend(refusal.map(|_| Change::Resource(uri.as_str().into())));
+                    true
+                }
+            });
+        }
+        Ok(silent)
     }
 }

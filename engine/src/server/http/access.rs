@@ -10,7 +10,7 @@ use crate::{
     http::{Rejection, bearer, status_of},
     machine::{Diagnostic, Identity, TransmitKind},
     runtime::within,
-    server::{AuthError, Token},
+    server::{AuthError, BearerToken},
     version::Era,
 };
 
@@ -63,7 +63,7 @@ impl Endpoint {
     }
 
     async fn verify(&self, token: &str, resource: &str) -> Result<Identity, AuthError> {
-        let verified = Box::pin(self.server.verify(Token::new(token), resource));
+        let verified = Box::pin(self.server.verify(BearerToken::new(token), resource));
         let verified = within(&*self.runtime, self.options.io_timeout, verified).await;
         let verified =
             verified.unwrap_or_else(|| Err(AuthError::Unavailable("it took too long".into())));

@@ -19,9 +19,9 @@ use super::{
 use crate::{
     codec::sse,
     machine::{Lane, TransmitKind},
-    runtime::{Listener, within},
-    server::driver::{Driver, take_turns},
-    transport::Endpoint as _,
+    runtime::{Listener, take_turns, within},
+    server::driver::Driver,
+    transport::Port,
     version::Era,
 };
 

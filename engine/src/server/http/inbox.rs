@@ -1,22 +1,16 @@
-//! How requests reach a session's task, and how its events reach their responses.
+//! How requests reach a session's task.
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    sync::{Arc, Mutex},
-    task::{Context, Poll, Waker},
-};
+use std::{collections::BTreeSet, sync::Arc, task::Context};
 
-use bytes::Bytes;
-
-use super::{Answer, body::Events, post::Admission};
+use super::{HttpOutcome, post::Admission};
 use crate::{
     codec::Frame,
     http::EventId,
     machine::Identity,
-    runtime::{Giver, lock},
+    runtime::{Giver, Notified},
 };
 
-pub(super) enum Ask {
+pub(super) enum SessionRequest {
     Post {
         frame: Frame<'static>,
         caller: Option<Arc<Identity>>,
@@ -28,21 +22,21 @@ pub(super) enum Ask {
 
 #[derive(Default)]
 pub(super) struct Mail {
-    pub(super) asks: Vec<(Ask, Giver<Answer>)>,
+    pub(super) asks: Vec<(SessionRequest, Giver<HttpOutcome>)>,
     /// The streams whose readers have caught up or left.
     pub(super) streams: BTreeSet<u64>,
     pub(super) closed: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Inbox(Mutex<(Mail, Option<Waker>)>);
+pub(super) struct Inbox(Notified<Mail>);
 
 /// The table's hold on a session, which ends when this is dropped.
 pub(super) struct Tenancy(pub(super) Arc<Inbox>);
 
 impl Inbox {
     /// An ask that comes too late is dropped, which its sender sees.
-    pub(super) fn ask(&self, ask: Ask, answer: Giver<Answer>) {
+    pub(super) fn ask(&self, ask: SessionRequest, answer: Giver<HttpOutcome>) {
         self.post(|mail| mail.asks.push((ask, answer)));
     }
 
@@ -51,106 +45,25 @@ impl Inbox {
     }
 
     pub(super) fn take(&self, cx: &Context<'_>) -> Mail {
-        let (mail, waker) = &mut *lock(&self.0);
-        *waker = Some(cx.waker().clone());
-        std::mem::replace(mail, Mail { closed: mail.closed, ..Mail::default() })
+        self.0.watch(cx, |mail| {
+            std::mem::replace(mail, Mail { closed: mail.closed, ..Mail::default() })
+        })
     }
 
+    /// The reader of this stream has caught up or left.
+    pub(super) fn stir(&self, stream: u64) {
+        self.post(|mail| _ = mail.streams.insert(stream));
+    }
+
+    /// An unused `edit` is dropped outside the lock.
     fn post(&self, edit: impl FnOnce(&mut Mail)) {
-        let mut inbox = lock(&self.0);
-        if !inbox.0.closed {
-            edit(&mut inbox.0);
-            let waker = inbox.1.take();
-            drop(inbox);
-            waker.into_iter().for_each(Waker::wake);
-        }
+        let mut edit = Some(edit);
+        self.0.edit(|mail| edit.take_if(|_| !mail.closed).map(|edit| edit(mail)));
     }
 }
 
 impl Drop for Tenancy {
     fn drop(&mut self) {
         self.0.close();
-    }
-}
-
-#[derive(Default)]
-struct Pipe {
-    events: VecDeque<Bytes>,
-    reader: Option<Waker>,
-    /// One of its ends has been dropped.
-    broken: bool,
-}
-
-/// The session's end of one response. Dropping it ends the response, after what was written.
-pub(super) struct Writer(Arc<Mutex<Pipe>>);
-
-pub(super) struct Reader {
-    pipe: Arc<Mutex<Pipe>>,
-    inbox: Arc<Inbox>,
-    stream: u64,
-}
-
-pub(super) fn pipe(inbox: &Arc<Inbox>, stream: u64, events: VecDeque<Bytes>) -> (Writer, Reader) {
-    let pipe = Arc::new(Mutex::new(Pipe { events, ..Pipe::default() }));
-    (Writer(pipe.clone()), Reader { pipe, inbox: inbox.clone(), stream })
-}
-
-impl Writer {
-    pub(super) fn is_broken(&self) -> bool {
-        lock(&self.0).broken
-    }
-
-    pub(super) fn is_full(&self) -> bool {
-        const EVENTS: usize = 16;
-        lock(&self.0).events.len() >= EVENTS
-    }
-
-    pub(super) fn write(&self, event: Bytes) {
-        self.edit(|pipe| pipe.events.push_back(event));
-    }
-
-    fn edit(&self, edit: impl FnOnce(&mut Pipe)) {
-        let mut pipe = lock(&self.0);
-        edit(&mut pipe);
-        let reader = pipe.reader.take();
-        drop(pipe);
-        reader.into_iter().for_each(Waker::wake);
-    }
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        self.edit(|pipe| pipe.broken = true);
-    }
-}
-
-impl Reader {
-    fn tell_session(&self) {
-        self.inbox.post(|mail| _ = mail.streams.insert(self.stream));
-    }
-}
-
-impl Events for Reader {
-    fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
-        let mut pipe = lock(&self.pipe);
-        let event = pipe.events.pop_front();
-        if event.is_none() && !pipe.broken {
-            pipe.reader = Some(cx.waker().clone());
-            return Poll::Pending;
-        }
-        let wants_more = pipe.events.is_empty() && !pipe.broken;
-        drop(pipe);
-        if wants_more {
-            self.tell_session();
-        }
-        Poll::Ready(event)
-    }
-}
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        if !std::mem::replace(&mut lock(&self.pipe).broken, true) {
-            self.tell_session();
-        }
     }
 }

@@ -8,6 +8,7 @@ mod body;
 mod budget;
 mod exchange;
 mod inbox;
+mod pipe;
 mod post;
 mod session;
 
@@ -27,7 +28,7 @@ use http_body::Body;
 pub use self::body::HttpBody;
 use self::{
     budget::Budget,
-    inbox::{Ask, Tenancy},
+    inbox::{SessionRequest, Tenancy},
 };
 use super::{Identity, ServeError, Server};
 use crate::{
@@ -41,7 +42,7 @@ use crate::{
     wire::excerpt,
 };
 
-type Answer = Result<Response<HttpBody>, Rejection>;
+type HttpOutcome = Result<Response<HttpBody>, Rejection>;
 
 /// A server's HTTP endpoint, as a `tower_service::Service`. The adapters' `serve_http` run one; to
 /// mount it in a framework, route its path to it, and `/.well-known/oauth-protected-resource` and
@@ -62,7 +63,7 @@ type Answer = Result<Response<HttpBody>, Rejection>;
 pub struct HttpService(Arc<Endpoint>);
 
 /// What an [`HttpService`] leaves to whoever holds its connections.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ConnectionLimits {
     /// How many to hold.
@@ -185,7 +186,7 @@ impl Endpoint {
         response
     }
 
-    async fn answer(self: &Arc<Self>, request: &Parts, body: impl Body) -> Answer {
+    async fn answer(self: &Arc<Self>, request: &Parts, body: impl Body) -> HttpOutcome {
         let headers = &request.headers;
         self.site.check(request)?;
         let not_found =
@@ -228,7 +229,8 @@ impl Endpoint {
             || Rejection::bad_request("`Last-Event-ID` is not an id that this server gave");
         let last_event =
             last_event.filter(|id| !id.is_empty()).map(|id| EventId::parse(id).ok_or_else(unknown));
-        self.ask_session(headers, caller.as_deref(), Ask::Get(last_event.transpose()?)).await
+        self.ask_session(headers, caller.as_deref(), SessionRequest::Get(last_event.transpose()?))
+            .await
     }
 
     fn is_for_session(&self, headers: &HeaderMap) -> bool {
@@ -275,8 +277,8 @@ impl Endpoint {
         &self,
         headers: &HeaderMap,
         caller: Option<&Identity>,
-        ask: Ask,
-    ) -> Answer {
+        ask: SessionRequest,
+    ) -> HttpOutcome {
         let (giver, answer) = handoff();
         self.find_session(headers, caller)?.1.ask(ask, giver);
         answer.await.unwrap_or_else(|| Err(Rejection::no_session()))

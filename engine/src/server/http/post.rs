@@ -7,10 +7,10 @@ use http::{HeaderMap, StatusCode};
 use http_body::Body;
 
 use super::{
-    Answer, Endpoint, body,
+    Endpoint, HttpOutcome, body,
     budget::Share,
     exchange::{self, LANE},
-    inbox::Ask,
+    inbox::SessionRequest,
     session,
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
         headers::{self, single},
         routing,
     },
-    machine::{Delivery, Identity},
+    machine::{Delivery, Identity, ServerConfig},
     runtime::within,
     server::driver::Driver,
     version::{DEFAULT_NEGOTIATED_VERSION, Era},
@@ -39,8 +39,8 @@ pub(super) struct Admission {
 }
 
 /// Where a request goes from here.
-enum Next {
-    Done(Answer),
+enum Destination {
+    Done(HttpOutcome),
     Alone(Box<Driver>, Era),
     Session,
 }
@@ -51,7 +51,7 @@ impl Endpoint {
         headers: &HeaderMap,
         body: impl Body,
         caller: Option<Arc<Identity>>,
-    ) -> Answer {
+    ) -> HttpOutcome {
         let mut admission = Admission {
             bytes: self.request_bytes.empty_share(),
             place: self.requests.empty_share(),
@@ -80,18 +80,19 @@ impl Endpoint {
         };
         let admission = Arc::new(admission);
         let held = admission.clone();
-        let answer = match next.unwrap_or_else(|rejection| Next::Done(Err(rejection))) {
-            Next::Done(answer) => answer,
-            Next::Alone(driver, _) if !has_calls && driver.machine.has_calls() => {
+        let answer = match next.unwrap_or_else(|rejection| Destination::Done(Err(rejection))) {
+            Destination::Done(answer) => answer,
+            Destination::Alone(driver, _) if !has_calls && driver.machine.has_calls() => {
                 exchange::finish_unheard(self, driver, admission);
                 Ok(body::empty(StatusCode::ACCEPTED))
             }
-            Next::Alone(driver, era) => {
+            Destination::Alone(driver, era) => {
                 drop(frame);
                 Ok(exchange::respond(self, driver, era, admission).await)
             }
-            Next::Session => {
-                let ask = Ask::Post { frame, caller: caller.clone(), has_calls, admission };
+            Destination::Session => {
+                let ask =
+                    SessionRequest::Post { frame, caller: caller.clone(), has_calls, admission };
                 self.ask_session(headers, caller.as_deref(), ask).await
             }
         };
@@ -134,18 +135,17 @@ impl Endpoint {
         Ok(bytes)
     }
 
-    fn dispatch(
-        self: &Arc<Self>,
+    /// Holds the headers to the body, and says which era the two make it.
+    fn check_headers(
+        &self,
         headers: &HeaderMap,
-        incoming: Incoming<'_>,
-        caller: Option<Arc<Identity>>,
-        admission: &mut Admission,
-    ) -> Result<Next, Rejection> {
-        let version = single(headers, &headers::PROTOCOL_VERSION).map_err(Rejection::mismatch)?;
-        let mut driver = Driver::new(self.server.clone()).map_err(|_| super::shutting_down())?;
-        let config = driver.config();
+        version: Option<&str>,
+        incoming: &Incoming<'_>,
+        config: &ServerConfig,
+        caller: Option<&Identity>,
+    ) -> Result<Era, Rejection> {
         let no_params = Default::default();
-        let (method, params) = match &incoming {
+        let (method, params) = match incoming {
             Incoming::Request { method, params, .. } => (Some(&**method), params),
             Incoming::Notification { params, .. } => (None, params),
             Incoming::Unanswerable(error) => return Err(Rejection::bad_request(&error.message)),
@@ -154,13 +154,29 @@ impl Endpoint {
         let era = if config.is_modern(params, version) { Era::Modern } else { Era::Legacy };
         match (era, method) {
             (Era::Modern, Some(method)) => {
-                routing::check(headers, (method, params), config, caller.as_deref())
+                routing::check(headers, (method, params), config, caller)
                     .map_err(Rejection::mismatch)?;
             }
             (Era::Legacy, Some(method::INITIALIZE)) => {}
             (Era::Modern, None) => self.check_version(version, None)?,
             (Era::Legacy, _) => self.check_version(version, Some(Era::Legacy))?,
         }
+        Ok(era)
+    }
+
+    fn dispatch(
+        self: &Arc<Self>,
+        headers: &HeaderMap,
+        incoming: Incoming<'_>,
+        caller: Option<Arc<Identity>>,
+        admission: &mut Admission,
+    ) -> Result<Destination, Rejection> {
+        let version = single(headers, &headers::PROTOCOL_VERSION).map_err(Rejection::mismatch)?;
+        let mut driver = Driver::new(self.server.clone()).map_err(|_| super::shutting_down())?;
+        let era =
+            self.check_headers(headers, version, &incoming, driver.config(), caller.as_deref())?;
+        let opens_session =
+            matches!(&incoming, Incoming::Request { method, .. } if method == method::INITIALIZE);
         let in_session = era == Era::Legacy
             && self.has_sessions
             && !matches!(incoming, Incoming::Invalid { .. });
@@ -171,13 +187,13 @@ impl Endpoint {
             return Err(busy("requests"));
         }
         let mut from = Delivery { lane: LANE, version, identity: caller };
-        if in_session && method != Some(method::INITIALIZE) {
-            return Ok(Next::Session);
+        if in_session && !opens_session {
+            return Ok(Destination::Session);
         }
         if in_session {
             from.version = None;
             driver.deliver_read(&from, incoming);
-            return Ok(Next::Done(session::open(self, driver, from.identity.as_deref())));
+            return Ok(Destination::Done(session::open(self, driver, from.identity.as_deref())));
         }
         if era == Era::Legacy {
             from.version = version.or(Some(DEFAULT_NEGOTIATED_VERSION));
@@ -188,7 +204,7 @@ impl Endpoint {
         if subscribed > 0 && !self.weigh(admission, subscribed) {
             return Err(busy("request_bytes"));
         }
-        Ok(Next::Alone(Box::new(driver), era))
+        Ok(Destination::Alone(Box::new(driver), era))
     }
 }
 

@@ -15,10 +15,11 @@ use bytes::Bytes;
 use http::{HeaderValue, StatusCode};
 
 use super::{
-    Answer, Endpoint, body,
+    Endpoint, HttpOutcome, body,
     budget::Share,
     exchange,
-    inbox::{Ask, Inbox, Tenancy, Writer, pipe},
+    inbox::{Inbox, SessionRequest, Tenancy},
+    pipe::{Writer, pipe},
     post::Admission,
 };
 use crate::{
@@ -26,9 +27,9 @@ use crate::{
     codec::{Frame, sse},
     http::{EventId, Rejection, ReplayLog, SessionId, headers},
     machine::{Delivery, Identity, Lane, TransmitKind, rules::Feature},
-    runtime::{Listener, Timer, lock},
-    server::driver::{Driver, take_turns},
-    transport::Endpoint as _,
+    runtime::{Listener, Timer, lock, take_turns},
+    server::driver::Driver,
+    transport::Port,
     version::Era,
     wire::RpcError,
 };
@@ -70,7 +71,7 @@ pub(super) fn open(
     endpoint: &Arc<Endpoint>,
     mut driver: Driver,
     caller: Option<&Identity>,
-) -> Answer {
+) -> HttpOutcome {
     let mut line = Vec::new();
     let transmit = driver.machine.poll_transmit(exchange::LANE, &mut line);
     let kind = transmit.ok_or_else(super::shutting_down)?.kind;
@@ -108,7 +109,7 @@ pub(super) fn open(
         timer: Timer::default(),
         shutdown: Some(endpoint.options.shutdown.listener()),
     });
-    session.driver.machine.stirred_lanes();
+    session.driver.machine.track_lanes();
     session.take_stock(endpoint, true);
     endpoint.runtime.spawn(Box::pin(poll_fn(move |cx| take_turns(cx, |cx| session.turn(cx)))));
     let id = HeaderValue::try_from(id.to_string()).expect("hexadecimal digits fit in a header");
@@ -132,10 +133,10 @@ impl Session {
         for (ask, answer) in mail.asks {
             answer.give(match ask {
                 _ if mail.closed => Err(Rejection::no_session()),
-                Ask::Post { frame, caller, has_calls, admission } => {
+                SessionRequest::Post { frame, caller, has_calls, admission } => {
                     self.post(&endpoint, frame, caller, has_calls, admission)
                 }
-                Ask::Get(last_event) => self.get(&endpoint, last_event),
+                SessionRequest::Get(last_event) => self.get(&endpoint, last_event),
             });
         }
         let has_output = self.driver.machine.stirred_lanes().into_iter().map(Lane::number);
@@ -166,7 +167,7 @@ impl Session {
         identity: Option<Arc<Identity>>,
         has_calls: bool,
         admission: Arc<Admission>,
-    ) -> Answer {
+    ) -> HttpOutcome {
         self.last_stream += 1;
         let (stream, lane) = (self.last_stream, Lane::new(self.last_stream));
         self.driver.deliver(Delivery { lane, version: None, identity }, frame);
@@ -187,7 +188,7 @@ impl Session {
     }
 
     /// A stream has one reader, so a new one takes the place of one that may be dead unnoticed.
-    fn get(&mut self, endpoint: &Endpoint, last_event: Option<EventId>) -> Answer {
+    fn get(&mut self, endpoint: &Endpoint, last_event: Option<EventId>) -> HttpOutcome {
         let Some(id) = last_event else {
             let events = self.begin(ReplayLog::STANDING);
             return Ok(self.connect(endpoint, ReplayLog::STANDING, events));

@@ -36,7 +36,7 @@ pub(in crate::server) fn intercept(
 impl Context {
     /// The id of the task that this run of the handler belongs to, if it is one.
     pub fn task_id(&self) -> Option<&str> {
-        self.call.link.run.as_ref().map(|run| &*run.id)
+        self.call.driver.run.as_ref().map(|run| &*run.id)
     }
 
     /// Turns this call into a task, if its tool is [`deferred`](TaskMode::deferred) and its client

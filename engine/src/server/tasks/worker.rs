@@ -12,8 +12,8 @@ use crate::{
     codec::{Frame, Incoming, Outcome},
     machine::{Change, Delivery, Lane},
     questions::Journal,
-    runtime::{Cancellation, lock, within},
-    server::driver::{Driver, take_turns},
+    runtime::{Cancellation, lock, take_turns, within},
+    server::driver::Driver,
     tasks::{Ending, StoredTask},
     wire::{RpcError, method},
 };
@@ -184,7 +184,10 @@ fn poll_ending(cx: &mut Context<'_>, driver: &mut Driver, run: &Run) -> Poll<End
         }
         let ending = match Incoming::single(&String::from_utf8_lossy(&line)) {
             Incoming::Response { outcome: Outcome::Result(result), .. } => {
-                Ending::Completed(result.to_owned())
+                serde_json::from_str(result).map_or_else(
+                    |cause| Ending::Failed(crate::wire::RpcError::internal(cause.to_string())),
+                    Ending::Completed,
+                )
             }
             Incoming::Response {
                 outcome: Outcome::Error(error) | Outcome::Malformed(error),

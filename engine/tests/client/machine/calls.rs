@@ -83,7 +83,7 @@ fn unknown_kinds_roles_and_fields_are_delivered() {
 #[test]
 fn progress_counts_until_the_result_and_nothing_counts_after_it() {
     let mut script = Script::of(MODERN);
-    script.start(call().with_progress());
+    script.start(call().progress());
     let request = script.expect("tools/call");
     let token = &request["params"]["_meta"]["progressToken"];
     let progress =

@@ -26,7 +26,7 @@ fn declaring(capabilities: Value) -> ClientConfig {
 }
 
 fn operation(method: &'static str, params: Value) -> Operation {
-    Operation::request(method).params(&params).unwrap()
+    Operation::request(method).params(params).unwrap()
 }
 
 fn call() -> Operation {

@@ -17,7 +17,7 @@ impl AuthProvider for Gate {
 
     fn verify<'a>(
         &'a self,
-        token: &'a Token,
+        token: &'a BearerToken,
         resource: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>> {
         assert!(!format!("{token:?}").contains(token.reveal()));

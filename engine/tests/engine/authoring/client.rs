@@ -88,7 +88,7 @@ impl AuthProvider for Trusting {
 
     fn verify<'a>(
         &'a self,
-        token: &'a Token,
+        token: &'a BearerToken,
         _: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>> {
         let mut parts = token.reveal().split('+');

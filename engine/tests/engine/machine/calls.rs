@@ -8,8 +8,8 @@ fn watched(id: i32) -> Value {
     with_meta(work(id), "progressToken", "p")
 }
 
-fn is_closed(effects: &[Effect]) -> bool {
-    matches!(effects.last(), Some(Effect::Closed))
+fn is_closed(effects: &[ServerEffect]) -> bool {
+    matches!(effects.last(), Some(ServerEffect::Closed))
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn after_the_end_of_input_long_calls_get_two_seconds() {
     peer.machine.end_of_input(peer.now);
     assert_eq!(peer.jump(), SECOND);
     let effects = peer.effects();
-    assert!(matches!(effects[0], Effect::Cancel { call: id, .. } if id == call.id()));
+    assert!(matches!(effects[0], ServerEffect::Cancel { call: id, .. } if id == call.id()));
     assert!(is_closed(&effects));
     assert_error(&only(peer.output()), -32603, &["shutting down"]);
 }

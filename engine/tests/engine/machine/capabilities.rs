@@ -64,7 +64,7 @@ fn a_revision_is_not_told_of_capabilities_that_it_lacks() {
 #[test]
 fn changes_are_not_promised_without_a_session() {
     let mut peer = Peer::of(offering(|it| it.offer_changes(List::Resources)), MODERN);
-    let from = || Delivery::from(Lane::MAIN).version(LEGACY.as_str());
+    let from = || Delivery::from(Lane::MAIN).protocol_version(LEGACY.as_str());
     peer.send_from(from(), initialize(LEGACY));
     assert_eq!(only(peer.output())["result"]["capabilities"], json!({"resources": {}}));
     peer.machine.publish(&Change::List(List::Resources));

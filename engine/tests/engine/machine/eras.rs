@@ -14,7 +14,7 @@ fn list() -> Value {
 
 fn speaking(revisions: &[Revision]) -> Peer {
     let mut config = config(Limits::default());
-    config.set_revisions(revisions).unwrap();
+    config.set_revisions(revisions.to_vec()).unwrap();
     Peer::of(config, MODERN)
 }
 
@@ -177,7 +177,7 @@ fn the_era_belongs_to_the_request_and_clients_do_not_mix() {
 #[test]
 fn a_legacy_version_from_the_transport_stands_in_for_a_session() {
     let mut peer = Peer::fresh();
-    peer.send_from(Delivery::default().version("2025-06-18"), work(1));
+    peer.send_from(Delivery::default().protocol_version("2025-06-18"), work(1));
     assert_eq!(only(peer.calls()).request().revision(), Revision::V2025_06_18);
 }
 
@@ -185,7 +185,7 @@ fn a_legacy_version_from_the_transport_stands_in_for_a_session() {
 fn any_other_version_from_the_transport_makes_the_request_modern() {
     for (version, code) in [("2026-07-28", -32602), ("2099-01-01", -32022), ("nonsense", -32022)] {
         let mut peer = Peer::new();
-        peer.send_from(Delivery::default().version(version), list());
+        peer.send_from(Delivery::default().protocol_version(version), list());
         assert_error(&only(peer.output()), code, &[]);
     }
 }

@@ -97,7 +97,7 @@ fn a_reply_is_one_line_even_if_raw_json_has_line_breaks() {
 fn bad_input_is_reported_but_reports_do_not_pile_up() {
     let mut peer = Peer::new();
     peer.send("?");
-    assert!(matches!(only(peer.effects()), Effect::Diagnostic(Diagnostic::BadInput(_))));
+    assert!(matches!(only(peer.effects()), ServerEffect::Diagnostic(Diagnostic::BadInput(_))));
     (0..1000).for_each(|_| peer.send("?"));
     assert!(peer.effects().len() < 100);
 }

@@ -99,18 +99,18 @@ impl Peer {
         only(self.output())
     }
 
-    fn effects(&mut self) -> Vec<Effect> {
+    fn effects(&mut self) -> Vec<ServerEffect> {
         std::iter::from_fn(|| self.machine.poll_effect()).collect()
     }
 
     fn calls(&mut self) -> Vec<Call> {
-        let call = |effect| if let Effect::Call(call) = effect { Some(call) } else { None };
+        let call = |effect| if let ServerEffect::Call(call) = effect { Some(call) } else { None };
         self.effects().into_iter().filter_map(call).collect()
     }
 
     fn cancels(&mut self) -> Vec<(CallId, CancelReason)> {
         let cancel = |effect| match effect {
-            Effect::Cancel { call, reason, .. } => Some((call, reason)),
+            ServerEffect::Cancel { call, reason, .. } => Some((call, reason)),
             _ => None,
         };
         self.effects().into_iter().filter_map(cancel).collect()

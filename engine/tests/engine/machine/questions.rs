@@ -17,7 +17,7 @@ fn asking(peer: &mut Peer) -> (Call, QuestionId, Value) {
 
 fn answers(peer: &mut Peer) -> Vec<(QuestionId, Result<Value, RpcError>)> {
     let answer = |effect| match effect {
-        Effect::Answer { question, outcome, .. } => Some((question, outcome)),
+        ServerEffect::Answer { question, outcome, .. } => Some((question, outcome)),
         _ => None,
     };
     peer.effects().into_iter().filter_map(answer).collect()
@@ -32,7 +32,7 @@ fn a_question_takes_only_its_first_answer() {
     peer.send(&response);
     assert_eq!(answers(&mut peer), [(question, Ok(json!({"roots": []})))]);
     peer.send(&response);
-    assert!(matches!(only(peer.effects()), Effect::Diagnostic(Diagnostic::StrayResponse(_))));
+    assert!(matches!(only(peer.effects()), ServerEffect::Diagnostic(Diagnostic::StrayResponse(_))));
 }
 
 #[test]

@@ -107,7 +107,10 @@ fn a_stray_response_is_never_answered() {
         let mut peer = Peer::limited(Limits::default().message_bytes(1000));
         peer.send(envelope(members));
         peer.assert_silent();
-        assert!(matches!(only(peer.effects()), Effect::Diagnostic(Diagnostic::StrayResponse(_))));
+        assert!(matches!(
+            only(peer.effects()),
+            ServerEffect::Diagnostic(Diagnostic::StrayResponse(_))
+        ));
     }
 }
 

@@ -157,12 +157,12 @@ fn shutting_down_ends_a_stream_with_a_result_and_a_cancellation() {
 fn a_change_is_watched_from_its_first_subscriber_to_its_last() {
     let mut peer = peer(MODERN);
     peer.send(listen_to_tools(1));
-    assert!(matches!(only(peer.effects()), Effect::Watch(TOOLS)));
+    assert!(matches!(only(peer.effects()), ServerEffect::Watch(TOOLS)));
     peer.send(listen_to_tools(2));
     peer.send(cancel(1));
     assert!(peer.effects().is_empty());
     peer.send(cancel(2));
-    assert!(matches!(only(peer.effects()), Effect::Unwatch(TOOLS)));
+    assert!(matches!(only(peer.effects()), ServerEffect::Unwatch(TOOLS)));
 }
 
 #[test]

@@ -6,8 +6,8 @@ use mcp_engine::{
     BoxError,
     client::{Client, ClientBuilder, HttpTarget},
     wire::{
-        CreateMessageParams, CreateMessageResult, ElicitAction, ElicitParams, ElicitResult, Object,
-        Role, content,
+        CreateMessageParams, CreateMessageResult, ElicitAction, ElicitParams, ElicitResult,
+        ListRootsParams, Object, Role, content,
     },
 };
 use mcp_engine_tests::adapter::Adapter;
@@ -38,7 +38,7 @@ fn agreeable(builder: ClientBuilder) -> ClientBuilder {
         .on_sample(|_: CreateMessageParams| {
             Ok(CreateMessageResult::new(Role::ASSISTANT, content::text("Yes"), "fixture"))
         })
-        .on_roots(|_: Object| Ok(Vec::new()))
+        .on_roots(|_: ListRootsParams| Ok(Vec::new()))
 }
 
 async fn act(client: &Client, scenario: &str, context: &Value) -> Result<(), BoxError> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use mcp_engine::{
     runtime::BoxFuture,
-    server::{AuthError, AuthMetadata, AuthProvider, Identity, Token},
+    server::{AuthError, AuthMetadata, AuthProvider, BearerToken, Identity},
 };
 
 /// The principal of each token. They are given for this server, so there is no audience to check.
@@ -25,7 +25,7 @@ impl AuthProvider for Tokens {
 
     fn verify<'a>(
         &'a self,
-        token: &'a Token,
+        token: &'a BearerToken,
         _: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>> {
         let identity = self.0.get(token.reveal()).map(Identity::new);

@@ -34,7 +34,7 @@ pub(crate) fn ask_name(cx: &Context, key: &str) -> Question<Answer<Who>> {
 
 fn ask_model(cx: &Context, key: &str, prompt: &str) -> Question<CreateMessageResult> {
     let message = content::message(Role::USER, content::text(prompt));
-    cx.sample(key, CreateMessageParams::new([message], 100_u32))
+    cx.sample(key, CreateMessageParams::new([message], 100))
 }
 
 pub(crate) fn name(answer: Answer<Who>) -> String {

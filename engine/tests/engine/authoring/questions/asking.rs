@@ -13,7 +13,7 @@ fn url() -> [Tool; 2] {
 }
 
 fn said(content: Value) -> CreateMessageParams {
-    CreateMessageParams::new([content::message(Role::USER, content)], 10_u32)
+    CreateMessageParams::new([content::message(Role::USER, content)], 10)
 }
 
 fn sample(params: CreateMessageParams) -> [Tool; 2] {

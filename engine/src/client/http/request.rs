@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http::{HeaderMap, Method, Request, StatusCode, Uri, header};
 use url::Url;
 
-use super::{AuthContext, Authorizer, Report, body::Reply};
+use super::{AuthContext, Authorizer, body::HttpResponse, reports::Report};
 use crate::{
     Limits,
     machine::ClientError,
@@ -51,7 +51,7 @@ impl Shared {
         url: Option<Uri>,
         headers: &HeaderMap,
         body: Bytes,
-    ) -> Result<Reply, ClientError> {
+    ) -> Result<HttpResponse, ClientError> {
         let (mut challenges, mut redirects) = (0, 0);
         let mut moves_endpoint = url.is_none() && method == Method::POST;
         let mut url = url.unwrap_or_else(|| lock(&self.url).clone());
@@ -98,7 +98,7 @@ impl Shared {
                 _ => {}
             }
             reply.extensions.insert(url);
-            return Ok(Reply::from_parts(reply, rest));
+            return Ok(HttpResponse::from_parts(reply, rest));
         }
     }
 

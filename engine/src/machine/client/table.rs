@@ -1,11 +1,10 @@
-//! The table of open operations: which request each has out, and what its response leads to.
+//! The table of open operations: which request each has out, and when it is due.
 
 use std::time::Duration;
 
 use super::{
     Channel, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation, OperationId,
     Phase, RawResult,
-    opening::supported_versions,
     operation::{Goal, has_key, inside},
     paging::{self, Pages},
     questions::Round,
@@ -14,14 +13,9 @@ use super::{
 };
 use crate::{
     Tick,
-    codec::Params,
-    version::{Era, HEADER_MISMATCH_CODE},
-    wire::{Notification, Object, ResultType, excerpt, meta::LOG_LEVEL, method},
+    version::Era,
+    wire::{Notification, Object, meta::LOG_LEVEL, method},
 };
-
-/// How often one operation is sent again, for whatever reasons.
-const MAX_RETRIES: u8 = 3;
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 /// Who waits for an operation.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,7 +29,7 @@ pub(super) enum Owner {
 }
 
 #[derive(Debug)]
-pub(super) struct Open {
+pub(super) struct OpenOperation {
     pub(super) spec: Operation,
     pub(super) owner: Owner,
     /// More members for its next request: a cursor, or answers and state.
@@ -72,19 +66,18 @@ impl ClientMachine {
             _ => Work::Plain,
         };
         let (timeout, generation) = (spec.timeout, self.cache.generation);
-        let (addition, round, rounds, retries, request, deadline, wake) = Default::default();
-        let open = Open {
+        let open = OpenOperation {
             spec,
             owner,
-            addition,
+            addition: String::new(),
             work,
-            round,
-            rounds,
-            retries,
+            round: None,
+            rounds: 0,
+            retries: 0,
             generation,
-            request,
-            deadline,
-            wake,
+            request: None,
+            deadline: None,
+            wake: None,
         };
         self.open.insert(id, open);
         self.set_deadline(id, Some(timeout.unwrap_or(self.config.limits.call_timeout)));
@@ -182,102 +175,6 @@ impl ClientMachine {
         Some(id)
     }
 
-    pub(super) fn responded(&mut self, request: u64, outcome: Result<&str, ClientError>) {
-        if matches!(&self.phase, Phase::Opening(opening) if opening.awaits(request)) {
-            return self.opening_answered(request, outcome);
-        }
-        let Some(id) = self.settle_request(request) else { return };
-        let outcome = outcome.and_then(|json| self.advance(id, json));
-        outcome.unwrap_or_else(|error| self.recover(id, error));
-    }
-
-    /// A result is read by what was asked for, never by what it looks like.
-    fn advance(&mut self, id: OperationId, json: &str) -> Result<(), ClientError> {
-        let result: Params<'_> =
-            serde_json::from_str(json).map_err(|cause| ClientError::malformed("result", cause))?;
-        let is_modern = self.server().is_some_and(|server| server.revision.era() == Era::Modern);
-        let kind = result
-            .members
-            .text("resultType")
-            .map_err(|it| ClientError::malformed("result", it.message))?;
-        let kind = kind.filter(|kind| is_modern && kind != ResultType::COMPLETE.as_str());
-        let Some(open) = self.open.get_mut(&id) else { return Ok(()) };
-        let can_ask = [method::TOOLS_CALL, method::PROMPTS_GET, method::RESOURCES_READ]
-            .contains(&&*open.spec.method);
-        let is_task = |kind: &str| {
-            kind == ResultType::TASK.as_str() && open.spec.method == method::TOOLS_CALL
-        };
-        match (kind.as_deref(), &open.work) {
-            (_, Work::Task(_)) => self.polled(id, &result.members)?,
-            (None, Work::Pages(_)) => self.paged(id, &result.members)?,
-            (Some(kind), _) if kind == ResultType::INPUT_REQUIRED.as_str() && can_ask => {
-                self.input_required(id, json)?
-            }
-            (Some(kind), _) if is_task(kind) && open.spec.goal == Goal::Result => {
-                self.follow_task(id, &result.members)?
-            }
-            (Some(kind), _) if !is_task(kind) => {
-                let (method, kind) = (&open.spec.method, excerpt(kind));
-                return Err(ClientError::protocol(format!(
-                    "`{method}` cannot have a result of the type `{kind}`"
-                )));
-            }
-            _ => {
-                let raw = RawResult(json.to_owned());
-                if open.spec.method == method::RESOURCES_READ && open.rounds == 0 {
-                    let expiry = self.now + super::cache::ttl(&result.members);
-                    self.cache.put(open, &raw, (self.now, expiry), &self.config.limits);
-                }
-                self.finish(id, Ok(raw));
-            }
-        }
-        Ok(())
-    }
-
-    /// Sends a failed request again where that is known to be safe and may help.
-    fn recover(&mut self, id: OperationId, error: ClientError) {
-        let (current, offered) = (
-            self.server().map(|it| it.revision),
-            supported_versions(&error).map(|it| self.best_of(&it)),
-        );
-        let Some(open) = self.open.get_mut(&id) else { return };
-        if let Work::Task(polling) = &mut open.work
-            && let Some(pause) = polling.forgive(&error)
-        {
-            return self.send_after(id, pause);
-        }
-        open.retries += 1;
-        let lacks_headers =
-            error.code() == Some(HEADER_MISMATCH_CODE) && open.spec.method == method::TOOLS_CALL;
-        match offered {
-            _ if open.retries > MAX_RETRIES => self.finish(id, Err(error)),
-            Some(Ok(revision)) => {
-                if current.is_some_and(|current| current != revision) {
-                    self.open(Some(revision));
-                }
-                self.send(id);
-            }
-            _ if lacks_headers && open.retries == 1 => {
-                self.begin(Operation::request(method::TOOLS_LIST).fresh(), Owner::Call(id));
-            }
-            _ if error.is_transient() && open.spec.is_idempotent => {
-                let pause = RETRY_PAUSE * u32::from(open.retries);
-                self.send_after(id, pause);
-            }
-            _ => self.finish(id, Err(error)),
-        }
-    }
-
-    /// Sends a request again that the server is known not to have acted on.
-    pub(super) fn resend(&mut self, request: u64, error: ClientError) {
-        let Some(id) = self.settle_request(request) else {
-            return self.responded(request, Err(error));
-        };
-        let Some(open) = self.open.get_mut(&id) else { return };
-        open.retries += 1;
-        if open.retries > MAX_RETRIES { self.finish(id, Err(error)) } else { self.send(id) }
-    }
-
     pub(super) fn finish(&mut self, id: OperationId, mut outcome: Result<RawResult, ClientError>) {
         if let Err(error) = &mut outcome {
             self.spare_task(id, error);
@@ -309,7 +206,7 @@ impl ClientMachine {
         }
         open.round.into_iter().for_each(|round| self.withdraw_round(&round));
         match open.work {
-            Work::Task(polling) => self.leave_task(&polling),
+            Work::Task(polling) => self.cancel_own_task(&polling),
             Work::Subscription(subscription) => self.end_subscription(id, &subscription),
             Work::Plain | Work::Pages(_) => {}
         }
@@ -339,7 +236,7 @@ impl ClientMachine {
         while let Some(&(_, id)) =
             self.deadlines.first().filter(|(deadline, _)| *deadline <= self.now)
         {
-            let Some(Open { spec, .. }) = self.open.get(&id) else { break };
+            let Some(OpenOperation { spec, .. }) = self.open.get(&id) else { break };
             let timeout = spec.timeout.unwrap_or(self.config.limits.call_timeout);
             let message = format!("`{}` took longer than {timeout:?}", spec.method);
             self.finish(id, Err(ClientError::new(ClientErrorKind::Deadline, message)));

@@ -11,21 +11,24 @@
 //!
 //! Each stretch of work is a numbered run. Only the worker of the latest may write, so one that
 //! has lost its lease can do no harm. A run whose lease ends is first only suspect, since a store
-//! that took no writes looks just like a dead worker. Format 1 is [`StoredTask`] as JSON.
+//! that took no writes looks just like a dead worker. A transition's `bool` says whether it
+//! has changed anything.
 
-use std::{collections::BTreeMap, time::Duration};
+mod format;
+mod view;
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 
-use super::{Record, StoreError};
+use self::format::FORMAT;
 use crate::{
     machine::Identity,
     questions::Journal,
-    wire::{self, InputRequest, Object, RpcError, TaskStatus},
+    wire::{InputRequest, Object, RpcError},
 };
 
-const FORMAT: u32 = 1;
 /// A task that kills its workers must not kill them all for ever.
 const MAX_RESTARTS: u32 = 10;
 
@@ -126,55 +129,10 @@ impl StoredTask {
         }
     }
 
-    pub(crate) fn read(record: &Record) -> Result<Self, StoreError> {
-        #[derive(Deserialize)]
-        struct Head {
-            format: u32,
-        }
-        let task = serde_json::from_slice::<Self>(&record.data);
-        let format = task
-            .as_ref()
-            .map(|it| it.format)
-            .or_else(|_| serde_json::from_slice(&record.data).map(|it: Head| it.format));
-        match format {
-            Ok(format) if format > FORMAT => {
-                Err(StoreError::newer_format(format_args!("a task has format {format}")))
-            }
-            // The cause would quote the record.
-            _ => task.map_err(|cause| {
-                StoreError::unavailable(format_args!(
-                    "a task is damaged at byte {}",
-                    cause.column()
-                ))
-            }),
-        }
-    }
-
-    /// Whether a record that cannot be [`read`](Self::read) is still known to be ours and expired.
-    pub(crate) fn is_expired_wreck(record: &Record, now: u64) -> bool {
-        #[derive(Deserialize)]
-        struct Head {
-            format: u32,
-            expires: u64,
-        }
-        serde_json::from_slice(&record.data)
-            .is_ok_and(|it: Head| it.format <= FORMAT && it.expires <= now)
-    }
-
-    /// JSON is written to any depth, but read only to 127 levels.
-    pub(crate) fn is_too_deep(&self) -> bool {
-        Self::read(&self.record(0)).is_err()
-    }
-
     /// Whether its open questions, if it has any, can all be answered within `state_bytes`.
     pub(crate) fn is_answerable(&self, state_bytes: usize) -> bool {
         let State::InputRequired(open) = &self.state else { return true };
         leaves_room(&self.journal, open, state_bytes)
-    }
-
-    pub(crate) fn record(&self, version: u64) -> Record {
-        let due = self.lease().map_or(self.expires, |lease| lease.min(self.expires));
-        Record::new(version, due, serde_json::to_vec(self).expect("a task holds only JSON"))
     }
 
     pub(crate) fn principal(&self) -> Option<&str> {
@@ -215,7 +173,6 @@ impl StoredTask {
         }
     }
 
-    // Each transition says whether it has changed anything.
     pub(crate) fn renew(&mut self, run: u32, now: u64, lease: u64, message: Option<&str>) -> bool {
         let may_write = self.current_run() == Some(run) && !self.has_expired(now);
         if may_write {
@@ -310,34 +267,6 @@ impl StoredTask {
         }
         true
     }
-
-    /// The task as its client sees it.
-    pub(crate) fn view(&self, id: &str, poll_interval: Duration) -> wire::Task {
-        let ttl = Some(self.expires.saturating_sub(self.created));
-        let task = |status| {
-            wire::Task::new(id, status, timestamp(self.created), timestamp(self.updated), ttl)
-        };
-        let mut task = match &self.state {
-            State::Working { .. } | State::Suspect { .. } => {
-                wire::Task { status_message: self.message.clone(), ..task(TaskStatus::WORKING) }
-            }
-            State::InputRequired(open) => {
-                task(TaskStatus::INPUT_REQUIRED).input_requests(open.clone())
-            }
-            State::Completed(result) => match serde_json::from_str::<Value>(result.get()) {
-                Ok(result) => task(TaskStatus::COMPLETED).result(result),
-                Err(cause) => task(TaskStatus::FAILED).error(
-                    RpcError::internal("The result is unreadable").data(json!(cause.to_string())),
-                ),
-            },
-            State::Failed(error) => {
-                task(TaskStatus::FAILED).status_message(&error.message).error(error.clone())
-            }
-            State::Cancelled => task(TaskStatus::CANCELLED),
-        };
-        task.poll_interval_ms = poll_interval.as_millis().try_into().ok();
-        task
-    }
 }
 
 /// Whether `state_bytes` holds the journal and at least a refusal of each open question.
@@ -348,13 +277,4 @@ pub(crate) fn leaves_room(
 ) -> bool {
     let refusals = open.keys().map(|key| json!({key: {"action": "decline"}}).to_string().len());
     json!(journal).to_string().len() + refusals.sum::<usize>() <= state_bytes
-}
-
-fn timestamp(unix_ms: u64) -> String {
-    /// The last moment that RFC 3339 can write.
-    const YEAR_9999: u64 = 253_402_300_799_999;
-    humantime::format_rfc3339_millis(
-        std::time::UNIX_EPOCH + Duration::from_millis(unix_ms.min(YEAR_9999)),
-    )
-    .to_string()
 }

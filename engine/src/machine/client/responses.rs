@@ -1,0 +1,115 @@
+//! What a response leads to: a result, a further request, or the same one again.
+
+use std::time::Duration;
+
+use super::{
+    ClientError, ClientMachine, Operation, OperationId, Phase, RawResult,
+    opening::supported_versions,
+    operation::Goal,
+    table::{Owner, Work},
+};
+use crate::{
+    codec::Params,
+    version::{Era, HEADER_MISMATCH_CODE},
+    wire::{ResultType, excerpt, method},
+};
+
+/// How often one operation is sent again, for whatever reasons.
+const MAX_RETRIES: u8 = 3;
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+impl ClientMachine {
+    pub(super) fn responded(&mut self, request: u64, outcome: Result<&str, ClientError>) {
+        if matches!(&self.phase, Phase::Opening(opening) if opening.awaits(request)) {
+            return self.opening_answered(request, outcome);
+        }
+        let Some(id) = self.settle_request(request) else { return };
+        let outcome = outcome.and_then(|json| self.advance(id, json));
+        outcome.unwrap_or_else(|error| self.recover(id, error));
+    }
+
+    /// A result is read by what was asked for, never by what it looks like.
+    fn advance(&mut self, id: OperationId, json: &str) -> Result<(), ClientError> {
+        let result = Params::of(json).map_err(|cause| ClientError::malformed("result", cause))?;
+        let is_modern = self.server().is_some_and(|server| server.revision.era() == Era::Modern);
+        let kind = result
+            .members
+            .text("resultType")
+            .map_err(|it| ClientError::malformed("result", it.message))?;
+        let kind = kind.filter(|kind| is_modern && kind != ResultType::COMPLETE.as_str());
+        let Some(open) = self.open.get_mut(&id) else { return Ok(()) };
+        let can_ask = method::allows_questions(&open.spec.method);
+        let is_task = |kind: &str| {
+            kind == ResultType::TASK.as_str() && open.spec.method == method::TOOLS_CALL
+        };
+        match (kind.as_deref(), &open.work) {
+            (_, Work::Task(_)) => self.polled(id, &result.members)?,
+            (None, Work::Pages(_)) => self.paged(id, &result.members)?,
+            (Some(kind), _) if kind == ResultType::INPUT_REQUIRED.as_str() && can_ask => {
+                self.input_required(id, json)?
+            }
+            (Some(kind), _) if is_task(kind) && open.spec.goal == Goal::Result => {
+                self.follow_task(id, &result.members)?
+            }
+            (Some(kind), _) if !is_task(kind) => {
+                let (method, kind) = (&open.spec.method, excerpt(kind));
+                return Err(ClientError::protocol(format!(
+                    "`{method}` cannot have a result of the type `{kind}`"
+                )));
+            }
+            _ => {
+                let raw = RawResult(json.to_owned());
+                if open.spec.method == method::RESOURCES_READ && open.rounds == 0 {
+                    let expiry = self.now + super::cache::ttl(&result.members);
+                    self.cache.put(open, &raw, (self.now, expiry), &self.config.limits);
+                }
+                self.finish(id, Ok(raw));
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends a failed request again where that is known to be safe and may help.
+    fn recover(&mut self, id: OperationId, error: ClientError) {
+        let (current, offered) = (
+            self.server().map(|it| it.revision),
+            supported_versions(&error).map(|it| self.best_of(&it)),
+        );
+        let Some(open) = self.open.get_mut(&id) else { return };
+        if let Work::Task(polling) = &mut open.work
+            && let Some(pause) = polling.forgive(&error)
+        {
+            return self.send_after(id, pause);
+        }
+        open.retries += 1;
+        let lacks_headers =
+            error.code() == Some(HEADER_MISMATCH_CODE) && open.spec.method == method::TOOLS_CALL;
+        match offered {
+            _ if open.retries > MAX_RETRIES => self.finish(id, Err(error)),
+            Some(Ok(revision)) => {
+                if current.is_some_and(|current| current != revision) {
+                    self.open(Some(revision));
+                }
+                self.send(id);
+            }
+            _ if lacks_headers && open.retries == 1 => {
+                self.begin(Operation::request(method::TOOLS_LIST).fresh(), Owner::Call(id));
+            }
+            _ if error.is_transient() && open.spec.is_idempotent => {
+                let pause = RETRY_PAUSE * u32::from(open.retries);
+                self.send_after(id, pause);
+            }
+            _ => self.finish(id, Err(error)),
+        }
+    }
+
+    /// Sends a request again that the server is known not to have acted on.
+    pub(super) fn resend(&mut self, request: u64, error: ClientError) {
+        let Some(id) = self.settle_request(request) else {
+            return self.responded(request, Err(error));
+        };
+        let Some(open) = self.open.get_mut(&id) else { return };
+        open.retries += 1;
+        if open.retries > MAX_RETRIES { self.finish(id, Err(error)) } else { self.send(id) }
+    }
+}

@@ -1,0 +1,116 @@
+//! Moves a call from one stage to the next.
+//!
+//! ```text
+//!             ┌──────── cancelled, or its lane closes ────────┐
+//! request ─► queued ─► running ─► answered ─► transmitted ─► forgotten
+//!               └─────────┴─ timeout, shutdown: answered with an error
+//! ```
+
+use super::{
+    CallId, CancelReason, Phase, Reply, Route, ServerEffect, ServerMachine,
+    encode::{self, Encoded},
+    outbox::Item,
+    reply::Expected,
+};
+use crate::{Now, wire::RpcError};
+
+impl ServerMachine {
+    /// Starts the calls that now have room, and closes if that was all that remained.
+    pub(super) fn settle(&mut self, now: Now) {
+        while let Some(call) = self.calls.start_next(now.tick(), &self.config.limits) {
+            self.effects.push_back(ServerEffect::Call(call));
+        }
+        if matches!(self.phase, Phase::Draining(_)) && !self.calls.has_unanswered() {
+            self.close();
+        }
+    }
+
+    pub(super) fn answer(&mut self, call: CallId, reply: Reply) {
+        self.wind_up(call);
+        let Some(open) = self.calls.finish(call) else { return };
+        if matches!(open.expected, Expected::Nothing) {
+            self.forget(call);
+            return;
+        }
+        let response = encode::reply(&open.id, open.revision, &self.config, &open.expected, reply);
+        let route = open.route;
+        // The call stays on the books until its response goes out, so a cancel can still stop it.
+        match route.batch {
+            Some(batch) => self.batches.add(batch, Some(call), response),
+            None => self.outbox.push(route.lane, Item::Response(call, response)),
+        }
+        self.release(route);
+    }
+
+    /// Stops a call on this side's decision, so the peer is told.
+    pub(super) fn abort(&mut self, call: CallId, reason: CancelReason, error: RpcError) {
+        if self.calls.running(call).is_some() {
+            self.effects.push_back(ServerEffect::Cancel { call, reason });
+        }
+        self.answer(call, error.into());
+    }
+
+    /// Stops a call that the peer no longer wants, so nothing more is sent for it.
+    pub(super) fn cancel(&mut self, call: CallId, reason: CancelReason) {
+        if self.calls.running(call).is_some() {
+            self.effects.push_back(ServerEffect::Cancel { call, reason });
+        }
+        self.wind_up(call);
+        if let Some(route) = self.forget(call)
+            && route.batch.is_some_and(|batch| !self.batches.withdraw(batch, call))
+        {
+            self.release(route);
+        }
+    }
+
+    pub(super) fn forget(&mut self, call: CallId) -> Option<Route> {
+        let open = self.calls.remove(call)?;
+        self.outbox.stir(open.route.lane);
+        self.subscriptions.remove_all(call, &mut self.effects);
+        Some(open.route)
+    }
+
+    pub(super) fn send(&mut self, route: Route, response: Encoded) {
+        match route.batch {
+            Some(batch) => self.batches.add(batch, None, response),
+            None => self.outbox.push(route.lane, Item::Message(response)),
+        }
+    }
+
+    /// One member fewer holds up the route's batch, if it has one.
+    pub(super) fn release(&mut self, route: Route) {
+        if let Some((responses, calls)) = route.batch.and_then(|batch| self.batches.release(batch))
+        {
+            for call in calls {
+                self.calls.remove(call);
+            }
+            self.outbox.push(route.lane, Item::Message(responses));
+        }
+    }
+
+    /// The message for what has left the outbox, unless it is no longer wanted.
+    pub(super) fn take_item(&mut self, item: Item) -> Option<Encoded> {
+        match item {
+            Item::Message(message) => Some(message),
+            Item::Response(call, response) => self.forget(call).map(|_| response),
+            Item::Related(call, message) => self.calls.get_mut(call).map(|_| message),
+            Item::Question(question, request) => self.questions.get_mut(&question).map(|it| {
+                it.is_sent = true;
+                request
+            }),
+            Item::Change(subscriber, change) => {
+                let stream = self.calls.get_mut(subscriber).map(|open| &open.id);
+                let wanted = self.subscriptions.take(subscriber, &change);
+                wanted.then(|| {
+                    let task = self.subscriptions.tasks.get(&change);
+                    let message = encode::change(&change, task, stream);
+                    self.subscriptions.release(&change);
+                    message
+                })
+            }
+            Item::Progress(call) => self.calls.get_mut(call).and_then(|open| {
+                Some(encode::progress(open.progress.as_mut()?.take()?, open.revision))
+            }),
+        }
+    }
+}

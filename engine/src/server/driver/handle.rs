@@ -1,0 +1,93 @@
+//! The part of a driver that its calls and the catalog hold on to, from any thread.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+#[cfg(feature = "tasks")]
+use crate::server::tasks::{Run, Status};
+use crate::{
+    Server,
+    machine::{CallId, Change},
+    runtime::Notified,
+};
+
+pub(in crate::server) struct DriverHandle {
+    pub(in crate::server) server: Server,
+    /// The run of a task that this driver is for.
+    #[cfg(feature = "tasks")]
+    pub(in crate::server) run: Option<Arc<Run>>,
+    news: Notified<News>,
+}
+
+#[derive(Default)]
+struct News {
+    woken: VecDeque<CallId>,
+    changes: BTreeSet<Change>,
+    /// The latest known version of each task that is watched, and its state until that is published.
+    #[cfg(feature = "tasks")]
+    tasks: std::collections::BTreeMap<Change, (u64, Option<Arc<Status>>)>,
+}
+
+impl DriverHandle {
+    pub(in crate::server) fn new(server: Server) -> Arc<Self> {
+        Arc::new(Self {
+            server,
+            #[cfg(feature = "tasks")]
+            run: None,
+            news: Notified::default(),
+        })
+    }
+
+    pub(in crate::server) fn schedule(&self, call: CallId) {
+        self.news.edit(|news| news.woken.push_back(call));
+    }
+
+    pub(in crate::server) fn changed(&self, change: Change) {
+        self.news.edit(|news| news.changes.insert(change));
+    }
+
+    /// Swaps them for an empty queue, so that neither is allocated again.
+    pub(super) fn take_woken(&self, empty: &mut VecDeque<CallId>) {
+        self.news.with(|news| std::mem::swap(empty, &mut news.woken));
+    }
+
+    pub(super) fn take_changes(&self) -> BTreeSet<Change> {
+        self.news.with(|news| std::mem::take(&mut news.changes))
+    }
+
+    pub(super) fn poll_news(&self, cx: &Context<'_>) -> Poll<()> {
+        self.news.poll(cx, |news| match news.woken.is_empty() && news.changes.is_empty() {
+            true => Poll::Pending,
+            false => Poll::Ready(()),
+        })
+    }
+}
+
+#[cfg(feature = "tasks")]
+impl DriverHandle {
+    pub(super) fn for_run(server: Server, run: Arc<Run>) -> Arc<Self> {
+        Arc::new(Self { server, run: Some(run), news: Notified::default() })
+    }
+
+    /// A task is read again for any connection's new stream, so only a later version counts.
+    pub(in crate::server) fn task_changed(&self, id: &Arc<str>, status: &Arc<Status>) {
+        let change = Change::Task(id.clone());
+        self.news.edit(|news| {
+            if news.tasks.get(&change).is_none_or(|known| known.0 < status.version) {
+                news.tasks.insert(change.clone(), (status.version, Some(status.clone())));
+                news.changes.insert(change);
+            }
+        });
+    }
+
+    pub(super) fn take_status(&self, change: &Change) -> Option<Arc<Status>> {
+        self.news.with(|news| news.tasks.get_mut(change)?.1.take())
+    }
+
+    pub(super) fn forget_task(&self, change: &Change) {
+        self.news.with(|news| news.tasks.remove(change));
+    }
+}

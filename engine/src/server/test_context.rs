@@ -1,0 +1,80 @@
+//! A context for calling a handler with no server around it.
+
+use std::sync::Arc;
+
+use super::{Context, Identity, RequestInfo, Server, driver::DriverHandle, provider::Provided};
+use crate::{
+    machine::CallId,
+    runtime::{Cancellation, lock},
+};
+
+/// Builds a [`Context`] for calling a handler directly: a modern request with the id 0.
+///
+/// ```
+/// use mcp_engine::server::TestContext;
+///
+/// let cx = TestContext::new().value(42_u32).build();
+/// assert_eq!(*cx.get::<u32>().wait().unwrap(), 42);
+/// ```
+#[derive(Debug, Default)]
+#[must_use]
+pub struct TestContext {
+    server: Option<Server>,
+    identity: Option<Arc<Identity>>,
+    cancellation: Cancellation,
+    provided: Provided,
+    #[cfg(feature = "questions")]
+    answers: crate::wire::Object,
+}
+
+impl TestContext {
+    /// No identity, no providers, and not cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes the providers and the runtime from `server`.
+    pub fn server(mut self, server: &Server) -> Self {
+        self.server = Some(server.clone());
+        self
+    }
+
+    /// Makes [`Context::get`] give `value`, whatever provider its type has.
+    pub fn value<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.provided.preset(value);
+        self
+    }
+
+    /// Answers the questions under `key` with `result`, as a client would write it.
+    #[cfg(feature = "questions")]
+    pub fn answer(mut self, key: impl Into<String>, result: serde_json::Value) -> Self {
+        self.answers.insert(key.into(), result);
+        self
+    }
+
+    /// Sets the verified caller.
+    pub fn identity(mut self, identity: Identity) -> Self {
+        self.identity = Some(Arc::new(identity));
+        self
+    }
+
+    /// Lets the test cancel the call.
+    pub fn cancellation(mut self, cancellation: Cancellation) -> Self {
+        self.cancellation = cancellation;
+        self
+    }
+
+    /// The context.
+    pub fn build(self) -> Context {
+        let empty = || Server::builder("test", "0").build().expect("an empty server is valid");
+        let driver = DriverHandle::new(self.server.unwrap_or_else(empty));
+        let request = RequestInfo::for_test();
+        let cx = Context::new(driver, CallId::DIRECT, request, self.identity, self.cancellation);
+        *lock(&cx.call.provided) = self.provided;
+        #[cfg(feature = "questions")]
+        cx.converse(|it| {
+            (it.unasked, it.is_test) = (serde_json::Value::from(self.answers).to_string(), true)
+        });
+        cx
+    }
+}
