@@ -27,9 +27,15 @@ need_shellcheck() {
   from_conda shellcheck shellcheck=0.11.0
 }
 
-need_cross_rust() {
-  from_conda cross rust=1.96.0 rust-std-{wasm32-unknown-unknown,x86_64-pc-windows-msvc}=1.96.0
-}
+# oldest COMMAND...
+# Runs it with the Rust of `rust-version`, which can also build for WebAssembly and Windows.
+oldest() (
+  version=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
+  from_conda oldest "rust=$version" "rust-std-"{wasm32-unknown-unknown,x86_64-pc-windows-msvc}"=$version"
+  [[ $(rustc --version) == "rustc $version."* ]] || fail "Rust $version is not the one on the PATH"
+  # Another compiler's files would displace those of the other steps.
+  CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/oldest RUSTFLAGS='-D warnings' "$@"
+)
 
 need_node() {
   from_conda node nodejs=22
@@ -59,9 +65,18 @@ need_python() {
   PATH=$dir/bin:$PATH
 }
 
-need_cargo_fuzz() {
-  local dir=$cache/cargo-fuzz crate=cargo-fuzz@0.13.2
-  # It only starts other programs, so optimizing it would be wasted time.
-  once "$dir" $crate cargo install --quiet --debug --locked --root "$dir" $crate
+# from_crates NAME VERSION
+# These mostly start other programs, so optimizing them would be wasted time.
+from_crates() {
+  local dir=$cache/$1
+  once "$dir" "$2" cargo install --quiet --debug --locked --root "$dir" "$1@$2"
   PATH=$dir/bin:$PATH
+}
+
+need_cargo_fuzz() {
+  from_crates cargo-fuzz 0.13.2
+}
+
+need_semver_checks() {
+  from_crates cargo-semver-checks 0.49.0
 }

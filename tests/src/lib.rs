@@ -23,21 +23,28 @@ pub fn finish_arguments(arguments: pico_args::Arguments) -> Result<(), BoxError>
 /// Compiles and runs the Rust blocks of the manual.
 #[cfg(doctest)]
 mod manual {
-    #[doc = include_str!("../../docs/deploying.md")]
-    struct Deploying;
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            struct $name;
+        )*};
+    }
 
-    #[doc = include_str!("../../docs/client.md")]
-    struct Client;
-
-    #[doc = include_str!("../../docs/http.md")]
-    struct Http;
-
-    #[doc = include_str!("../../docs/server.md")]
-    struct Server;
-
-    #[doc = include_str!("../../docs/tasks.md")]
-    struct Tasks;
-
-    #[doc = include_str!("../../docs/testing.md")]
-    struct Testing;
+    pages! {
+        Readme: "README.md",
+        Architecture: "docs/architecture.md",
+        Client: "docs/client.md",
+        Compatibility: "docs/compatibility.md",
+        Deploying: "docs/deploying.md",
+        Embedding: "docs/embedding.md",
+        Http: "docs/http.md",
+        Limits: "docs/limits.md",
+        OAuth: "docs/oauth.md",
+        Performance: "docs/performance.md",
+        Revisions: "docs/revisions.md",
+        Rmcp: "docs/rmcp.md",
+        Server: "docs/server.md",
+        Tasks: "docs/tasks.md",
+        Testing: "docs/testing.md",
+    }
 }

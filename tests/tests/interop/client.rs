@@ -73,6 +73,8 @@ pub enum Fixture {
     /// The client starts it.
     Stdio(Adapter),
     Http(HttpServer),
+    /// The example in this WebAssembly module instead, which the client starts under Node.
+    Wasm(String),
 }
 
 impl Fixture {
@@ -90,6 +92,11 @@ impl Fixture {
                 json!({"command": FIXTURE_SERVER, "args": ["--runtime", adapter.to_string()]})
             }
             Self::Http(server) => json!({"url": server.url()}),
+            Self::Wasm(module) => {
+                let node = process::node("../../engine/examples/wasm/host.mts");
+                let args = node.get_args().map(|it| it.to_str()).chain([Some(&**module)]);
+                json!({"command": node.get_program().to_str(), "args": Vec::from_iter(args)})
+            }
         }
     }
 }

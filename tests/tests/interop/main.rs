@@ -6,3 +6,4 @@ mod client;
 mod inspector;
 mod servers;
 mod tools;
+mod wasm;

@@ -1,7 +1,7 @@
 //! Holds the fixtures, with default limits, to the bounds on memory in `docs/limits.md`.
 //!
-//! `.ci/run limits` runs this. Pass `--nocapture` to see the peaks, and name another folder of
-//! fixtures, such as `target/release`, in `MCP_FIXTURES`.
+//! `.ci/run limits` runs this partly optimized, since it takes very long otherwise. Pass `--nocapture`
+//! to see the peaks, and name another folder of fixtures, such as `target/release`, in `MCP_FIXTURES`.
 
 #![cfg(target_os = "linux")]
 

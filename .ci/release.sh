@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# What a release needs: every feature builds, the packages work, and nothing released has broken.
+
+published=(mcp-engine{,-stdio,-hyper,-tokio,-smol,-blocking,-sqlite,-redis})
+
+features_of() {
+  cargo metadata --no-deps --format-version 1 | python3 -c '
+import json, sys
+[package] = (it for it in json.load(sys.stdin)["packages"] if it["name"] == sys.argv[1])
+print(*(name for name in package["features"] if name != "default"))' "$1"
+}
+
+check_features() {
+  local crate features feature
+  for crate in "${published[@]}"; do
+    features=$(features_of "$crate")
+    for feature in '' $features; do
+      echo "$crate with ${feature:-no feature}"
+      cargo check --quiet -p "$crate" --no-default-features --features "$feature"
+    done
+  done
+  cargo check --quiet --all-features "${published[@]/#/-p}"
+
+  cargo check --quiet -p mcp-engine --target wasm32-unknown-unknown --no-default-features
+  # Without TLS, which would need a C compiler for Windows.
+  cargo check --quiet -pmcp-engine{,-tokio,-smol,-blocking} --target x86_64-pc-windows-msvc
+}
+
+step_features() {
+  oldest check_features
+}
+
+# Builds `hello` as a user's crate, on nothing but the packages, and calls it.
+step_package() {
+  local scratch crate answer
+  scratch=$(mktemp -d)
+  # shellcheck disable=SC2064 # The variable is gone by then.
+  trap "rm -rf '$scratch'" EXIT
+  cargo package --quiet --allow-dirty --no-verify --target-dir "$scratch" "${published[@]/#/-p}"
+  mkdir "$scratch/src"
+  cp adapters/blocking/examples/hello.rs "$scratch/src/main.rs"
+  cp Cargo.lock "$scratch"
+  cat >"$scratch/Cargo.toml" <<'EOF'
+[package]
+name = "hello"
+edition = "2024"
+
+[dependencies]
+mcp-engine = "*"
+mcp-engine-blocking = "*"
+schemars = "1"
+serde = { version = "1", features = ["derive"] }
+
+[profile.dev]
+debug = "line-tables-only"
+
+[patch.crates-io]
+EOF
+  for crate in "${published[@]}"; do
+    mkdir "$scratch/$crate"
+    tar -xf "$scratch/package/$crate"-[0-9]*.crate -C "$scratch/$crate" --strip-components 1
+    echo "$crate = { path = \"$crate\" }" >>"$scratch/Cargo.toml"
+  done
+  answer=$(
+    cargo run --quiet --manifest-path "$scratch/Cargo.toml" --target-dir "${CARGO_TARGET_DIR:-target}" <<'EOF'
+{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"ci","version":"0"}}}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"greet","arguments":{"name":"Ada"}}}
+EOF
+  )
+  [[ $answer == *'Hello, Ada!'* ]] || fail "hello answered: $answer"
+}
+
+step_semver() {
+  local release
+  release=$(sed '/^#/d; /^\s*$/d' .ci/release)
+  if [[ -z $release ]]; then
+    echo "skipped: .ci/release names no commit"
+    return
+  fi
+  git diff --exit-code --diff-filter=a "$release" -- 'tests/compat/*.rs' ||
+    fail "the programs of a release must not change"
+  need_semver_checks
+  # Whatever the version numbers say, no release may break anything.
+  cargo semver-checks --baseline-rev "$release" --release-type minor --all-features \
+    "${published[@]/#/-p}"
+}
