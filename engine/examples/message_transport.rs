@@ -16,6 +16,9 @@ use mcp_engine::{
     wire::Message,
 };
 
+/// A parsed message can take many times the room of its text.
+const MAX_BYTES: usize = 1 << 20;
+
 /// Each text is one message.
 struct Channel {
     incoming: Receiver<String>,
@@ -31,10 +34,14 @@ impl Channel {
 
 impl MessageTransport for Channel {
     fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<TransportEvent> {
-        let text = ready!(Pin::new(&mut self.incoming).poll_next(cx));
-        Poll::Ready(match text.map(|text| serde_json::from_str(&text)) {
-            Some(Ok(message)) => TransportEvent::Message(message),
-            Some(Err(fault)) => TransportEvent::ParseError(fault.to_string()),
+        Poll::Ready(match ready!(Pin::new(&mut self.incoming).poll_next(cx)) {
+            Some(text) if text.len() > MAX_BYTES => {
+                TransportEvent::ParseError(format!("a message may have {MAX_BYTES} bytes"))
+            }
+            Some(text) => match serde_json::from_str(&text) {
+                Ok(message) => TransportEvent::Message(message),
+                Err(fault) => TransportEvent::ParseError(fault.to_string()),
+            },
             None => TransportEvent::Closed,
         })
     }

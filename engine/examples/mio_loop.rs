@@ -24,7 +24,9 @@ use mio::{
 };
 use serde_json::json;
 
-const LISTENER: Token = Token(0);
+/// Every socket gets a turn at each event, so one token does for all.
+const ANY: Token = Token(0);
+const MAX_CONNECTIONS: usize = 100;
 
 #[derive(serde::Deserialize)]
 struct Reminder {
@@ -144,20 +146,30 @@ fn config() -> Result<ServerConfig, BoxError> {
     Ok(config)
 }
 
+fn accept(
+    listener: &TcpListener,
+    poll: &Poll,
+    config: &Arc<ServerConfig>,
+    connections: &mut Vec<Connection>,
+) -> io::Result<()> {
+    while let Some((mut socket, _)) = unless_blocked(listener.accept())? {
+        if connections.len() < MAX_CONNECTIONS {
+            poll.registry().register(&mut socket, ANY, Interest::READABLE | Interest::WRITABLE)?;
+            connections.push(Connection::new(socket, config));
+        }
+    }
+    Ok(())
+}
+
 fn serve(mut listener: TcpListener) -> Result<(), BoxError> {
     let (config, origin) = (Arc::new(config()?), Instant::now());
     let (mut poll, mut events) = (Poll::new()?, Events::with_capacity(64));
-    poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
+    poll.registry().register(&mut listener, ANY, Interest::READABLE)?;
     let mut connections = Vec::new();
     loop {
-        while let Some((mut socket, _)) = unless_blocked(listener.accept())? {
-            // Every connection gets a turn at each event, so one token does for all.
-            poll.registry().register(
-                &mut socket,
-                Token(1),
-                Interest::READABLE | Interest::WRITABLE,
-            )?;
-            connections.push(Connection::new(socket, &config));
+        // As when descriptors have run out. The next pass tries again.
+        if let Err(error) = accept(&listener, &poll, &config, &mut connections) {
+            eprintln!("cannot accept a connection: {error}");
         }
 
         let now = Now::new(Tick::new(origin.elapsed()), UNIX_EPOCH.elapsed()?);

@@ -34,7 +34,7 @@ impl RequestTransport for Queue {
             let work = async |Job { token, message, reply }| {
                 _ = reply.send(answer(&server, &token, message).await);
             };
-            self.0.for_each_concurrent(JOBS_AT_ONCE, |job| work(job)).await;
+            self.0.for_each_concurrent(JOBS_AT_ONCE, work).await;
             Ok(())
         })
     }

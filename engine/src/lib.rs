@@ -8,7 +8,8 @@
 //! 1. While it wants input, give it the frames that have arrived.
 //! 2. Act on its effects: run each call and respond to it, now or later.
 //! 3. Write what it has to transmit.
-//! 4. Sleep until there is more input, a call has finished, or its timeout is due.
+//! 4. Unless it now wants frames that are still waiting, sleep until there is more input, a call
+//!    has finished, or its timeout is due.
 //!
 //! The adapters `mcp-engine-tokio`, `mcp-engine-smol` and `mcp-engine-blocking` run that loop for
 //! a `Server`, whose tools are plain functions. The `server` module starts there.

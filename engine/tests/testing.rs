@@ -90,11 +90,15 @@ fn a_synchronous_handler_can_wait_in_each_revision() {
     let client =
         Client::builder("c", "1").on_roots(|_: ListRootsParams| Ok(vec![Root::new("file:///a")]));
     let mut seen = Vec::new();
-    let outcome = in_each_revision(&server, &client, async |Pair { client, .. }| {
-        let call = client.call_tool("roots", ()).timeout(Duration::from_secs(601));
-        assert_eq!(call.await.unwrap().text(), "file:///a");
-        seen.push(client.server().revision);
-    });
+    let outcome = in_each_revision(
+        || server.clone(),
+        &client,
+        async |Pair { client, .. }| {
+            let call = client.call_tool("roots", ()).timeout(Duration::from_secs(601));
+            assert_eq!(call.await.unwrap().text(), "file:///a");
+            seen.push(client.server().revision);
+        },
+    );
     assert_eq!((outcome, seen), (Ok(()), Revision::all().collect()));
 }
 
@@ -102,13 +106,16 @@ fn a_synchronous_handler_can_wait_in_each_revision() {
 fn a_panic_and_a_hang_are_violations() {
     let server = Server::builder("s", "1").tool("fail", Tool::new(|| -> String { panic!("oops") }));
     let client = Client::builder("c", "1");
-    let panic =
-        in_each_revision(&server, &client, async |it| drop(it.client.call_tool("fail", ()).await));
+    let panic = in_each_revision(
+        || server.clone(),
+        &client,
+        async |it| drop(it.client.call_tool("fail", ()).await),
+    );
     assert_eq!(
         panic.unwrap_err().to_string(),
         "Panic: `fail` panicked: oops, in revision 2026-07-28"
     );
-    let hang = in_each_revision(&server, &client, async |_| std::future::pending().await);
+    let hang = in_each_revision(|| server.clone(), &client, async |_| std::future::pending().await);
     assert_eq!(hang.unwrap_err().kind(), Unanswered);
 }
 
@@ -147,4 +154,30 @@ fn a_client_may_answer_a_request_whose_text_it_has_mended() {
     client.received(Frame::from_bytes(&ping[..]));
     client.sent(br#"{"jsonrpc":"2.0","id":"\ufffd","result":{}}"#);
     assert_eq!(client.finish().err().map(|violation| violation.kind()), None);
+}
+
+#[test]
+fn each_run_has_its_own_state_and_keeps_the_error_hook() {
+    let causes = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let server = || {
+        let (calls, causes) = (std::sync::atomic::AtomicU8::new(0), causes.clone());
+        let fail = move || -> Result<(), HandlerError> {
+            Err(format!("call {}", calls.fetch_add(1, std::sync::atomic::Ordering::SeqCst)).into())
+        };
+        let server = Server::builder("s", "1").tool("fail", Tool::new(fail));
+        server.on_error(move |cause, _| causes.lock().unwrap().push(cause.to_string()))
+    };
+    let client = Client::builder("c", "1").revisions([Revision::V2024_11_05, Revision::LATEST]);
+    in_each_revision(server, &client, async |it| drop(it.client.call_tool("fail", ()).await))
+        .unwrap();
+    assert_eq!(*causes.lock().unwrap(), ["call 0", "call 0"]);
+}
+
+#[test]
+#[should_panic = "use `.await`"]
+fn a_test_that_would_stop_the_clock_is_told_so() {
+    let server = || Server::builder("s", "1").tool("noon", Tool::new(|| "12:00"));
+    _ = in_each_revision(server, &Client::builder("c", "1"), async |it| {
+        drop(it.client.list_tools().wait())
+    });
 }

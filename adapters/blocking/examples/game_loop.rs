@@ -13,12 +13,12 @@ const MAX_BALLS: usize = 100;
 #[derive(Clone, Default, serde::Serialize, schemars::JsonSchema)]
 struct World {
     frame: u64,
-    /// The height of each ball.
+    /// The height of each ball that is still falling.
     balls: Vec<u32>,
 }
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Drop {
+struct Ball {
     /// A ball falls by one in each frame.
     height: u32,
 }
@@ -33,7 +33,7 @@ impl Game {
         let (world, mut host) = (Rc::<RefCell<World>>::default(), LocalHost::new());
         let (seen, changed) = (world.clone(), world.clone());
         let look = host.handler(move || Json(seen.borrow().clone()));
-        let drop_ball = host.handler(move |ball: Drop| {
+        let drop_ball = host.handler(move |ball: Ball| {
             let mut world = changed.borrow_mut();
             if world.balls.len() == MAX_BALLS {
                 return Err(HandlerError::message("There is no room for another ball"));
@@ -52,7 +52,8 @@ impl Game {
         self.host.tick();
         let mut world = self.world.borrow_mut();
         world.frame += 1;
-        world.balls.iter_mut().for_each(|height| *height = height.saturating_sub(1));
+        world.balls.retain(|height| *height > 0);
+        world.balls.iter_mut().for_each(|height| *height -= 1);
     }
 }
 

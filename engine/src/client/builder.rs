@@ -38,6 +38,11 @@ impl ClientBuilder {
         builder
     }
 
+    #[cfg(feature = "testing")]
+    pub(crate) fn speaks(&self, revision: Revision) -> bool {
+        self.config.revisions.contains(&revision)
+    }
+
     /// Replaces the name and version with a fuller description: a title, icons, a website.
     pub fn info(mut self, info: Implementation) -> Self {
         self.config.info = info;

@@ -10,7 +10,7 @@ use crate::{
     machine::{Operation, RawResult},
     wire::{
         self, CallToolResult, CompleteParams, CompleteResult, Completion, EmptyResult,
-        GetPromptParams, GetPromptResult, ReadResourceResult, ResultType, Task, excerpt, method,
+        GetPromptResult, ReadResourceResult, ResultType, Task, excerpt, method,
     },
 };
 
@@ -111,18 +111,10 @@ impl Client {
         })
     }
 
-    /// Fills in a prompt, with the name and the value of each argument.
-    pub fn get_prompt<'a>(
-        &self,
-        name: &str,
-        arguments: impl IntoIterator<Item = (&'a str, &'a str)>,
-    ) -> Call<GetPromptResult> {
-        let arguments =
-            arguments.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned()));
-        self.request(
-            method::PROMPTS_GET,
-            GetPromptParams::new(name).arguments(std::collections::BTreeMap::from_iter(arguments)),
-        )
+    /// Fills in a prompt. `arguments` must serialize to an object, or be `()`. A prompt takes only
+    /// text, so any other value is sent as its JSON, and a null is left out.
+    pub fn get_prompt(&self, name: &str, arguments: impl Serialize) -> Call<GetPromptResult> {
+        self.part(prompt_request(name, &arguments), |result| result)
     }
 
     /// Suggestions for an argument of a prompt or a variable of a template.
@@ -158,17 +150,26 @@ fn tool_call(name: &str, arguments: &impl Serialize) -> Result<Operation, Client
         name: &'a str,
         arguments: &'a RawValue,
     }
-    let unfit = |cause: &str| {
-        ClientError::protocol(format!("the arguments are no JSON object: {}", excerpt(cause)))
-    };
-    let given =
-        serde_json::value::to_raw_value(arguments).map_err(|cause| unfit(&cause.to_string()))?;
+    let given = serde_json::value::to_raw_value(arguments)
+        .map_err(|cause| ClientError::no_object(&cause.to_string()))?;
     let arguments = match given.get() {
         "null" => serde_json::from_str("{}").expect("that is JSON"),
         json if json.starts_with('{') => &*given,
-        json => return Err(unfit(json)),
+        json => return Err(ClientError::no_object(json)),
     };
     Operation::request(method::TOOLS_CALL).params(Params { name, arguments })
+}
+
+fn prompt_request(name: &str, arguments: &impl Serialize) -> Result<Operation, ClientError> {
+    let mut arguments = serde_json::to_value(arguments)
+        .and_then(serde_json::from_value::<Option<wire::Object>>)
+        .map_err(|cause| ClientError::no_object(&cause.to_string()))?
+        .unwrap_or_default();
+    arguments.retain(|_, value| !value.is_null());
+    for value in arguments.values_mut().filter(|value| !value.is_string()) {
+        *value = value.to_string().into();
+    }
+    Operation::request(method::PROMPTS_GET).params(json!({"name": name, "arguments": arguments}))
 }
 
 /// A revision that cannot carry the value as structured content has it as text.
@@ -176,9 +177,7 @@ fn structured<T: DeserializeOwned>(
     mut result: CallToolResult,
     schema: Option<&Value>,
 ) -> Result<T, ClientError> {
-    let unfit = |fault: &str| {
-        ClientError::new(ClientErrorKind::Tool, format!("its result does not fit: {fault}"))
-    };
+    let unfit = |fault: &str| ClientError::new(ClientErrorKind::Decode, fault);
     if result.failed() {
         return Err(result.into());
     }

@@ -55,8 +55,8 @@ pub(super) struct Feed {
 }
 
 impl Client {
-    /// Subscribes to `changes`, in either era. The call, and so its timeout, ends once the server
-    /// has agreed.
+    /// Subscribes to `changes`, in either era. The call ends once the server has agreed, and so do
+    /// its timeout and its cancellation. It has no progress.
     ///
     /// It fails if the server does not offer updates of resources or tasks that are asked for, or
     /// offers nothing of it. A list that never changes is only missing from what is

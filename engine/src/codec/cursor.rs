@@ -14,7 +14,7 @@ pub(super) struct Key<'a>(#[serde(borrow)] pub(super) Cow<'a, str>);
 /// Why a text is not the object that was expected.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unfit {
-    #[error("it is not JSON")]
+    #[error("it is not JSON, or a key is not Unicode")]
     Syntax,
     #[error("{0} must be an object")]
     NoObject(&'static str),

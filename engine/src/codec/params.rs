@@ -26,6 +26,7 @@ pub(crate) struct Params<'a> {
 }
 
 impl<'a> Members<'a> {
+    #[cfg(feature = "server")]
     pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
         Cursor::whole(json, |cursor| Self::read(cursor, "it"))
     }

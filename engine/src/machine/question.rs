@@ -21,7 +21,11 @@ impl Revision {
     ) -> Result<InputRequest, RpcError> {
         let mut params = Value::from(question.params.unwrap_or_default());
         if let Some(missing) = self.missing_capability(&question.method, &params, declared)? {
-            return Err(RpcError::missing_client_capability(missing));
+            let mut error = RpcError::missing_client_capability(missing);
+            if !self.has_method(&question.method) {
+                error.message += &format!(", which revision {self} does not have");
+            }
+            return Err(error);
         }
         match question.method.as_str() {
             method::ELICITATION_CREATE => self.convert_elicitation(&mut params)?,

@@ -42,8 +42,8 @@ impl<T> Deferred<T> {
             }
             assert!(
                 !ON_DRIVER.get(),
-                "`wait` would block the connection: use `.await` in an async handler, and do not \
-                 mark a handler that waits as `inline`",
+                "`wait` would block the connection: use `.await` in an async handler or a test on the \
+                 fake clock, and do not mark a handler that waits as `inline`",
             );
             thread::park();
         }

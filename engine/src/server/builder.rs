@@ -38,7 +38,7 @@ pub struct ServerBuilder {
     bus: Option<Arc<dyn super::ChangeBus>>,
     providers: Providers,
     auth: Option<Arc<dyn AuthProvider>>,
-    on_error: Option<ErrorHook>,
+    pub(crate) on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
     accepts_unchecked: bool,
 }

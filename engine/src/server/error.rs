@@ -12,7 +12,7 @@ use std::{
 use super::{ErrorResult, RequestInfo, Server};
 use crate::{BoxError, machine::Diagnostic, runtime::without_blocking, wire::RpcError};
 
-pub(super) type ErrorHook =
+pub(crate) type ErrorHook =
     Arc<dyn Fn(&(dyn Error + Send + Sync + 'static), ErrorDetails<'_>) + Send + Sync>;
 pub(crate) type DiagnosticHook = Arc<dyn Fn(&Diagnostic) + Send + Sync>;
 

@@ -13,7 +13,7 @@ use crate::{machine::Reply, runtime::BoxFuture, schema::Schema, wire::RpcError};
 /// It may be synchronous or async, and takes one of:
 ///
 /// - nothing
-/// - its arguments, as a type with `Deserialize` and `JsonSchema`
+/// - its arguments, as one struct of owned fields with `Deserialize` and `JsonSchema`
 /// - a [`Context`]
 /// - its arguments and a [`Context`]
 ///
@@ -22,15 +22,16 @@ use crate::{machine::Reply, runtime::BoxFuture, schema::Schema, wire::RpcError};
 #[diagnostic::on_unimplemented(
     message = "this function cannot be the handler of a `{Kind}`",
     label = "not a handler",
-    note = "it takes `()`, `(Args)`, `(Context)` or `(Args, Context)`, each with its type written \
-            out, where `Args` derives `Deserialize` and `JsonSchema`",
-    note = "a tool returns `String`, `Json<T>`, `serde_json::Value`, `ToolResult` or `()`, or a \
-            `Result` of one of them and `HandlerError`; see `{Kind}` for other kinds",
-    note = "it must be `Send + Sync + 'static`; an async one must be `Clone`, with a `Send` future"
+    note = "it takes `()`, `(Args)`, `(Context)` or `(Args, Context)`, by value and with the types \
+            written out; `Args` is a struct that derives `Deserialize` and `JsonSchema`",
+    note = "a tool returns `String`, `serde_json::Value`, `ToolResult`, `()`, or `Json<T>` where `T` \
+            derives `Serialize` and `JsonSchema`; for other kinds, see the docs of `{Kind}`",
+    note = "it may return those in a `Result`, whose error must be `HandlerError`",
+    note = "it must be `Send + Sync + 'static` and cannot change what it captures: use \
+            `Arc<Mutex<_>>`, or a `LocalHost`; an async one must be `Clone`, with a `Send` future"
 )]
 pub trait Handler<Kind, Marker>: Erase<Kind, Marker> {}
 
-#[diagnostic::do_not_recommend]
 impl<F: Erase<Kind, Marker>, Kind, Marker> Handler<Kind, Marker> for F {}
 
 // The traits below are public only so that `Handler` can name them. No other crate can.

@@ -188,6 +188,16 @@ objects! {
     }
 }
 
+impl ElicitResult {
+    /// A form that was accepted with these fields.
+    ///
+    /// # Errors
+    /// If they do not serialize to a JSON object.
+    pub fn accept(fields: impl serde::Serialize) -> serde_json::Result<Self> {
+        Ok(Self::new(ElicitAction::ACCEPT).content(super::to_object(fields)?))
+    }
+}
+
 impl CreateMessageResult {
     /// The text of all its blocks, one after another on separate lines.
     pub fn text(&self) -> String {

@@ -25,7 +25,8 @@ fn a_result_is_held_to_its_schema_and_the_fault_is_named_without_the_value() {
     let schema = json!({"properties": {"next": {"$ref": "#"}, "n": {"$ref": "#/$defs/a%20count"}}, "$defs": {"a count": {"type": "integer"}}});
     let good = json!({"next": {"next": {"n": 1}}});
     assert_eq!(check(schema.clone(), good.clone()).unwrap(), good);
-    let error = assert_fails(check(schema, json!({"next": {"n": "hunter2"}})), Tool, &["/next/n"]);
+    let error =
+        assert_fails(check(schema, json!({"next": {"n": "hunter2"}})), Decode, &["/next/n"]);
     assert!(!error.to_string().contains("hunter2"));
 }
 
@@ -41,20 +42,20 @@ fn a_schema_that_is_broken_or_leads_elsewhere_is_refused() {
         ),
         (json!({"description": "x".repeat(300_000)}), "longer than"),
     ] {
-        assert_fails(check(schema, json!({})), Tool, &[fault]);
+        assert_fails(check(schema, json!({})), Decode, &[fault]);
     }
 }
 
 #[test]
 fn a_pattern_never_backtracks() {
     let schema = json!({"properties": {"a": {"pattern": "^(a+)+$"}}});
-    assert_fails(check(schema, json!({"a": "a".repeat(200) + "!"})), Tool, &["/a"]);
+    assert_fails(check(schema, json!({"a": "a".repeat(200) + "!"})), Decode, &["/a"]);
 }
 
 #[test]
 fn patterns_are_counted_wherever_they_are() {
     let many = Value::from_iter((0..65).map(|n| (format!("^{n}"), json!({}))));
-    assert_fails(check(json!({"patternProperties": many}), json!({})), Tool, &["patterns"]);
+    assert_fails(check(json!({"patternProperties": many}), json!({})), Decode, &["patterns"]);
 }
 
 #[test]
@@ -67,7 +68,7 @@ fn references_that_loop_or_multiply_are_refused() {
         json!({"$ref": "#/$defs/%640", "$defs": disguised}),
         nested_unevaluated(),
     ] {
-        assert_fails(check(schema, json!({"a": 1})), Tool, &["too costly"]);
+        assert_fails(check(schema, json!({"a": 1})), Decode, &["too costly"]);
     }
 }
 
@@ -81,7 +82,7 @@ fn a_keyword_that_reads_much_counts_for_as_much() {
         (json!({"propertyNames": {"pattern": "n$"}}), json!({name: 1})),
     ] {
         let schema = json!({"$ref": "#/$defs/d0", "$defs": doubling(12, last)});
-        assert_fails(check(schema, value), Tool, &["too costly"]);
+        assert_fails(check(schema, value), Decode, &["too costly"]);
     }
 }
 
@@ -117,5 +118,5 @@ fn a_pattern_that_needs_backtracking_is_skipped_and_the_rest_is_checked() {
     }, "additionalProperties": false});
     let good = json!({"not": "a", "plain": "a", "negated": "x", "either": "x", "map": {"a": 1}});
     assert_eq!(check(schema.clone(), good.clone()).unwrap(), good);
-    assert_fails(check(schema, json!({"plain": "b"})), Tool, &["/plain"]);
+    assert_fails(check(schema, json!({"plain": "b"})), Decode, &["/plain"]);
 }

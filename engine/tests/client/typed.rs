@@ -31,7 +31,8 @@ fn a_tools_failure_is_a_result_unless_a_type_is_asked_for() {
         assert!(assert_fails(clock.run(typed), Tool, &["Sold out"]).tool_result().is_some());
         let unknown = assert_fails(clock.run(client.call_tool("nope", ())), Protocol, &["nope"]);
         assert_eq!(unknown.rpc_error().unwrap().code, RpcError::INVALID_PARAMS);
-        assert_fails(clock.run(client.call_tool("echo", [1])), Protocol, &["no JSON object"]);
+        assert_fails(clock.run(client.call_tool("echo", [1])), Arguments, &["no JSON object"]);
+        assert_fails(clock.run(client.get_prompt("ask", [1])), Arguments, &["no JSON object"]);
         assert!(matches!(clock.run(client.start_tool("fail", ())), Ok(Started::Done(_))));
     }
 }

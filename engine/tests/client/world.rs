@@ -105,7 +105,7 @@ async fn work(
     log: Log<&'static str>,
 ) -> Result<&'static str, HandlerError> {
     for step in 0..plan["seconds"].as_u64().unwrap() {
-        cx.progress(Progress::new(step as f64));
+        cx.progress(Progress::new(step));
         if plan["release"] == true {
             cx.release_connection();
         }
@@ -249,7 +249,8 @@ pub fn assert_works(clock: &Clock, server: &Server, client: &Client, revision: R
     let read = clock.run(client.read_resource("shop://shelf/tea")).unwrap();
     assert_eq!(json!(read)["contents"][0]["text"], "tea");
     assert_eq!(only(clock.run(client.list_prompts()).unwrap()).name, "ask");
-    let prompt = clock.run(client.get_prompt("ask", [("name", "Bo")])).unwrap();
+    let prompt =
+        clock.run(client.get_prompt("ask", json!({"name": "Bo", "age": 7, "pet": null}))).unwrap();
     assert_eq!(json!(prompt)["messages"][0]["content"]["text"], "Ask Bo");
     let typed = json!({"ref": {"type": "ref/prompt", "name": "ask"}, "argument": {"name": "name", "value": "A"}});
     let completion = clock.run(client.complete(serde_json::from_value(typed).unwrap()));

@@ -94,9 +94,9 @@ impl Server {
                 self.from = match (choice, self.from.clone()) {
                     (1, from) => from.identity(Identity::new("ada").with_scopes(["admin"])),
                     (2, from) => from.identity(Identity::new("bob")),
-                    (3.., from) => {
-                        from.protocol_version(pick(&["2025-03-26", "2026-07-28", "x"], choice).unwrap())
-                    }
+                    (3.., from) => from.protocol_version(
+                        pick(&["2025-03-26", "2026-07-28", "x"], choice).unwrap(),
+                    ),
                     (_, from) => from,
                 };
             }

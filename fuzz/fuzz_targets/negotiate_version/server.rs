@@ -16,7 +16,7 @@ use std::sync::Arc;
 use mcp_engine::{
     Now,
     codec::Frame,
-    machine::{Delivery, ServerEffect, Lane, Reply, ServerConfig, ServerMachine},
+    machine::{Delivery, Lane, Reply, ServerConfig, ServerEffect, ServerMachine},
     version::{Era, Revision, UNSUPPORTED_PROTOCOL_VERSION_CODE},
     wire::{self, Message, RpcError, meta, method},
 };

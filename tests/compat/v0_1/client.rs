@@ -40,7 +40,6 @@ async fn asks(cx: Context) -> Result<String, HandlerError> {
 #[test]
 fn a_client_answers_every_question_in_both_eras() {
     let server = Server::builder("server", "1").tool("asks", Tool::new(asks)).build().unwrap();
-    let form = Object::from_iter([("word".into(), "hi".into())]);
     let sample = |_: CreateMessageParams| {
         Ok(CreateMessageResult::new(Role::ASSISTANT, content::text("there"), "model"))
     };
@@ -50,9 +49,7 @@ fn a_client_answers_every_question_in_both_eras() {
         .runtime(System::new())
         .log_level(LoggingLevel::INFO)
         .extension("com.example/extension", Object::new())
-        .on_elicit(move |_: ElicitParams| {
-            Ok(ElicitResult::new(ElicitAction::ACCEPT).content(form.clone()))
-        })
+        .on_elicit(|_: ElicitParams| Ok(ElicitResult::accept(word("hi"))?))
         .on_elicit_url(async |_: ElicitParams| Ok(ElicitResult::new(ElicitAction::DECLINE)))
         .on_sample(sample)
         .on_sample_with_tools(sample)

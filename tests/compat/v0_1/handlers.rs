@@ -148,7 +148,7 @@ fn a_prompt_returns_text_or_messages() {
             ),
     );
     for prompt in client.list_prompts().wait().unwrap() {
-        let filled = client.get_prompt(&prompt.name, [("word", "hi")]).wait().unwrap();
+        let filled = client.get_prompt(&prompt.name, word("hi")).wait().unwrap();
         assert_eq!(filled.messages, messages());
     }
     let reference = json!({"type": "ref/prompt", "name": "typed"});

@@ -11,6 +11,7 @@ mod client;
 mod handlers;
 mod machines;
 mod server;
+mod signatures;
 mod traits;
 
 use mcp_engine::{Client, server::ServerBuilder};

@@ -49,7 +49,7 @@ fn limits() -> Limits {
 
 fn uses_its_context(cx: Context) -> Result<String, HandlerError> {
     cx.cancellation().check()?;
-    cx.progress(Progress::new(1).total(2.5).message("half"));
+    cx.progress(Progress::new("a".len()).total(2.5).message("half"));
     cx.log(LoggingLevel::INFO, "running");
     cx.notify(wire::Notification::new("com.example/news"));
     cx.release_connection();
@@ -170,6 +170,6 @@ fn a_server_is_tested_and_fuzzed_with_no_transport() {
     let test = async |Pair { client, server, .. }| {
         assert_eq!(client.list_tools().await.unwrap()[0].name, server.tools()[0].name);
     };
-    in_each_revision(&server, &Client::builder("client", "1"), test).unwrap();
+    in_each_revision(|| server.clone(), &Client::builder("client", "1"), test).unwrap();
     fuzz(&server, b"any bytes at all").unwrap();
 }

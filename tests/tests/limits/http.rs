@@ -170,7 +170,7 @@ rows! {
     }
 
     fn connections_that_stall_in_their_bodies(adapter) {
-        for sent in [70_000, MIB] {
+        for sent in [20_000, 35_000, 70_000, MIB] {
             stall(adapter, &format!("{START}content-length: {}\r\n\r\n{}", 2 * MIB, " ".repeat(sent)));
         }
     }

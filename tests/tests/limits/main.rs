@@ -1,7 +1,7 @@
 //! Holds the fixtures, with default limits, to the bounds on memory in `docs/limits.md`.
 //!
-//! `.ci/run limits` runs this partly optimized, since it takes very long otherwise. Pass `--nocapture`
-//! to see the peaks, and name another folder of fixtures, such as `target/release`, in `MCP_FIXTURES`.
+//! `.ci/run limits` runs the quick rows. `.ci/run floods` runs them all, partly optimized, and prints
+//! the peaks. `MCP_FIXTURES` names another folder of fixtures, such as `target/release`.
 
 #![cfg(target_os = "linux")]
 
@@ -9,7 +9,7 @@
 macro_rules! rows {
     ($(fn $name:ident($adapter:ident) $body:block)*) => {$(
         #[test]
-        #[ignore = "it is slow; run `.ci/run limits`"]
+        #[ignore = "it is slow; run `.ci/run floods`"]
         fn $name() {
             for $adapter in Adapter::ALL $body
         }

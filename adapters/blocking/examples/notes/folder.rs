@@ -5,6 +5,8 @@ use std::{
     fs::{self, File},
     io::{self, Write},
     path::PathBuf,
+    sync::{Arc, Mutex},
+    time::SystemTime,
 };
 
 use mcp_engine::{BoxError, HandlerError};
@@ -56,18 +58,29 @@ impl fmt::Display for Name {
     }
 }
 
+/// Tells one state of a note from another.
+#[derive(PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Stamp {
+    pub bytes: u64,
+    modified: SystemTime,
+}
+
 #[derive(Clone)]
-pub struct Folder(PathBuf);
+pub struct Folder {
+    path: PathBuf,
+    /// Handlers run on several threads, and each change first checks the note.
+    changing: Arc<Mutex<()>>,
+}
 
 impl Folder {
     pub fn open(path: PathBuf) -> Result<Self, BoxError> {
         fs::read_dir(&path).map_err(|error| format!("{}: {error}", path.display()))?;
-        Ok(Self(path))
+        Ok(Self { path, changing: Arc::default() })
     }
 
     pub fn names(&self) -> io::Result<Vec<Name>> {
         let mut names = Vec::new();
-        for entry in fs::read_dir(&self.0)? {
+        for entry in fs::read_dir(&self.path)? {
             let entry = entry?;
             if entry.file_type()?.is_file()
                 && let Some(name) = entry.file_name().to_str().and_then(|it| it.strip_suffix(".md"))
@@ -80,8 +93,8 @@ impl Folder {
     }
 
     pub fn read(&self, name: &Name) -> Result<Option<String>, HandlerError> {
-        let Some(size) = self.size(name)? else { return Ok(None) };
-        if size > MAX_NOTE_BYTES {
+        let Some(stamp) = self.stamp(name)? else { return Ok(None) };
+        if stamp.bytes > MAX_NOTE_BYTES {
             return Err(failure(name, "it is larger than 1 MiB"));
         }
         fs::read_to_string(self.path(name)).map(Some).map_err(|error| failure(name, error))
@@ -89,6 +102,7 @@ impl Folder {
 
     /// Never overwrites, so only deleting can lose text.
     pub fn append(&self, name: &Name, text: &str) -> Result<(), HandlerError> {
+        let _changing = self.changing.lock();
         let old = self.read(name)?.unwrap_or_default();
         let gap = if old.is_empty() || old.ends_with('\n') { "" } else { "\n" };
         let added = format!("{gap}{}\n", text.trim_end_matches('\n'));
@@ -99,14 +113,20 @@ impl Folder {
         file.and_then(|mut it| it.write_all(added.as_bytes())).map_err(|error| failure(name, error))
     }
 
-    pub fn delete(&self, name: &Name) -> Result<(), HandlerError> {
+    pub fn delete(&self, name: &Name, agreed: Stamp) -> Result<(), HandlerError> {
+        let _changing = self.changing.lock();
+        if self.stamp(name)? != Some(agreed) {
+            return Err(failure(name, "it has changed since the user was asked"));
+        }
         fs::remove_file(self.path(name)).map_err(|error| failure(name, error))
     }
 
     /// A link could lead out of the folder, so it is no note.
-    fn size(&self, name: &Name) -> Result<Option<u64>, HandlerError> {
+    pub fn stamp(&self, name: &Name) -> Result<Option<Stamp>, HandlerError> {
         match fs::symlink_metadata(self.path(name)) {
-            Ok(metadata) if metadata.is_file() => Ok(Some(metadata.len())),
+            Ok(metadata) if metadata.is_file() => {
+                Ok(Some(Stamp { bytes: metadata.len(), modified: metadata.modified()? }))
+            }
             Ok(_) => Err(failure(name, "it is not a plain file")),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(failure(name, error)),
@@ -114,7 +134,7 @@ impl Folder {
     }
 
     fn path(&self, name: &Name) -> PathBuf {
-        self.0.join(format!("{name}.md"))
+        self.path.join(format!("{name}.md"))
     }
 }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use mcp_engine::{
     BoxError, Context, HandlerError, Json, Prompt, Server, Tool,
     server::{Change, CompletionQuery, List, Progress, ResourceQuery},
-    wire::{self, ReadResourceResult, Role, ToolAnnotations, content},
+    wire::{self, ReadResourceResult, Role, RpcError, ToolAnnotations, content},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -81,16 +81,18 @@ fn list(cx: Context) -> Result<Json<Names>, HandlerError> {
     Ok(Json(Names { names: folder(&cx)?.names()?.iter().map(Name::to_string).collect() }))
 }
 
+fn missing(name: &Name) -> String {
+    format!("There is no note {name}")
+}
+
 fn read(Which { name }: Which, cx: Context) -> Result<String, HandlerError> {
-    folder(&cx)?
-        .read(&name)?
-        .ok_or_else(|| HandlerError::message(format!("There is no note {name}")))
+    folder(&cx)?.read(&name)?.ok_or_else(|| HandlerError::message(missing(&name)))
 }
 
 fn search(Search { query }: Search, cx: Context) -> Result<Json<Found>, HandlerError> {
     let (folder, query, mut found) = (folder(&cx)?, query.to_lowercase(), Found::default());
     let names = folder.names()?;
-    for (done, name) in (1_u32..).zip(&names) {
+    for (done, name) in (1..).zip(&names) {
         cx.cancellation().check()?;
         let note = folder.read(name).unwrap_or_else(|fault| {
             found.skipped.push(fault.to_string());
@@ -104,7 +106,7 @@ fn search(Search { query }: Search, cx: Context) -> Result<Json<Found>, HandlerE
             let text = text.chars().take(MAX_LINE_CHARS).collect();
             found.matches.push(Match { note: name.to_string(), line, text });
         }
-        cx.progress(Progress::new(done).total(names.len() as f64).message(name.to_string()));
+        cx.progress(Progress::new(done).total(names.len()).message(name.to_string()));
     }
     Ok(Json(found))
 }
@@ -117,13 +119,15 @@ fn append(Addition { name, text }: Addition, cx: Context) -> Result<String, Hand
 
 /// All that comes before the question may run twice, so it only reads.
 fn delete(Which { name }: Which, cx: Context) -> Result<String, HandlerError> {
-    let lines = read(Which { name: name.clone() }, cx.clone())?.lines().count();
-    let question = format!("Delete the note {name}? Lines in it: {lines}.");
+    let folder = folder(&cx)?;
+    let stamp = cx.once("stamp", || folder.stamp(&name))?;
+    let stamp = stamp.ok_or_else(|| HandlerError::message(missing(&name)))?;
+    let question = format!("Delete the note {name}, of {} bytes?", stamp.bytes);
     let answer = cx.elicit::<Confirmation>("confirm", question).wait()?;
     if !answer.accepted().is_some_and(|it| it.delete) {
         return Ok(format!("The user chose to keep {name}"));
     }
-    folder(&cx)?.delete(&name)?;
+    folder.delete(&name, stamp)?;
     announce(&name, &cx)?;
     Ok(format!("Deleted {name}"))
 }
@@ -147,9 +151,9 @@ fn resource(query: ResourceQuery, cx: Context) -> Result<Option<ReadResourceResu
         .map(|text| ReadResourceResult::new([content::text_contents(&query.uri, text, MARKDOWN)])))
 }
 
-fn summarize(which: Which, cx: Context) -> Result<Vec<Value>, HandlerError> {
-    let uri = which.name.uri();
-    let note = content::embedded_resource(content::text_contents(&uri, read(which, cx)?, MARKDOWN));
+fn summarize(Which { name }: Which, cx: Context) -> Result<Vec<Value>, HandlerError> {
+    let text = folder(&cx)?.read(&name)?.ok_or_else(|| RpcError::invalid_params(missing(&name)))?;
+    let note = content::embedded_resource(content::text_contents(&name.uri(), text, MARKDOWN));
     let request = content::text("Summarize this note in three sentences, and list its open tasks.");
     Ok([note, request].map(|block| content::message(Role::USER, block)).into())
 }

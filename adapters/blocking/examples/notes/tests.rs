@@ -6,7 +6,7 @@ use mcp_engine::{
     Client,
     client::ClientBuilder,
     version::Revision,
-    wire::{ElicitAction, ElicitParams, ElicitResult, Object},
+    wire::{ElicitParams, ElicitResult},
 };
 use serde_json::json;
 use tempfile::TempDir;
@@ -30,6 +30,10 @@ fn call(client: &Client, tool: &str, arguments: Value) -> wire::CallToolResult {
     client.call_tool(tool, arguments).wait().unwrap()
 }
 
+fn confirmation(agrees: bool) -> ElicitResult {
+    ElicitResult::accept(json!({"delete": agrees})).unwrap()
+}
+
 #[test]
 fn what_is_appended_shows_as_a_resource_and_in_the_prompt() {
     let (_dir, client) = connect(builder(), &[("Zoë's list.md", b"milk"), ("photo.png", b"")]);
@@ -40,7 +44,7 @@ fn what_is_appended_shows_as_a_resource_and_in_the_prompt() {
     let [note] = &client.list_resources().wait().unwrap()[..] else { panic!("one note") };
     assert_eq!(note.uri, "notes:///Zo%C3%AB%27s%20list");
     assert_eq!(client.read_resource(&note.uri).wait().unwrap().contents[0]["text"], "milk\neggs\n");
-    let prompt = client.get_prompt("summarize", [("name", "Zoë's list")]).wait().unwrap();
+    let prompt = client.get_prompt("summarize", json!({"name": "Zoë's list"})).wait().unwrap();
     assert_eq!(prompt.messages[0]["content"]["resource"]["text"], "milk\neggs\n");
 }
 
@@ -66,15 +70,29 @@ fn a_search_reports_progress_and_names_what_it_could_not_read() {
 fn a_note_is_deleted_only_if_the_user_agrees() {
     for revision in [Revision::V2025_11_25, Revision::V2026_07_28] {
         for agrees in [false, true] {
-            let answer = move |_: ElicitParams| {
-                let form = Object::from_iter([("delete".into(), agrees.into())]);
-                Ok(ElicitResult::new(ElicitAction::ACCEPT).content(form))
-            };
+            let answer = move |_: ElicitParams| Ok(confirmation(agrees));
             let (dir, client) =
                 connect(builder().revisions([revision]).on_elicit(answer), &[("a.md", b"x")]);
             assert!(!call(&client, "delete_note", json!({"name": "a"})).failed());
             assert_eq!(dir.path().join("a.md").exists(), !agrees);
         }
+    }
+}
+
+#[test]
+fn a_note_that_changes_while_the_user_is_asked_is_kept() {
+    for revision in [Revision::V2025_11_25, Revision::V2026_07_28] {
+        let note = Arc::new(std::sync::OnceLock::<std::path::PathBuf>::new());
+        let edited = note.clone();
+        let answer = move |_: ElicitParams| {
+            fs::write(edited.get().unwrap(), "second thoughts")?;
+            Ok(confirmation(true))
+        };
+        let (dir, client) =
+            connect(builder().revisions([revision]).on_elicit(answer), &[("a.md", b"x")]);
+        let note = note.get_or_init(|| dir.path().join("a.md"));
+        assert!(call(&client, "delete_note", json!({"name": "a"})).text().contains("has changed"));
+        assert!(note.exists());
     }
 }
 

@@ -29,7 +29,7 @@ pub struct ClientConfig {
     pub(crate) info: Implementation,
     pub(crate) capabilities: ClientCapabilities,
     /// Newest first.
-    pub(super) revisions: Vec<Revision>,
+    pub(crate) revisions: Vec<Revision>,
     pub(crate) limits: Limits,
     pub(super) channel: Channel,
     pub(super) log_level: Option<LoggingLevel>,

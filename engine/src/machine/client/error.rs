@@ -8,10 +8,10 @@ use crate::{
 };
 
 /// A client's failure. Its [`kind`](Self::kind) says what failed, and its text says how.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ClientError(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Details {
     kind: ClientErrorKind,
     message: String,
@@ -25,8 +25,12 @@ struct Details {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ClientErrorKind {
-    /// The tool ran, and reported a failure or gave a result that does not fit.
+    /// The tool ran, and reported a failure.
     Tool,
+    /// The tool succeeded, but its result does not fit its schema or the type that was asked for.
+    Decode,
+    /// The arguments cannot be sent, so nothing was.
+    Arguments,
     /// The server refused the request, lacks the capability, or broke the protocol or a limit.
     Protocol,
     /// The server could not be reached, or the connection ended.
@@ -91,6 +95,13 @@ impl ClientError {
         self.0.task = Some(task.into());
     }
 
+    pub(crate) fn no_object(cause: &str) -> Self {
+        Self::new(
+            ClientErrorKind::Arguments,
+            format!("they are no JSON object: {}", excerpt(cause)),
+        )
+    }
+
     pub(crate) fn protocol(message: impl Into<String>) -> Self {
         Self::new(ClientErrorKind::Protocol, message)
     }
@@ -149,6 +160,8 @@ impl fmt::Display for ClientError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.0.kind {
             ClientErrorKind::Tool => "the tool failed",
+            ClientErrorKind::Decode => "the tool's result does not fit",
+            ClientErrorKind::Arguments => "the arguments cannot be sent",
             ClientErrorKind::Protocol => "protocol error",
             ClientErrorKind::Transport => "the transport failed",
             ClientErrorKind::Authorization => "authorization failed",
@@ -163,6 +176,13 @@ impl fmt::Display for ClientError {
             Some(task) => write!(f, "; the task `{}` may still be running", excerpt(task)),
             None => Ok(()),
         }
+    }
+}
+
+/// `main` and `unwrap` print this, so it reads as the message does.
+impl fmt::Debug for ClientError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ClientError").field(&format_args!("{self}")).finish()
     }
 }
 

@@ -72,12 +72,7 @@ impl Operation {
     /// # Errors
     /// If they do not serialize to a JSON object.
     pub fn params(mut self, params: impl Serialize) -> Result<Self, ClientError> {
-        let unfit = |cause: &dyn ToString| {
-            ClientError::protocol(format!(
-                "the parameters are no JSON object: {}",
-                cause.to_string()
-            ))
-        };
+        let unfit = |cause: &dyn ToString| ClientError::no_object(&cause.to_string());
         let mut json = serde_json::to_string(&params).map_err(|cause| unfit(&cause))?;
         // A `RawValue` keeps its line breaks, which would end the message early.
         if json.contains('\n') || json.contains('\r') {

@@ -66,11 +66,15 @@ impl ClientMachine {
         }
         let uris = filter.resource_subscriptions.unwrap_or_default();
         subscription.unconfirmed = uris.len() + 1;
+        let (meta, is_idempotent) = (open.spec.meta.clone(), open.spec.is_idempotent);
         self.session_subscriptions.insert(id);
         for uri in uris {
             let request =
                 Operation::with_members(method::RESOURCES_SUBSCRIBE, &json!({"uri": uri}));
-            self.begin(request, Owner::Subscription(id));
+            self.begin(
+                Operation { meta: meta.clone(), is_idempotent, ..request },
+                Owner::Subscription(id),
+            );
         }
         self.confirm_subscription(id);
         false

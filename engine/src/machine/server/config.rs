@@ -239,7 +239,7 @@ impl ServerConfig {
         self.extensions.insert(TASKS_EXTENSION.into(), Object::new().into());
     }
 
-    /// Asks for an [`ServerEffect::Served`](super::ServerEffect::Served) for each request that needs no call.
+    /// Asks for a [`ServerEffect::Served`](super::ServerEffect::Served) for each request that needs no call.
     pub fn report_served(&mut self) {
         self.reports_served = true;
     }

@@ -48,7 +48,7 @@ pub use self::{
     config::ServerConfig,
     effect::{Call, CallId, CancelReason, QuestionId, ServerEffect},
     entry::Entry,
-    progress::Progress,
+    progress::{Amount, Progress},
     reply::{InvalidReply, Reply},
     request::RequestInfo,
 };

@@ -14,16 +14,38 @@ pub struct Progress {
     message: Option<String>,
 }
 
+/// Any primitive number, since counts are mostly `usize` and that is not `Into<f64>`.
+pub trait Amount: ToF64 {}
+
+/// Public only so that `Amount` can name it.
+pub trait ToF64 {
+    fn to_f64(self) -> f64;
+}
+
+macro_rules! amounts {
+    ($($number:ty)*) => {$(
+        impl Amount for $number {}
+
+        impl ToF64 for $number {
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+        }
+    )*};
+}
+
+amounts!(u8 u16 u32 u64 usize i8 i16 i32 i64 isize f32 f64);
+
 impl Progress {
     /// This much is done, in any unit.
-    pub fn new(done: impl Into<f64>) -> Self {
-        Self { done: done.into(), total: None, message: None }
+    pub fn new(done: impl Amount) -> Self {
+        Self { done: done.to_f64(), total: None, message: None }
     }
 
     /// Sets how much there is to do.
     #[must_use]
-    pub fn total(mut self, total: impl Into<f64>) -> Self {
-        self.total = Some(total.into());
+    pub fn total(mut self, total: impl Amount) -> Self {
+        self.total = Some(total.to_f64());
         self
     }
 

@@ -29,8 +29,8 @@ use crate::{
 
 /// So that small requests, cancellations among them, pass while large ones fill the budget.
 const FREE_BYTES: usize = 8192;
-/// While a body arrives, its connection's buffer grows with it, up to about this size.
-const READ_BUFFER_BYTES: usize = 64 * 1024;
+/// While a body arrives, its connection's buffer grows twice as fast, up to about this size.
+const READ_BUFFER_BYTES: usize = 128 * 1024;
 
 /// What an open request takes of the service's budgets.
 pub(super) struct Admission {
@@ -127,7 +127,9 @@ impl Endpoint {
                 return Err(too_large());
             }
             let charged = length.saturating_sub(FREE_BYTES);
-            if !share.resize((charged + charged.min(READ_BUFFER_BYTES)).min(limit)) {
+            if !share
+                .resize((charged + charged.saturating_mul(2).min(READ_BUFFER_BYTES)).min(limit))
+            {
                 return Err(busy("request_bytes"));
             }
             bytes.put(data);

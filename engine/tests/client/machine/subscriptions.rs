@@ -124,3 +124,13 @@ fn a_subscription_that_is_dropped_while_the_session_is_lost_is_not_renewed() {
     script.expect("notifications/initialized");
     script.assert_silent();
 }
+
+#[test]
+fn a_legacy_subscription_passes_its_options_to_each_request() {
+    let mut script = Script::of(LEGACY);
+    script.start(Operation::subscribe([file()]).meta("traceparent", "00-1").idempotent());
+    script.fail("resources/subscribe", broken());
+    script.now = script.machine.poll_timeout().map(|due| Now::new(due, seconds(0))).unwrap();
+    script.machine.handle_timeout(script.now);
+    assert_eq!(script.expect("resources/subscribe")["params"]["_meta"]["traceparent"], "00-1");
+}

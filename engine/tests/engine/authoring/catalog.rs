@@ -147,6 +147,7 @@ fn servers_from_one_builder_change_apart() {
 }
 
 #[test]
+#[expect(clippy::disallowed_methods, reason = "only real threads can race")]
 fn changes_from_several_threads_are_all_kept() {
     let server = changing(empty());
     std::thread::scope(|scope| {

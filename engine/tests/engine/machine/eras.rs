@@ -109,7 +109,7 @@ fn every_modern_reply_has_the_result_type_and_this_servers_info() {
     });
     for reply in [
         Reply::text("a"),
-        Reply::structured(&[1]).unwrap(),
+        Reply::structured([1]).unwrap(),
         Reply::tool_error("no"),
         serde_json::from_value::<wire::CallToolResult>(relayed).unwrap().try_into().unwrap(),
     ] {

@@ -69,7 +69,7 @@ async fn act(client: &Client, scenario: &str, context: &Value) -> Result<(), Box
             client.read_resource(&resource.uri).await?;
         }
         for prompt in client.list_prompts().await? {
-            client.get_prompt(&prompt.name, []).await?;
+            client.get_prompt(&prompt.name, ()).await?;
         }
     }
     Ok(())
