@@ -23,7 +23,8 @@ check_features() {
 
   cargo check --quiet -p mcp-engine --target wasm32-unknown-unknown --no-default-features
   # Without TLS, which would need a C compiler for Windows.
-  cargo check --quiet -pmcp-engine{,-tokio,-smol,-blocking} --target x86_64-pc-windows-msvc
+  cargo check --quiet -pmcp-engine-{tokio,smol,blocking} --target x86_64-pc-windows-msvc \
+    --no-default-features --features client,resources,tasks
 }
 
 step_features() {
@@ -52,7 +53,7 @@ schemars = "1"
 serde = { version = "1", features = ["derive"] }
 
 [profile.dev]
-debug = "line-tables-only"
+debug = false
 
 [patch.crates-io]
 EOF

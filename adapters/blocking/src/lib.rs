@@ -20,6 +20,8 @@ mod http;
 mod reactor;
 #[cfg(any(all(feature = "client", unix), feature = "http", feature = "http-client"))]
 mod socket;
+#[cfg(unix)]
+mod stdio;
 
 use std::io::{Read, Write};
 

@@ -3,7 +3,7 @@
 
 use std::{
     collections::HashMap,
-    io::{self, Read, Write},
+    io,
     pin::pin,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
@@ -13,11 +13,10 @@ use std::{
     time::Duration,
 };
 
-use mcp_engine::transport::{ByteSink, ByteSource};
 use mio::{Events, Token};
 
 /// An event that is reason to poll the reactor's one future. Other tokens name a waker.
-const ANY: Token = Token(0);
+pub(crate) const ANY: Token = Token(0);
 
 const RUNNING: u8 = 0;
 const WOKEN: u8 = 1;
@@ -30,9 +29,6 @@ pub(crate) struct Reactor {
 
 /// The waker of whatever waits for each socket.
 pub(crate) type Wakers = Arc<Mutex<HashMap<Token, Waker>>>;
-
-/// A non-blocking stream that a [`Reactor`] watches, and whose future that reactor runs.
-struct Watched<T>(T);
 
 struct Alarm {
     state: AtomicU8,
@@ -74,26 +70,6 @@ impl Reactor {
     }
 }
 
-#[cfg(unix)]
-impl Reactor {
-    pub(crate) fn source(&self, pipe: std::fs::File) -> io::Result<Box<dyn ByteSource>> {
-        Ok(self.watch(pipe, mio::Interest::READABLE)?)
-    }
-
-    pub(crate) fn sink(&self, pipe: std::fs::File) -> io::Result<Box<dyn ByteSink>> {
-        Ok(self.watch(pipe, mio::Interest::WRITABLE)?)
-    }
-
-    fn watch<T: std::os::fd::AsRawFd>(
-        &self,
-        stream: T,
-        interest: mio::Interest,
-    ) -> io::Result<Box<Watched<T>>> {
-        self.registry().register(&mut mio::unix::SourceFd(&stream.as_raw_fd()), ANY, interest)?;
-        Ok(Box::new(Watched(stream)))
-    }
-}
-
 impl Wake for Alarm {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
@@ -110,25 +86,10 @@ pub(crate) fn lock(wakers: &Wakers) -> MutexGuard<'_, HashMap<Token, Waker>> {
     wakers.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+#[cfg(any(unix, feature = "http", feature = "http-client"))]
 pub(crate) fn pending_if_blocked<T>(outcome: io::Result<T>) -> Poll<io::Result<T>> {
     match outcome {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Poll::Pending,
         outcome => Poll::Ready(outcome),
-    }
-}
-
-impl<T: Read + Send + 'static> ByteSource for Watched<T> {
-    fn poll_read(&mut self, _: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        pending_if_blocked(self.0.read(buffer))
-    }
-}
-
-impl<T: Write + Send + 'static> ByteSink for Watched<T> {
-    fn poll_write(&mut self, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        pending_if_blocked(self.0.write(bytes))
-    }
-
-    fn poll_flush(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        pending_if_blocked(self.0.flush())
     }
 }

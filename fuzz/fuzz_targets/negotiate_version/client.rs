@@ -106,7 +106,7 @@ impl Link {
 
     fn meet_our_server(&mut self, served: &[Revision]) {
         let mut config = ServerConfig::new(Implementation::new("server", "1"));
-        let Ok(()) = config.set_revisions(served) else { return };
+        let Ok(()) = config.set_revisions(served.to_vec()) else { return };
         let mut server = ServerMachine::new(Arc::new(config));
         while let Some(request) = self.transmit() {
             server.receive(self.now, Lane::MAIN, Frame::from_bytes(request));

@@ -51,7 +51,7 @@ impl Link {
     fn new(served: Vec<Revision>) -> Option<Self> {
         let mut config = ServerConfig::new(wire::Implementation::new("server", "1"));
         config.add_tool(wire::Tool::new("revision", json!({"type": "object"}))).unwrap();
-        config.set_revisions(&served).ok()?;
+        config.set_revisions(served.clone()).ok()?;
         Some(Self { machine: ServerMachine::new(Arc::new(config)), served, session: None })
     }
 
