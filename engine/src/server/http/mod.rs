@@ -4,6 +4,7 @@
 //! decoding, headers against body, session, scopes.
 
 mod access;
+mod blocks;
 mod body;
 mod budget;
 mod exchange;

@@ -2,12 +2,14 @@
 
 use std::{future::poll_fn, pin::pin, sync::Arc};
 
-use bytes::{Buf, BufMut};
+use bytes::Buf;
 use http::{HeaderMap, StatusCode};
 use http_body::Body;
 
 use super::{
-    Endpoint, HttpOutcome, body,
+    Endpoint, HttpOutcome,
+    blocks::Blocks,
+    body,
     budget::Share,
     exchange::{self, LANE},
     inbox::SessionRequest,
@@ -29,8 +31,9 @@ use crate::{
 
 /// So that small requests, cancellations among them, pass while large ones fill the budget.
 const FREE_BYTES: usize = 8192;
-/// While a body arrives, its connection's buffer grows twice as fast, up to about this size.
-const READ_BUFFER_BYTES: usize = 128 * 1024;
+/// While a body arrives, its connection's buffer and its own spare room grow three times as fast, up
+/// to about this size.
+const BUFFER_BYTES: usize = 256 * 1024;
 
 /// What an open request takes of the service's budgets.
 pub(super) struct Admission {
@@ -118,23 +121,21 @@ impl Endpoint {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
-        let (mut body, mut bytes) = (pin!(body), Vec::new());
+        let (mut body, mut blocks) = (pin!(body), Blocks::default());
         while let Some(frame) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {
             let frame = frame.map_err(|_| Rejection::bad_request("The body could not be read"))?;
             let Ok(data) = frame.into_data() else { continue };
-            let length = bytes.len() + data.remaining();
+            let length = blocks.len() + data.remaining();
             if length > limit {
                 return Err(too_large());
             }
             let charged = length.saturating_sub(FREE_BYTES);
-            if !share
-                .resize((charged + charged.saturating_mul(2).min(READ_BUFFER_BYTES)).min(limit))
-            {
+            if !share.resize((charged + charged.saturating_mul(3).min(BUFFER_BYTES)).min(limit)) {
                 return Err(busy("request_bytes"));
             }
-            bytes.put(data);
+            blocks.push(data);
         }
-        Ok(bytes)
+        Ok(blocks.join())
     }
 
     /// Holds the headers to the body, and says which era the two make it.
