@@ -82,7 +82,7 @@ pub fn configs(line: &[u8]) -> Option<(Server, Client)> {
             .cache_bytes(700),
     };
     let mut offer = OFFER.clone();
-    offer.set_revisions(&chosen(served)).ok()?;
+    offer.set_revisions(chosen(served)).ok()?;
     offer.set_limits(limits.clone());
     if flags & 2 != 0 {
         offer.offer_prompt_source();

@@ -49,24 +49,27 @@ impl Server {
     /// offered, `m` ends something, and `n` changes how frames are delivered.
     pub fn act(&mut self, now: Now, step: Step<'_>) {
         let Step { letter, first, second, text } = step;
-        let call = self.calls.iter().rev().cycle().nth(first).copied().unwrap_or_default();
+        let call = self.calls.iter().rev().cycle().nth(first).copied();
         let machine = &mut self.machine;
-        match (letter, second % 6) {
-            (b'g', _) => {
+        match (letter, second % 6, call) {
+            (b'g'..=b'j', _, None) => {}
+            (b'g', _, Some(call)) => {
                 let at = self.running.iter().position(|it| it.id() == call);
                 let running = at.map(|at| self.running.remove(at));
                 let reply = running.map(|it| samples::reply(&it, second, text));
                 machine.respond(now, call, reply.unwrap_or_else(|| Reply::text("late")));
             }
-            (b'h', _) => {
+            (b'h', _, Some(call)) => {
                 machine.progress(call, Progress::new(second as f64 / 2.0).total(9).message("m"))
             }
-            (b'i', 0) => machine.notify(call, Notification::new("x/note")),
-            (b'i', _) => machine.log(call, LoggingMessageParams::new(LoggingLevel::ERROR, "log")),
-            (b'j', _) => drop(machine.ask(call, samples::question(second))),
-            (b'k', 0) => machine.publish_task(&samples::task(first), None),
-            (b'k', _) => machine.publish(&samples::change(first)),
-            (b'l', _) => {
+            (b'i', 0, Some(call)) => machine.notify(call, Notification::new("x/note")),
+            (b'i', _, Some(call)) => {
+                machine.log(call, LoggingMessageParams::new(LoggingLevel::ERROR, "log"))
+            }
+            (b'j', _, Some(call)) => drop(machine.ask(call, samples::question(second))),
+            (b'k', 0, _) => machine.publish_task(&samples::task(first), None),
+            (b'k', _, _) => machine.publish(&samples::change(first)),
+            (b'l', _, _) => {
                 let mut config = self.config.clone();
                 if second % 2 == 0 {
                     config.remove_tool("plain");
@@ -76,19 +79,19 @@ impl Server {
                 }
                 machine.reconfigure(Arc::new(config));
             }
-            (b'm', 0) => machine.end_streams(),
-            (b'm', 1) => machine.end_of_input(now),
-            (b'm', 2) => machine.close(),
-            (b'm', 3) => machine.shrink_to_fit(),
-            (b'm', 4) => {
+            (b'm', 0, _) => machine.end_streams(),
+            (b'm', 1, _) => machine.end_of_input(now),
+            (b'm', 2, _) => machine.close(),
+            (b'm', 3, _) => machine.shrink_to_fit(),
+            (b'm', 4, _) => {
                 machine.lane_closed(now, SIDE);
                 assert!(machine.is_lane_idle(SIDE), "a closed lane is in use");
             }
-            (b'm', _) => {
+            (b'm', _, _) => {
                 self.is_one_stream = false;
                 machine.lane_closed(now, Lane::MAIN);
             }
-            (_, choice) => {
+            (_, choice, _) => {
                 self.from = Delivery::from(if first % 2 == 0 { Lane::MAIN } else { SIDE });
                 self.is_one_stream &= first % 2 == 0 && choice < 3;
                 self.from = match (choice, self.from.clone()) {
