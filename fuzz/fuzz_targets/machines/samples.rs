@@ -228,7 +228,7 @@ pub fn reply(call: &Call, choice: usize, text: &[u8]) -> Reply {
     let reply = match choice % 10 {
         0 | 1 => Ok(result(call, choice, text).unwrap_or_else(|| Reply::tool_error("unfit"))),
         2 => Ok(Reply::text("text")),
-        3 => Ok(Reply::structured(&pick(&[json!({"a": 1}), json!([1])], choice / 10)).unwrap()),
+        3 => Ok(Reply::structured(pick(&[json!({"a": 1}), json!([1])], choice / 10)).unwrap()),
         4 => asking(
             json!({"resultType": "input_required", "inputRequests": {"q": question(choice / 10)}}),
         ),
