@@ -16,6 +16,8 @@ use tracing::{
     span::{Attributes, Id, Record},
 };
 
+static LOGGED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
 thread_local! {
     static ENTERED: RefCell<Vec<Id>> = const { RefCell::new(Vec::new()) };
 }
@@ -51,7 +53,12 @@ impl Subscriber for Recorder {
 
     fn record_follows_from(&self, _: &Id, _: &Id) {}
 
-    fn event(&self, _: &Event<'_>) {
+    fn event(&self, event: &Event<'_>) {
+        if event.metadata().target() == "mcp_engine" {
+            event.record(&mut |_: &Field, line: &dyn Debug| {
+                LOGGED.lock().unwrap().push(format!("{line:?}"))
+            });
+        }
         ENTERED.with_borrow(|all| all.last().map(|span| self.set(span, "event", &true)));
     }
 
@@ -75,6 +82,7 @@ fn each_request_has_one_span_that_holds_its_handlers_events_and_none_of_its_data
     tracing::subscriber::set_global_default(recorder.clone()).unwrap();
     let server = Server::builder("shop", "1")
         .tool("sync", Tool::new(work))
+        .tool("breaks", Tool::new(|| Err::<(), HandlerError>("no\nERROR forged".into())))
         .tool("async", Tool::new(async || work()))
         .tool("fails", Tool::new(|| Err::<(), _>(HandlerError::message(work()))))
         .build()
@@ -100,6 +108,8 @@ fn each_request_has_one_span_that_holds_its_handlers_events_and_none_of_its_data
         });
         assert_eq!(spans("tools/call", params), [expected]);
     }
+    spans("tools/call", json!({"name": "breaks"}));
+    assert_eq!(*LOGGED.lock().unwrap(), [r"`breaks` failed: no\nERROR forged"]);
     for (method, failed) in [("tools/list", "false"), ("no/such/method", "true")] {
         let expected = json!({
             "span": "mcp.request",

@@ -51,7 +51,8 @@ impl Reactor {
         let (mut future, mut events) = (pin!(future), Events::with_capacity(256));
         loop {
             alarm.state.store(RUNNING, Ordering::SeqCst);
-            if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            let poll = || future.as_mut().poll(&mut Context::from_waker(&waker));
+            if let Poll::Ready(output) = mcp_engine::runtime::System::new().enter(poll) {
                 return Ok(output);
             }
             let is_woken = alarm.state.swap(ASLEEP, Ordering::SeqCst) == WOKEN;

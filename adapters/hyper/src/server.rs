@@ -94,7 +94,11 @@ pub async fn serve(
     })
     .await?;
     drop(listener);
-    select(open.count(), runtime.sleep(limits.shutdown_grace.min(YEAR) + LAST_WRITES)).await;
+    let finished = pin!(async {
+        open.count().await;
+        service.drained().await;
+    });
+    select(finished, runtime.sleep(limits.shutdown_grace.min(YEAR) + LAST_WRITES)).await;
     Ok(())
 }
 

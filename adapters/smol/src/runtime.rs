@@ -1,6 +1,6 @@
 //! smol's timers and tasks.
 
-use std::{io, time::Duration};
+use std::{io, sync::LazyLock, time::Duration};
 
 use mcp_engine::{
     Now,
@@ -33,6 +33,13 @@ impl Runtime for Smol {
 
     fn spawn(&self, future: BoxFuture<'static, ()>) {
         smol::spawn(future).detach();
+    }
+
+    /// smol sizes its global executor by this variable, and has one thread without it.
+    fn is_parallel(&self) -> bool {
+        static THREADS: LazyLock<Option<usize>> =
+            LazyLock::new(|| std::env::var("SMOL_THREADS").ok()?.parse().ok());
+        THREADS.is_some_and(|threads| threads > 1)
     }
 
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {

@@ -28,6 +28,7 @@ struct Jwts {
 #[derive(serde::Deserialize)]
 struct Claims {
     sub: String,
+    exp: u64,
     #[serde(default)]
     scope: String,
 }
@@ -60,7 +61,8 @@ impl AuthProvider for Jwts {
         Box::pin(async move {
             let claims = self.claims(token.reveal(), resource).ok_or(AuthError::InvalidToken)?;
             // With several issuers, the principal would have to name the issuer too.
-            Ok(Identity::new(claims.sub).with_scopes(claims.scope.split_whitespace()))
+            let identity = Identity::new(claims.sub).with_scopes(claims.scope.split_whitespace());
+            Ok(identity.with_expiry(std::time::Duration::from_secs(claims.exp)))
         })
     }
 }

@@ -6,7 +6,10 @@ use mcp_engine::{
     Now, Tick,
     runtime::{BoxFuture, Runtime, System},
 };
-use tokio::{runtime::Handle, time::Instant};
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    time::Instant,
+};
 
 /// A tokio runtime, for [`Server::with_runtime`](mcp_engine::Server::with_runtime). The functions
 /// of this crate set it themselves. It follows a clock that a test has paused.
@@ -39,6 +42,10 @@ impl Runtime for Tokio {
 
     fn spawn(&self, future: BoxFuture<'static, ()>) {
         self.handle.spawn(future);
+    }
+
+    fn is_parallel(&self) -> bool {
+        self.handle.runtime_flavor() != RuntimeFlavor::CurrentThread
     }
 
     /// Not tokio's own pool: a runtime waits for that when it ends, so one handler that never

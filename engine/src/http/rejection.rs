@@ -46,7 +46,11 @@ impl Rejection {
             .header(http::header::ALLOW, HeaderValue::from_static(allowed))
     }
 
-    fn with_error(status: StatusCode, error: RpcError) -> Self {
+    pub(crate) fn message(&self) -> &str {
+        self.0.body().outcome.as_ref().err().map_or("", |error| &error.message)
+    }
+
+    pub(crate) fn with_error(status: StatusCode, error: RpcError) -> Self {
         let mut response = http::Response::new(Response::error(None, error));
         *response.status_mut() = status;
         Self(Box::new(response))

@@ -18,7 +18,10 @@ pub enum Diagnostic {
     /// A transport reported a fault, and went on.
     #[error("transport: {0}")]
     Transport(String),
-    /// A client's handler failed unexpectedly, for this reason. The server is not told it.
+    /// An HTTP request was refused for its host or origin, for this reason.
+    #[error("a request was refused: {0}")]
+    Refused(String),
+    /// A handler is at fault, for this reason, which its peer is not told.
     #[error("a handler failed: {0}")]
     Handler(String),
     /// The task store or the change bus failed, for this reason. No client is told it.

@@ -1,6 +1,6 @@
 //! Who is calling, once a token has been verified.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use crate::wire::Object;
 
@@ -15,13 +15,19 @@ pub struct Identity {
     principal: String,
     scopes: Vec<String>,
     claims: Object,
+    expiry: Option<Duration>,
 }
 
 impl Identity {
     /// A caller with no scopes. Whatever a caller owns is bound to `principal`, so it must be
     /// stable across tokens and unique across issuers.
     pub fn new(principal: impl Into<String>) -> Self {
-        Self { principal: principal.into(), scopes: Vec::new(), claims: Object::new() }
+        Self {
+            principal: principal.into(),
+            scopes: Vec::new(),
+            claims: Object::new(),
+            expiry: None,
+        }
     }
 
     /// Sets the scopes that the token grants.
@@ -36,6 +42,24 @@ impl Identity {
     pub fn with_claims(mut self, claims: Object) -> Self {
         self.claims = claims;
         self
+    }
+
+    /// Sets when the token expires, as the time since the Unix epoch. The caller's open streams end
+    /// then. `Duration::MAX` is never.
+    #[must_use]
+    pub fn with_expiry(mut self, expiry: Duration) -> Self {
+        self.expiry = Some(expiry);
+        self
+    }
+
+    /// When the token expires: the time that was set, or else that of an `exp` claim.
+    pub fn expiry(&self) -> Option<Duration> {
+        self.expiry.or_else(|| Duration::try_from_secs_f64(self.claims.get("exp")?.as_f64()?).ok())
+    }
+
+    /// The [`expiry`](Self::expiry) on the monotonic clock.
+    pub(crate) fn deadline(&self, now: crate::Now) -> Option<crate::Tick> {
+        Some(now.tick() + self.expiry()?.saturating_sub(now.unix()))
     }
 
     /// Who the caller is.

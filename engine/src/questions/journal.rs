@@ -16,7 +16,16 @@ pub(crate) struct Journal {
     pub(crate) rounds: usize,
     pub(crate) values: Object,
     questions: BTreeMap<String, Series>,
+    /// The wire keys of the answers that came for this round, until the handler has used any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unused: Vec<String>,
+    /// How many rounds in a row have used none of their answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    wasted_rounds: Option<usize>,
 }
+
+/// A question may change once, as when a price does while the user thinks.
+const MAX_WASTED_ROUNDS: usize = 1;
 
 /// The questions under one key, in the order that a run of the handler asks them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -43,8 +52,25 @@ impl Journal {
     /// Takes what `answer` has for the wire key of each open question.
     pub(crate) fn absorb(&mut self, mut answer: impl FnMut(&str) -> Option<Value>) {
         for asked in self.questions.values_mut().flat_map(|series| &mut series.asked) {
-            asked.answer = asked.answer.take().or_else(|| answer(&asked.key));
+            if asked.answer.is_none()
+                && let Some(answer) = answer(&asked.key)
+            {
+                asked.answer = Some(answer);
+                self.unused.push(asked.key.clone());
+            }
         }
+    }
+
+    pub(crate) fn end_round(&mut self) {
+        self.rounds += 1;
+        if !std::mem::take(&mut self.unused).is_empty() {
+            *self.wasted_rounds.get_or_insert(0) += 1;
+        }
+    }
+
+    /// Whether the handler keeps asking something new in place of what was answered.
+    pub(crate) fn ignores_answers(&self) -> bool {
+        self.wasted_rounds.is_some_and(|rounds| rounds > MAX_WASTED_ROUNDS)
     }
 
     /// Where the `nth` question under `key` stands. One that differs from what was asked before is
@@ -68,6 +94,10 @@ impl Journal {
             series.asked.push(Asked { key, digest, answer });
         }
         let asked = &series.asked[nth.min(series.asked.len() - 1)];
+        if self.unused.contains(&asked.key) {
+            self.unused.clear();
+            self.wasted_rounds = None;
+        }
         asked.answer.clone().map_or_else(|| Consulted::Open(asked.key.clone()), Consulted::Answered)
     }
 }

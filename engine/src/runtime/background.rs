@@ -1,42 +1,61 @@
-//! One thread that polls every future spawned on [`System`], so that an idle one costs no thread.
+//! The executor of [`System`]. An idle task costs no thread, and one that blocks brings in another.
 
 use std::{
-    collections::VecDeque,
     panic::{self, AssertUnwindSafe},
-    sync::{Arc, Condvar, Mutex, Once, PoisonError},
+    sync::{Arc, LazyLock, Mutex},
     task::{Context, Wake, Waker},
 };
 
-use super::{BoxFuture, Runtime, System, lock};
+use super::{BoxFuture, Pool, Runtime, System, deferred::without_executor, lock};
 
-static WOKEN: Mutex<VecDeque<Arc<Task>>> = Mutex::new(VecDeque::new());
-static ARRIVED: Condvar = Condvar::new();
+const MAX_THREADS: usize = 256;
 
-struct Task(Mutex<Option<BoxFuture<'static, ()>>>);
+static POOL: LazyLock<(Arc<Pool>, Arc<dyn Runtime>)> =
+    LazyLock::new(|| (Pool::new(MAX_THREADS), Arc::new(System)));
+
+struct Task(Mutex<State>);
+
+enum State {
+    Asleep(BoxFuture<'static, ()>),
+    /// It is queued or being polled, or has ended.
+    Taken {
+        is_woken: bool,
+    },
+}
 
 pub(super) fn spawn(future: BoxFuture<'static, ()>) {
-    static THREAD: Once = Once::new();
-    THREAD.call_once(|| System.spawn_blocking(Box::new(run)).expect("a thread for tasks"));
-    Arc::new(Task(Mutex::new(Some(future)))).wake();
+    Arc::new(Task(Mutex::new(State::Asleep(future)))).wake();
 }
 
 impl Wake for Task {
     fn wake(self: Arc<Self>) {
-        lock(&WOKEN).push_back(self);
-        ARRIVED.notify_one();
+        let earlier = std::mem::replace(&mut *lock(&self.0), State::Taken { is_woken: true });
+        if let State::Asleep(future) = earlier {
+            self.queue(future);
+        }
     }
 }
 
-fn run() {
-    loop {
-        let woken = ARRIVED.wait_while(lock(&WOKEN), |woken| woken.is_empty());
-        let next = woken.unwrap_or_else(PoisonError::into_inner).pop_front();
-        let Some(task) = next else { continue };
-        let Some(mut future) = lock(&task.0).take() else { continue };
-        let waker = Waker::from(task.clone());
+impl Task {
+    fn queue(self: Arc<Self>, future: BoxFuture<'static, ()>) {
+        let (pool, runtime) = &*POOL;
+        pool.detach(runtime, move || self.poll(future));
+    }
+
+    fn poll(self: Arc<Self>, mut future: BoxFuture<'static, ()>) {
+        *lock(&self.0) = State::Taken { is_woken: false };
+        let waker = Waker::from(self.clone());
         let poll = move || {
             future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending().then_some(future)
         };
-        *lock(&task.0) = panic::catch_unwind(AssertUnwindSafe(poll)).ok().flatten();
+        let polled = panic::catch_unwind(AssertUnwindSafe(|| without_executor(poll)));
+        let Ok(Some(future)) = polled else { return };
+        let mut state = lock(&self.0);
+        if matches!(*state, State::Taken { is_woken: true }) {
+            drop(state);
+            self.queue(future);
+        } else {
+            *state = State::Asleep(future);
+        }
     }
 }

@@ -6,13 +6,38 @@ use std::{
     pin::Pin,
     sync::Arc,
     task::{Context, Poll, Wake, Waker},
-    thread::{self, Thread},
+    thread::{self, LocalKey, Thread},
 };
 
 use super::BoxFuture;
 
 thread_local! {
-    static ON_DRIVER: Cell<bool> = const { Cell::new(false) };
+    static PLACE: Cell<Place> = const { Cell::new(Place::Elsewhere) };
+    static HAS_NO_EXECUTOR: Cell<bool> = const { Cell::new(false) };
+}
+
+/// What this thread is running.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Elsewhere,
+    /// User code on a thread that has other work, and so must not block.
+    Driver,
+    /// The first poll of a `wait` that such code has called.
+    WaitOnDriver,
+}
+
+/// Runs `work` with a thread-local set to `value`, and sets it back even after a panic.
+fn with<T: Copy, R>(key: &'static LocalKey<Cell<T>>, value: T, work: impl FnOnce() -> R) -> R {
+    struct Restore<T: Copy + 'static>(&'static LocalKey<Cell<T>>, T);
+
+    impl<T: Copy> Drop for Restore<T> {
+        fn drop(&mut self) {
+            self.0.set(self.1);
+        }
+    }
+
+    let _restore = Restore(key, key.replace(value));
+    work()
 }
 
 /// Work that has not started yet: `.await` it, or block on it with [`wait`](Self::wait).
@@ -36,12 +61,14 @@ impl<T> Deferred<T> {
             return output;
         }
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
+        let place = if is_on_driver() { Place::WaitOnDriver } else { Place::Elsewhere };
+        let mut poll = || self.0.as_mut().poll(&mut Context::from_waker(&waker));
         loop {
-            if let Poll::Ready(output) = self.0.as_mut().poll(&mut Context::from_waker(&waker)) {
+            if let Poll::Ready(output) = without_executor(|| with(&PLACE, place, &mut poll)) {
                 return output;
             }
             assert!(
-                !ON_DRIVER.get(),
+                place == Place::Elsewhere,
                 "`wait` would block the connection: use `.await` in an async handler or a test on the \
                  fake clock, and do not mark a handler that waits as `inline`",
             );
@@ -74,17 +101,25 @@ impl Wake for Unpark {
 
 /// Runs user code on the driver's thread, where `wait` would be a deadlock and so is a panic.
 pub(crate) fn without_blocking<T>(work: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            ON_DRIVER.set(self.0);
-        }
-    }
-    let _restore = Restore(ON_DRIVER.replace(true));
-    work()
+    with(&PLACE, Place::Driver, work)
 }
 
-#[cfg(feature = "questions")]
 pub(crate) fn is_on_driver() -> bool {
-    ON_DRIVER.get()
+    PLACE.get() != Place::Elsewhere
+}
+
+/// Whether this poll comes from a `wait` where blocking is not allowed.
+#[cfg(feature = "questions")]
+pub(crate) fn is_blocking_driver() -> bool {
+    PLACE.get() == Place::WaitOnDriver
+}
+
+/// Runs `work`, which polls futures with no other executor around them.
+pub(super) fn without_executor<T>(work: impl FnOnce() -> T) -> T {
+    with(&HAS_NO_EXECUTOR, true, work)
+}
+
+#[cfg(feature = "system")]
+pub(super) fn has_no_executor() -> bool {
+    HAS_NO_EXECUTOR.get()
 }

@@ -8,6 +8,7 @@ mod deferred;
 mod handoff;
 #[cfg(feature = "testing")]
 mod lockstep;
+mod log;
 #[cfg(feature = "client")]
 mod mailbox;
 mod notified;
@@ -25,7 +26,7 @@ use std::{
 };
 
 #[cfg(feature = "questions")]
-pub(crate) use self::deferred::is_on_driver;
+pub(crate) use self::deferred::{is_blocking_driver, is_on_driver};
 #[cfg(feature = "testing")]
 pub(crate) use self::lockstep::with_lockstep;
 #[cfg(feature = "client")]
@@ -38,6 +39,7 @@ pub(crate) use self::{
     cancellation::Listener,
     deferred::without_blocking,
     handoff::{Giver, Taker, handoff},
+    log::{Log, Topic},
     notified::Notified,
     pool::Pool,
     timer::Timer,
@@ -63,6 +65,12 @@ pub trait Runtime: Send + Sync + 'static {
 
     /// Runs `future` in the background.
     fn spawn(&self, future: BoxFuture<'static, ()>);
+
+    /// Whether what is spawned from here can run beside other tasks, on another thread. If so, each
+    /// async handler gets a task of its own, so that one that blocks holds up no other call.
+    fn is_parallel(&self) -> bool {
+        false
+    }
 
     /// Starts `work` on a thread where it may block for long. The engine reuses these threads and
     /// bounds their number.

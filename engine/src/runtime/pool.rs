@@ -43,6 +43,14 @@ struct State {
     called: bool,
 }
 
+impl State {
+    fn push(&mut self, job: Job) -> u64 {
+        self.last_ticket += 1;
+        self.queue.insert(self.last_ticket, job);
+        self.last_ticket
+    }
+}
+
 impl Pool {
     pub(crate) fn new(max_threads: usize) -> Arc<Self> {
         Arc::new(Self { max_threads, state: Mutex::default(), work_arrived: Condvar::new() })
@@ -56,10 +64,7 @@ impl Pool {
     ) -> Pending<T> {
         let (giver, output) = handoff();
         let job = Box::new(move || giver.give(work()));
-        let mut state = lock(&self.state);
-        state.last_ticket += 1;
-        let ticket = state.last_ticket;
-        state.queue.insert(ticket, job);
+        let ticket = lock(&self.state).push(job);
         Pending {
             pool: self.clone(),
             runtime: runtime.clone(),
@@ -69,6 +74,18 @@ impl Pool {
             #[cfg(feature = "testing")]
             lockstep: None,
         }
+    }
+
+    /// Runs `work`, which must not panic, with nobody waiting for it.
+    #[cfg(feature = "system")]
+    pub(super) fn detach(
+        self: &Arc<Self>,
+        runtime: &Arc<dyn Runtime>,
+        work: impl FnOnce() + Send + 'static,
+    ) {
+        let mut state = lock(&self.state);
+        state.push(Box::new(work));
+        self.attend(state, runtime);
     }
 
     /// Sees to it that a thread will look at the queue. False if there is none and can be none.
@@ -150,6 +167,13 @@ enum Step {
     Yielded,
     Attended,
     Done,
+}
+
+impl<T> Pending<T> {
+    /// Takes the job back, and says whether it could: not once it has started.
+    pub(crate) fn withdraw(&self) -> bool {
+        self.pool.withdraw(self.ticket).is_some()
+    }
 }
 
 impl<T> Future for Pending<T> {

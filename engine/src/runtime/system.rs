@@ -21,7 +21,7 @@ static EARLIER_ALARM: Condvar = Condvar::new();
 
 /// The operating system's clock, entropy and threads, with no executor. A server starts with it.
 ///
-/// All its timers share one thread and all its tasks another, each started when first needed.
+/// Its timers share one thread. Its tasks share another, and more join while one is blocked.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct System;
@@ -30,6 +30,12 @@ impl System {
     /// The runtime. It has no state.
     pub const fn new() -> Self {
         Self
+    }
+
+    /// Runs `poll`, a loop of yours that polls a server on no other executor. Async handlers then
+    /// get tasks of their own, as they do under [`Deferred::wait`](super::Deferred::wait).
+    pub fn enter<T>(self, poll: impl FnOnce() -> T) -> T {
+        super::deferred::without_executor(poll)
     }
 }
 
@@ -48,6 +54,11 @@ impl Runtime for System {
 
     fn spawn(&self, future: BoxFuture<'static, ()>) {
         super::background::spawn(future);
+    }
+
+    /// Handlers that another executor polls stay there, since they may need its timers and sockets.
+    fn is_parallel(&self) -> bool {
+        super::deferred::has_no_executor()
     }
 
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {

@@ -1,10 +1,22 @@
 //! The flat schemas that a form may have (client/elicitation, "Requested Schema").
 
+use serde::{
+    Deserializer,
+    de::{self, DeserializeOwned, Visitor},
+};
 use serde_json::{Value, json};
 
 use super::{Schema, list};
 
 impl Schema {
+    /// The fields of `T` in the order of their declaration, which a schema's map has lost. A type
+    /// with `flatten` shows only the order of its required ones.
+    pub(crate) fn field_order<T: DeserializeOwned>(&self) -> Vec<String> {
+        let mut declared: &[&str] = &[];
+        drop(T::deserialize(FieldNames(&mut declared)));
+        let required = list(&self.published, "required").iter().filter_map(Value::as_str);
+        declared.iter().copied().chain(required).map(String::from).collect()
+    }
     /// What to send as `requestedSchema`. A generated schema loses the keywords that forms lack;
     /// they are still checked.
     pub(crate) fn as_form(&self) -> Result<Value, String> {
@@ -29,6 +41,40 @@ impl Schema {
             }
         }
         Ok(form)
+    }
+}
+
+/// Learns the names of a struct's fields, and gives it no value.
+struct FieldNames<'a>(&'a mut &'static [&'static str]);
+
+impl<'de> Deserializer<'de> for FieldNames<'_> {
+    type Error = de::value::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(de::Error::custom("there is no value"))
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Self::Error> {
+        *self.0 = fields;
+        self.deserialize_any(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct seq tuple tuple_struct map enum identifier ignored_any
     }
 }
 

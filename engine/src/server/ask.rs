@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Context, HandlerError, conversation::Heard};
 use crate::{
-    runtime::{Deferred, Taker},
+    runtime::{Deferred, Taker, is_blocking_driver},
     schema::Schema,
     version::Era,
     wire::{
@@ -52,7 +52,8 @@ type Read<T> = Box<dyn FnOnce(Value) -> Result<T, String> + Send>;
 /// return with `?`, and whatever it returns is discarded.
 ///
 /// Questions that are all made before the first is waited for go out together. A key names a
-/// question from one round to the next. If its words have changed by then, it is asked anew.
+/// question from one round to the next. If its words have changed by then, it is asked anew. A call
+/// whose questions keep changing is stopped: make what varies in them with [`Context::once`].
 ///
 /// ```
 /// use mcp_engine::{Context, Tool, server::TestContext};
@@ -102,10 +103,7 @@ impl<T: Send + 'static> Question<T> {
     ///
     /// # Errors
     /// If the client lacks the capability, fails, or gives an answer that does not fit; or if the
-    /// answer can only come in a later round.
-    ///
-    /// # Panics
-    /// As [`Deferred::wait`].
+    /// answer can only come in a later round. In an async or inline handler it always fails.
     pub fn wait(self) -> Result<T, HandlerError> {
         self.into_future().wait()
     }
@@ -119,6 +117,14 @@ impl<T: Send + 'static> IntoFuture for Question<T> {
         let Self { draft, key, heard, read } = self;
         Deferred::new(async move {
             let cx = &draft.0;
+            // It could succeed in a later round, which only a modern client has.
+            if is_blocking_driver() {
+                return Err(format!(
+                    "`wait` on the question `{key}` would block the connection: use `.await` in an \
+                     async handler, and do not mark a handler that waits as `inline`"
+                )
+                .into());
+            }
             cx.send_drafts();
             let heard = cx.cancellation().guard(heard).await?.ok_or("the request has ended")?;
             if let Some(answer) = heard {
@@ -172,18 +178,24 @@ impl Context {
             params.elicitation_id = self.server().random_id().ok();
         }
         let read = |answer| read_elicited(answer, |_| Ok(()));
-        self.question(key, method::ELICITATION_CREATE, Ok(params), Box::new(read))
+        self.question(key, method::ELICITATION_CREATE, Ok(params), Vec::new(), Box::new(read))
     }
 
     /// Asks the client's model. Read [`Question`] first.
     pub fn sample(&self, key: &str, params: CreateMessageParams) -> Question<CreateMessageResult> {
-        self.question(key, method::SAMPLING_CREATE_MESSAGE, Ok(params), Box::new(read_as))
+        self.question(
+            key,
+            method::SAMPLING_CREATE_MESSAGE,
+            Ok(params),
+            Vec::new(),
+            Box::new(read_as),
+        )
     }
 
     /// Asks which folders the client works in. Read [`Question`] first.
     pub fn roots(&self, key: &str) -> Question<Vec<Root>> {
         let read = |answer| read_as::<ListRootsResult>(answer).map(|it| it.roots);
-        self.question(key, method::ROOTS_LIST, Ok(Object::new()), Box::new(read))
+        self.question(key, method::ROOTS_LIST, Ok(Object::new()), Vec::new(), Box::new(read))
     }
 
     /// What `make` gave in an earlier round of this call, or else what it gives now.
@@ -256,10 +268,11 @@ impl Context {
             schema.as_form().and_then(|form| schema.prepare(accepts_unchecked).map(|()| form));
         let params = form
             .map(|form| ElicitParams::new(message).mode(ElicitMode::FORM).requested_schema(form));
+        let field_order = schema.field_order::<T>();
         let read = move |answer| {
             read_elicited(answer, |content| schema.decode(&json!(content).to_string()))
         };
-        self.question(key, method::ELICITATION_CREATE, params, Box::new(read))
+        self.question(key, method::ELICITATION_CREATE, params, field_order, Box::new(read))
     }
 
     fn question<T>(
@@ -267,9 +280,11 @@ impl Context {
         key: &str,
         method: &str,
         params: Result<impl Serialize, String>,
+        field_order: Vec<String>,
         read: Read<T>,
     ) -> Question<T> {
-        let question = (|| Ok(InputRequest::new(method).params(to_object(params?)?)))();
+        let question = InputRequest { field_order, ..InputRequest::new(method) };
+        let question = (|| Ok(question.params(to_object(params?)?)))();
         let (draft, heard) = self.draft(key, question);
         Question { draft: Unsent(self.clone(), draft), key: key.into(), heard, read }
     }

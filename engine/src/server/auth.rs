@@ -35,7 +35,8 @@ pub trait AuthProvider: Send + Sync + 'static {
     fn metadata(&self) -> AuthMetadata;
 
     /// Who holds `token`. It must refuse a token that was issued for another `resource`, or any
-    /// server that a user signs in to could act as that user here.
+    /// server that a user signs in to could act as that user here. Give the identity the token's
+    /// [expiry](Identity::with_expiry), or its streams end after an hour.
     fn verify<'a>(
         &'a self,
         token: &'a BearerToken,
@@ -202,10 +203,15 @@ impl Server {
             return Err(AuthError::Malformed);
         }
         let verified = catch_async(async { auth.provider.verify(&token, resource).await });
-        match self.shared.closed.guard(verified).await {
+        let verified = match self.shared.closed.guard(verified).await {
             Ok(Ok(identity)) => identity,
             Ok(Err(panic)) => Err(AuthError::Unavailable(panic.to_string().into())),
             Err(_) => Err(AuthError::Cancelled),
+        };
+        if let Err(error @ AuthError::Unavailable(cause)) = &verified {
+            let fault = format!("{error}: {cause}").replace(&token.0, "(the token)");
+            self.diagnose(&super::Diagnostic::Transport(fault));
         }
+        verified
     }
 }

@@ -203,7 +203,8 @@ impl ServerBuilder {
     }
 
     /// Wraps every handler, after authorization and before validation. The first added is the
-    /// outermost. Like an async handler it must not block, and is dropped when its call is.
+    /// outermost. It runs on the connection's task, so it must not block. After a cancel it runs on
+    /// for as long as its handler would.
     ///
     /// A tool call that becomes a task passes through it as the request, and again for each run of
     /// the task. Only in a run does `Context::task_id` give an id.
@@ -289,7 +290,8 @@ impl ServerBuilder {
     /// Sets the hook that learns the cause of each unexpected failure, which the client is never
     /// told. It is not called for deliberate errors, bad arguments or cancelled calls.
     ///
-    /// It runs on the connection's thread once the response is settled, so keep it quick.
+    /// It runs on the connection's thread once the response is settled, so keep it quick. With no
+    /// hook, the cause is logged: through `tracing` if that has a subscriber, or to standard error.
     pub fn on_error(
         mut self,
         hook: impl Fn(&(dyn Error + Send + Sync + 'static), ErrorDetails<'_>) + Send + Sync + 'static,
@@ -298,7 +300,8 @@ impl ServerBuilder {
         self
     }
 
-    /// Sets the hook that learns of bad input and of faults in a transport.
+    /// Sets the hook that learns of bad input, refused hosts, and faults in a transport, a store or
+    /// the auth provider. With no hook, all but bad input are logged as errors are.
     pub fn on_diagnostic(mut self, hook: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
         self.on_diagnostic = Some(Arc::new(hook));
         self
@@ -349,6 +352,7 @@ impl ServerBuilder {
             auth: self.auth.map(Auth::new).transpose()?,
             on_error: self.on_error,
             on_diagnostic: self.on_diagnostic,
+            log: Arc::default(),
             pool: Pool::new(limits.threads),
             limits,
             closed: Cancellation::new(),

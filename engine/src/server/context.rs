@@ -42,6 +42,7 @@ pub(super) struct CallState {
     id: CallId,
     request: RequestInfo,
     identity: Option<Arc<Identity>>,
+    has_read_identity: AtomicBool,
     cancellation: Cancellation,
     pub(super) driver: Arc<DriverHandle>,
     /// It is already on the driver's list of calls to look at.
@@ -93,6 +94,7 @@ impl Context {
             cancellation,
             driver,
             scheduled: AtomicBool::new(false),
+            has_read_identity: AtomicBool::new(false),
             outgoing: Mutex::default(),
             provided: Mutex::default(),
             #[cfg(feature = "questions")]
@@ -106,16 +108,25 @@ impl Context {
         &self.call.request
     }
 
-    /// The verified caller, on a server with an auth provider.
+    /// The verified caller, on a server with an auth provider. The result of a call that has asked
+    /// for it may depend on it, and so is kept out of shared caches.
     pub fn identity(&self) -> Option<&Identity> {
-        self.call.identity.as_deref()
+        let identity = self.call.identity.as_deref()?;
+        self.call.has_read_identity.store(true, Ordering::Relaxed);
+        Some(identity)
+    }
+
+    pub(super) fn has_read_identity(&self) -> bool {
+        self.call.has_read_identity.load(Ordering::Relaxed)
     }
 
     /// Given when the result is no longer wanted: the client cancelled or left, the call timed
     /// out, or the server closed.
     ///
-    /// An async handler is then polled once more and dropped. A synchronous one cannot be
-    /// stopped from outside, so one that works for long should check this.
+    /// A tool, or a method of your own, runs on so that no change is left half made. One that works
+    /// for long should check this. An async handler is polled once more and dropped only at its
+    /// timeout or the end of the shutdown grace, or at once if it cannot write: see
+    /// [`Tool::drop_on_cancel`](super::Tool::drop_on_cancel).
     pub fn cancellation(&self) -> &Cancellation {
         &self.call.cancellation
     }

@@ -201,7 +201,18 @@ impl Context {
             return Ok(handle);
         }
         let Conversation { mut journal, arguments, open, .. } = conversation;
-        journal.rounds += 1;
+        journal.end_round();
+        if journal.ignores_answers() {
+            let keys =
+                Vec::from_iter(open.keys().map(|key| key.split('#').next().unwrap_or_default()));
+            let message = format!(
+                "The question `{}` changes in each round, so no answer ever counts. Its handler must \
+                 make what varies, such as a time or a random id, with `Context::once`",
+                keys.join("`, `"),
+            );
+            self.server().diagnose(&super::Diagnostic::Handler(message.clone()));
+            return Err(RpcError::internal(message).into());
+        }
         if journal.rounds > limits.input_rounds {
             let limit = limits.input_rounds;
             let message = format!(

@@ -22,7 +22,7 @@ pub(crate) type DiagnosticHook = Arc<dyn Fn(&Diagnostic) + Send + Sync>;
 /// |---|---|
 /// | [`HandlerError::message`] or an [`ErrorResult`] | a tool error, as written |
 /// | an [`RpcError`] | that protocol error |
-/// | anything else | one fixed tool error; the cause goes only to the error hook |
+/// | anything else | one fixed tool error; the cause goes only to the error hook, or the log |
 ///
 /// Only a tool has failures of its own. For other handlers they are internal errors, with the same
 /// text.

@@ -66,7 +66,7 @@ impl Server {
                 None if server.shared.auth.is_none() => {}
                 _ => return Err(ServeError::Unauthorized),
             }
-            let mut driver = Driver::new(server)?;
+            let mut driver = Driver::for_message(server)?;
             driver.abandoned = Some(options.cancellation.clone());
             let exchange = exchange(driver, from, frame);
             Ok(options.cancellation.guard(exchange).await.ok().flatten())
@@ -83,7 +83,7 @@ async fn exchange(mut driver: Driver, from: Delivery<'_>, frame: Frame<'_>) -> O
                 return Poll::Ready(Some(Some(response)));
             }
         }
-        if driver.machine.is_idle() {
+        if driver.machine.is_lane_idle(Lane::MAIN) {
             return Poll::Ready(Some(None));
         }
         driver.poll_due(cx).map(|()| driver.turn()).map(|()| None)

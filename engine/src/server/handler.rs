@@ -1,12 +1,17 @@
 //! Lets a plain function be a handler, and runs it where it cannot hold up the connection.
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{borrow::Cow, fmt, future::poll_fn, pin::Pin, sync::Arc, task::Poll};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{Context, HandlerError, error::catch, output::SchemaOf};
-use crate::{machine::Reply, runtime::BoxFuture, schema::Schema, wire::RpcError};
+use super::{Context, HandlerError, error::catch, output::SchemaOf, remote::remote};
+use crate::{
+    machine::Reply,
+    runtime::{BoxFuture, Cancelled},
+    schema::Schema,
+    wire::RpcError,
+};
 
 /// A function that can serve as the handler of a `Kind`, such as [`Tool`](super::Tool).
 ///
@@ -124,7 +129,8 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
         outcome
     }
 
-    /// A synchronous handler goes to a thread, unless it is marked to run inline.
+    /// Unless it is marked to run inline, a synchronous handler goes to a thread, and an async one
+    /// to a task of its own if tasks can run side by side.
     fn start(&self, cx: &Context, json: String) -> Started {
         let handler = self.handler();
         match (&handler.body, cx.server().runtime()) {
@@ -137,7 +143,30 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
                         Started::Running(_) => unreachable!("a synchronous body gives no future"),
                     }
                 };
-                Started::Running(Box::pin(cx.server().shared.pool.run(runtime, work)))
+                let mut job = cx.server().shared.pool.run(runtime, work);
+                let cancellation = cx.cancellation().clone();
+                Started::Running(Box::pin(poll_fn(move |task| {
+                    // The driver polls each call that it cancels.
+                    if cancellation.is_cancelled() && job.withdraw() {
+                        return Poll::Ready(Err(Cancelled.into()));
+                    }
+                    Pin::new(&mut job).poll(task)
+                })))
+            }
+            (Body::Async(_), Ok(runtime))
+                if !handler.inline && runtime.is_parallel() && cx.call.driver.is_shared =>
+            {
+                let (remote, outcome) = remote(cx);
+                let this = self.clone();
+                let cx = cx.clone();
+                runtime.spawn(Box::pin(remote.run(async move {
+                    cx.cancellation().check()?;
+                    match this.start_here(&cx, json) {
+                        Started::Done(outcome) => outcome,
+                        Started::Running(running) => running.await,
+                    }
+                })));
+                Started::Running(Box::pin(outcome))
             }
             _ => self.start_here(cx, json),
         }
@@ -177,6 +206,9 @@ impl Runnable for Plain {
 }
 
 impl Erased {
+    pub(super) fn inline(self) -> Self {
+        Self { inline: true, ..self }
+    }
     pub(super) fn new<A: JsonSchema, Kind, R: Output<Kind>>(body: Body) -> Self {
         Self {
             input: Schema::input::<A>(),

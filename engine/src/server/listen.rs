@@ -83,8 +83,16 @@ impl<P: Pump> Connection<P> {
         if server.shared.auth.is_some() {
             return Err(ServeError::UnauthenticatedTransport);
         }
+        let log = server.shared.log.clone();
         let mut connection = Self { driver: Driver::new(server)?, pump, read_error: None };
-        match poll_fn(|cx| take_turns(cx, |cx| connection.turn(cx))).await {
+        let ended = poll_fn(|cx| take_turns(cx, |cx| connection.turn(cx))).await;
+        let Self { mut driver, pump, .. } = connection;
+        drop(pump);
+        // The process may end next, so the handlers that run on get their grace first.
+        driver.end_of_input();
+        driver.wind_down().await;
+        log.flush();
+        match ended {
             Err(error) if !is_hang_up(&error) => Err(error.into()),
             _ => Ok(()),
         }

@@ -16,13 +16,14 @@ use serde::de::DeserializeOwned;
 
 use super::{
     Context, HandlerError,
-    error::{discard, guarded},
+    error::guarded,
     handler::{
         Arguments, Asynchronous, Body, Erase, Erased, NoArguments, Outcome, Output, Synchronous,
         WithContext,
     },
+    remote::{Remote, remote},
 };
-use crate::runtime::{Giver, Notified, handoff};
+use crate::runtime::{Cancelled, Notified};
 
 type LocalFuture = Pin<Box<dyn Future<Output = Outcome>>>;
 type LocalBody = Box<dyn FnMut(Arguments<'static>, Context) -> Result<LocalFuture, HandlerError>>;
@@ -57,7 +58,7 @@ type LocalBody = Box<dyn FnMut(Arguments<'static>, Context) -> Result<LocalFutur
 pub struct LocalHost {
     bodies: Vec<LocalBody>,
     queue: Arc<Notified<Queue>>,
-    running: Vec<Running>,
+    running: Vec<Pin<Box<dyn Future<Output = ()>>>>,
 }
 
 #[derive(Default)]
@@ -70,14 +71,7 @@ struct Queue {
 struct Job {
     body: usize,
     arguments: Arguments<'static>,
-    cx: Context,
-    answer: Giver<Outcome>,
-}
-
-struct Running {
-    future: LocalFuture,
-    cx: Context,
-    answer: Giver<Outcome>,
+    remote: Remote,
 }
 
 /// Withdraws a call that the host has not started, when dropped.
@@ -129,44 +123,34 @@ impl LocalHost {
 
     fn poll(&mut self, task: &mut task::Context<'_>) {
         let jobs = self.queue.watch(task, |queue| std::mem::take(&mut queue.jobs));
-        for Job { body, arguments, cx, answer } in jobs.into_values() {
-            match guarded(|| cx.call.span.enter(|| self.bodies[body](arguments, cx.clone())))
-                .flatten()
-            {
-                Ok(future) => {
-                    let cancellation = cx.cancellation().clone();
-                    let future = Box::pin(async move { cancellation.guard(future).await? });
-                    self.running.push(Running { future, cx, answer });
-                }
-                Err(error) => answer.give(Err(error)),
-            }
+        for Job { body, arguments, remote } in jobs.into_values() {
+            let cx = remote.cx.clone();
+            let started =
+                guarded(|| cx.call.span.enter(|| self.bodies[body](arguments, cx.clone())));
+            self.running.push(Box::pin(remote.run(async { started??.await })));
         }
-        for mut running in std::mem::take(&mut self.running) {
-            match running.poll(task) {
-                Poll::Ready(outcome) => {
-                    discard(running.future);
-                    running.answer.give(outcome);
-                }
-                Poll::Pending => self.running.push(running),
-            }
-        }
+        self.running.retain_mut(|call| call.as_mut().poll(task).is_pending());
     }
 
     fn add<A: JsonSchema, Kind, R: Output<Kind>>(&mut self, body: LocalBody) -> LocalHandler<Kind> {
         let (queue, index) = (Arc::downgrade(&self.queue), self.bodies.len());
         self.bodies.push(body);
         let post = move |arguments: Arguments<'_>, cx: &Context| {
-            let gone = || HandlerError::from("the local host has been dropped");
-            let (queue, (answer, answered)) = (queue.upgrade().ok_or_else(gone)?, handoff());
-            let job =
-                Job { body: index, arguments: arguments.into_owned(), cx: cx.clone(), answer };
+            let queue = queue.upgrade().ok_or("the local host has been dropped")?;
+            let (remote, mut outcome) = remote(cx);
+            let job = Job { body: index, arguments: arguments.into_owned(), remote };
             let ticket = Ticket(Arc::downgrade(&queue), queue.edit(|queue| queue.push(job)));
-            Ok(Box::pin(async move {
-                let _ticket = ticket;
-                answered.await.ok_or_else(gone)?
-            }) as _)
+            let cancellation = cx.cancellation().clone();
+            Ok(Box::pin(poll_fn(move |task| {
+                if cancellation.is_cancelled() && ticket.withdraw() {
+                    return Poll::Ready(Err(Cancelled.into()));
+                }
+                Pin::new(&mut outcome).poll(task)
+            })) as _)
         };
-        LocalHandler(Erased::new::<A, Kind, R>(Body::Async(Arc::new(post))), PhantomData)
+        // Posting takes no time, so it needs no task of its own.
+        let handler = Erased::new::<A, Kind, R>(Body::Async(Arc::new(post)));
+        LocalHandler(handler.inline(), PhantomData)
     }
 }
 
@@ -178,20 +162,16 @@ impl Queue {
     }
 }
 
-impl Running {
-    fn poll(&mut self, task: &mut task::Context<'_>) -> Poll<Outcome> {
-        match guarded(|| self.cx.call.span.enter(|| self.future.as_mut().poll(task)))? {
-            #[cfg(feature = "questions")]
-            Poll::Pending if self.cx.is_parked() => Poll::Ready(Err(super::conversation::parked())),
-            polled => polled,
-        }
+impl Ticket {
+    /// Says whether it could: not once the host has started the call.
+    fn withdraw(&self) -> bool {
+        self.0.upgrade().and_then(|queue| queue.with(|it| it.jobs.remove(&self.1))).is_some()
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let job = self.0.upgrade().and_then(|queue| queue.with(|it| it.jobs.remove(&self.1)));
-        drop(job);
+        self.withdraw();
     }
 }
 

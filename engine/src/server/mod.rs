@@ -47,6 +47,7 @@ mod parts;
 mod prompt;
 mod provider;
 mod registry;
+mod remote;
 #[cfg(feature = "resources")]
 mod resource;
 mod source;
@@ -58,7 +59,7 @@ mod test_context;
 mod tool;
 mod trace;
 
-use std::{fmt, sync::Arc};
+use std::{error::Error, fmt, sync::Arc, time::Duration};
 
 #[cfg(feature = "questions")]
 pub use self::ask::{Answer, Question};
@@ -106,7 +107,7 @@ pub use crate::machine::{
     SchemaKind, ToolNameError, ToolSchemaError,
 };
 use crate::{
-    runtime::{Cancellation, Pool, Runtime},
+    runtime::{Cancellation, Log, Pool, Runtime, Topic},
     wire,
 };
 
@@ -134,6 +135,7 @@ struct Shared {
     auth: Option<Auth>,
     on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
+    log: Arc<Log>,
     pool: Arc<Pool>,
     closed: Cancellation,
 }
@@ -151,8 +153,9 @@ impl Server {
         Self { shared: self.shared.clone(), runtime: Some(Arc::new(runtime)) }
     }
 
-    /// Cancels all running work and ends every transport, for good. It returns at once, and may
-    /// be called again, or from a handler or hook.
+    /// Cancels all running work and ends every transport, for good. A tool that runs on gets
+    /// [`Limits::shutdown_grace`](crate::Limits::shutdown_grace). It returns at once, and may be
+    /// called again, or from a handler or hook.
     pub fn close(&self) {
         self.shared.closed.cancel();
     }
@@ -168,9 +171,27 @@ impl Server {
     }
 
     fn diagnose(&self, diagnostic: &crate::machine::Diagnostic) {
-        if let Some(hook) = &self.shared.on_diagnostic {
-            drop(error::guarded(|| hook(diagnostic)));
-        }
+        drop(error::guarded(|| match &self.shared.on_diagnostic {
+            Some(hook) => hook(diagnostic),
+            None => self.shared.log.diagnostic(self.unix_time(), diagnostic),
+        }));
+    }
+
+    fn report_error(&self, error: &(dyn Error + Send + Sync + 'static), request: &RequestInfo) {
+        drop(error::guarded(|| match &self.shared.on_error {
+            Some(hook) => hook(error, ErrorDetails { request, server: self }),
+            None => {
+                let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+                let causes = String::from_iter(causes.take(8).map(|cause| format!(": {cause}")));
+                let name = wire::excerpt(request.name().unwrap_or(request.method()));
+                let text = format_args!("`{name}` failed: {error}{causes}");
+                self.shared.log.write(self.unix_time(), Topic::Handler, text);
+            }
+        }));
+    }
+
+    fn unix_time(&self) -> Duration {
+        self.runtime.as_ref().map(|runtime| runtime.now().unix()).unwrap_or_default()
     }
 
     #[cfg(any(feature = "questions", feature = "http"))]

@@ -40,8 +40,8 @@ macro_rules! common_setters {
             self.edit(|it| it.entry.definition.meta.get_or_insert_default().extend(entry))
         }
 
-        /// Runs a synchronous handler on the connection's own thread. That is the cheapest way,
-        /// but nothing else is served meanwhile, so it suits only handlers that return at once.
+        /// Runs the handler on the connection's own task. That is the cheapest way, but nothing else
+        /// is served meanwhile, so it suits only handlers that never block.
         pub fn inline(self) -> Self {
             self.edit(|it| it.handler.inline = true)
         }

@@ -166,6 +166,17 @@ impl Registry {
         Ok(())
     }
 
+    /// Whether the handler of `request` may write, so that a cancel must not cut it short.
+    pub(super) fn runs_on_after_cancel(&self, request: &super::RequestInfo) -> bool {
+        match request.method() {
+            method::TOOLS_CALL => {
+                let tool = request.name().and_then(|name| self.handlers.tools.get(name));
+                tool.is_some_and(Tool::runs_on_after_cancel)
+            }
+            other => self.handlers.custom.contains_key(other),
+        }
+    }
+
     /// Starts the handler that a call is for.
     pub(super) fn start(&self, cx: &Context, input: Input) -> Started {
         let gone = || RpcError::invalid_params("What the request names has just been removed");

@@ -67,7 +67,7 @@ impl TestContext {
     /// The context.
     pub fn build(self) -> Context {
         let empty = || Server::builder("test", "0").build().expect("an empty server is valid");
-        let driver = DriverHandle::new(self.server.unwrap_or_else(empty));
+        let driver = DriverHandle::new(self.server.unwrap_or_else(empty), false);
         let request = RequestInfo::for_test();
         let cx = Context::new(driver, CallId::DIRECT, request, self.identity, self.cancellation);
         *lock(&cx.call.provided) = self.provided;

@@ -32,8 +32,8 @@ use crate::{
 /// | [`wire::CallToolResult`] | just that | none |
 /// | `()` | no content | none |
 ///
-/// A synchronous handler runs on another thread. An async one runs on the connection's task, so
-/// it must not block.
+/// A synchronous handler runs on another thread. An async one gets a task of its own where the runtime
+/// has several threads. A cancel is signalled to either, which runs on to its end.
 ///
 /// ```
 /// use mcp_engine::{Json, Tool, server::TestContext};
@@ -55,6 +55,7 @@ pub struct Tool(Arc<Parts<wire::Tool, Own>>);
 
 #[derive(Clone, Debug, Default)]
 struct Own {
+    drops_on_cancel: bool,
     #[cfg(feature = "tasks")]
     task: Option<crate::tasks::TaskMode>,
 }
@@ -78,6 +79,17 @@ impl Tool {
     #[cfg(feature = "tasks")]
     pub(super) fn task_mode(&self) -> Option<crate::tasks::TaskMode> {
         self.0.own.task
+    }
+
+    /// Drops an async handler where it waits as soon as its call is cancelled. A tool that is
+    /// annotated as read-only is dropped so anyway.
+    pub fn drop_on_cancel(self) -> Self {
+        self.edit(|it| it.own.drops_on_cancel = true)
+    }
+
+    pub(super) fn runs_on_after_cancel(&self) -> bool {
+        let annotations = self.0.entry.definition.annotations.as_ref();
+        !self.0.own.drops_on_cancel && annotations.is_none_or(|it| it.read_only_hint != Some(true))
     }
 
     /// Sets the hints on how it behaves.

@@ -20,6 +20,7 @@ mod completion;
 pub mod content;
 mod error;
 mod id;
+mod input_request;
 mod lifecycle;
 mod message;
 pub mod meta;
@@ -33,8 +34,8 @@ mod tasks;
 mod tools;
 
 pub use self::{
-    capabilities::*, completion::*, error::*, id::*, lifecycle::*, message::*, notifications::*,
-    prompts::*, questions::*, resources::*, shared::*, tasks::*, tools::*,
+    capabilities::*, completion::*, error::*, id::*, input_request::*, lifecycle::*, message::*,
+    notifications::*, prompts::*, questions::*, resources::*, shared::*, tasks::*, tools::*,
 };
 pub use crate::version::{self, *};
 

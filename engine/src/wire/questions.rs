@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Number, Value};
 
-use super::{Object, ResultType, Role, Tool, content};
+use super::{InputRequest, Object, ResultType, Role, Tool, content};
 
 open_strings! {
     /// How the user is asked.
@@ -39,15 +39,6 @@ objects! {
         /// Metadata.
         #[serde(rename = "_meta")]
         meta: Object,
-    }
-
-    /// One question: a request without an envelope.
-    InputRequest {
-        /// `elicitation/create`, `sampling/createMessage` or `roots/list`.
-        method: String,
-    } optional {
-        /// The method's parameters.
-        params: Object,
     }
 
     /// The parameters of `elicitation/create`.

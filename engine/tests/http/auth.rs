@@ -216,3 +216,12 @@ fn the_author_decides_who_hears_of_a_resource() {
     world.server.catalog().publish(Change::Resource("inbox:ada".into())).unwrap();
     assert_eq!(streams.map(|mut it| it.messages().len()), [2, 1]);
 }
+
+#[test]
+fn head_gives_the_headers_of_the_metadata() {
+    let world = world();
+    let length = world.send(bare("GET").at(WELL_KNOWN)).text().len().to_string();
+    let mut head = world.send(bare("HEAD").at(WELL_KNOWN));
+    assert_eq!((head.status(), head.text()), (200, ""));
+    assert_eq!(head.header("content-length"), Some(&*length));
+}

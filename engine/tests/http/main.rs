@@ -1,8 +1,11 @@
 //! Streamable HTTP, through `HttpService::respond`. There are no sockets, threads or real time.
 
 mod auth;
+mod cancels;
 mod client;
 mod clock;
+#[cfg(feature = "resources")]
+mod expiry;
 mod limits;
 mod modern;
 #[cfg(feature = "questions")]

@@ -176,3 +176,14 @@ fn a_server_with_only_legacy_revisions_lets_a_modern_client_fall_back() {
     let answer = world.send(post_modern(echo(""))).json(400);
     assert_error(&answer, RpcError::INVALID_REQUEST, &[LEGACY.as_str()]);
 }
+
+#[test]
+fn a_revision_that_is_turned_off_is_refused_with_those_that_are_on() {
+    let world = World::build(HttpOptions::new(), |server| server.revisions([MODERN]));
+    for message in [echo("a"), notification("notifications/initialized")] {
+        let refusal =
+            world.send(post(message).set("mcp-protocol-version", LEGACY.as_str())).json(400);
+        assert_eq!(refusal["error"]["code"], -32022);
+        assert_eq!(refusal["error"]["data"]["supported"], json!([MODERN.as_str()]));
+    }
+}

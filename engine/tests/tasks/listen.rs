@@ -118,9 +118,12 @@ fn a_machine_keeps_a_state_only_while_its_owners_stream_waits_for_it() {
     }
     let task = Task::new("t", TaskStatus::WORKING, "", "", None).status_message("Bulky");
     let keeps_it = |machine: &ServerMachine| format!("{machine:?}").contains("Bulky");
-    machine.publish_task(&task, Some("bob"));
+    machine.publish_task(
+        &task,
+        &mcp_engine::machine::TaskOwner::new(Some(Identity::new("bob")), None),
+    );
     assert!(!keeps_it(&machine));
-    machine.publish_task(&task, None);
+    machine.publish_task(&task, &Default::default());
     for _ in [1, 2] {
         assert!(keeps_it(&machine));
         assert_mentions(format!("{:?}", machine.poll_message(Lane::MAIN)), &["Bulky"]);

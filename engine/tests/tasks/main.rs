@@ -1,5 +1,6 @@
 //! Tasks, through HTTP and our own client. Only `threads` uses real time.
 
+mod access;
 mod calls;
 #[path = "../http/clock.rs"]
 mod clock;

@@ -206,3 +206,35 @@ fn a_call_that_is_cancelled_or_has_ended_cannot_become_a_task() {
         assert_eq!(a.store.ids(), NOTHING);
     }
 }
+
+#[test]
+fn a_form_keeps_the_order_of_its_fields_in_a_call_a_session_and_a_stored_task() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    #[expect(dead_code, reason = "only the form matters")]
+    struct Address {
+        street: String,
+        number: Option<u32>,
+        city: String,
+    }
+
+    let ask = Tool::new(async |cx: Context| cx.elicit::<Address>("a", "Where?").await.map(drop));
+    let a = World::open()
+        .build("a", |it| it.tool("task", ask.clone().task(TaskMode::new())).tool("ask", ask));
+    let id = a.start("task", json!({}));
+    let sessions = HttpService::new(&a.server, HttpOptions::new()).unwrap();
+    let send = |request: exchange::Request| Exchange::new(&a.clock, sessions.respond(request.0));
+    let mut opening = support::initialize(LEGACY);
+    opening["params"]["capabilities"] = json!({"elicitation": {}});
+    let session = exchange::Session(send(post(opening)).header("mcp-session-id").unwrap().into());
+    for mut exchange in [
+        a.send(call(1, "ask", json!({}))),
+        send(session.post(call(1, "ask", json!({})))),
+        a.send(request(1, "tasks/get", json!({"taskId": id}))),
+        a.listen(&id),
+    ] {
+        let text = exchange.text();
+        let places =
+            ["street", "number", "city"].map(|it| text.find(&format!("\"{it}\":")).unwrap());
+        assert!(places.is_sorted(), "{text}");
+    }
+}

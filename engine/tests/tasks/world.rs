@@ -53,7 +53,7 @@ async fn work(plan: Value, cx: Context, name: &str, log: Log) -> Result<String, 
     slept.map(|()| name.repeat(plan["size"].as_u64().unwrap_or(1) as usize))
 }
 
-/// Believes that a token is `secret-` and its holder's name.
+/// Believes that a token is `secret-`, its holder's name, and a `+` before each further scope.
 struct Tokens;
 
 impl AuthProvider for Tokens {
@@ -67,7 +67,8 @@ impl AuthProvider for Tokens {
         _: &'a str,
     ) -> BoxFuture<'a, Result<Identity, AuthError>> {
         Box::pin(async {
-            Ok(Identity::new(&token.reveal()["secret-".len()..]).with_scopes(["read"]))
+            let mut parts = token.reveal()["secret-".len()..].split('+');
+            Ok(Identity::new(parts.next().unwrap()).with_scopes(parts.chain(["read"])))
         })
     }
 }

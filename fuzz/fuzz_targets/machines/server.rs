@@ -67,7 +67,7 @@ impl Server {
                 machine.log(call, LoggingMessageParams::new(LoggingLevel::ERROR, "log"))
             }
             (b'j', _, Some(call)) => drop(machine.ask(call, samples::question(second))),
-            (b'k', 0, _) => machine.publish_task(&samples::task(first), None),
+            (b'k', 0, _) => machine.publish_task(&samples::task(first), &Default::default()),
             (b'k', _, _) => machine.publish(&samples::change(first)),
             (b'l', _, _) => {
                 let mut config = self.config.clone();

@@ -30,8 +30,10 @@ macro_rules! on_every_adapter {
     )*};
 }
 
+mod blocked;
 mod client;
 mod http;
+mod log;
 mod peer;
 mod stdio;
 mod streams;

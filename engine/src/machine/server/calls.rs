@@ -43,6 +43,16 @@ pub(super) struct OpenCall {
     bytes: usize,
     timeout: Duration,
     stage: Stage,
+    /// Its work goes on after a cancel.
+    pub(super) is_held: bool,
+}
+
+/// The place of a held call that has been cancelled.
+#[derive(Debug)]
+struct Cancelled {
+    deadline: Tick,
+    bytes: usize,
+    lane: Lane,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,6 +84,7 @@ impl OpenCall {
             dropped: 0,
             bytes: 0,
             timeout: Duration::ZERO,
+            is_held: false,
             stage,
         }
     }
@@ -106,7 +117,9 @@ pub(super) struct Calls {
     /// In the order of their ids.
     queued: VecDeque<Call>,
     queued_bytes: usize,
+    /// By deadline, with those in `cancelled`.
     running: BTreeSet<(Tick, CallId)>,
+    cancelled: BTreeMap<CallId, Cancelled>,
     running_bytes: usize,
     pressure: Pressure,
 }
@@ -190,6 +203,7 @@ impl Calls {
                 self.queued.remove(at);
                 self.queued_bytes -= open.bytes;
             }
+            Stage::Running { .. } if self.cancelled.contains_key(&call) => return Some(open),
             Stage::Running { deadline } => {
                 self.running.remove(&(deadline, call));
                 self.running_bytes -= open.bytes;
@@ -197,6 +211,35 @@ impl Calls {
         }
         self.pressure = Pressure::None;
         Some(open)
+    }
+
+    /// Lets a held call keep its slot although it is about to end, and says whether it is one.
+    pub(super) fn keep_if_held(&mut self, call: CallId) -> bool {
+        let Some(open) = self.open.get(&call).filter(|open| open.is_held) else { return false };
+        let Stage::Running { deadline } = open.stage else { return false };
+        self.cancelled
+            .insert(call, Cancelled { deadline, bytes: open.bytes, lane: open.route.lane });
+        true
+    }
+
+    /// Ends a call's hold. If it has been cancelled, that frees its slot, and gives its lane.
+    pub(super) fn release(&mut self, call: CallId) -> Option<Lane> {
+        if let Some(open) = self.open.get_mut(&call) {
+            open.is_held = false;
+        }
+        let Cancelled { deadline, bytes, lane } = self.cancelled.remove(&call)?;
+        self.running.remove(&(deadline, call));
+        self.running_bytes -= bytes;
+        Some(lane)
+    }
+
+    pub(super) fn running_ids(&self) -> Vec<CallId> {
+        self.running.iter().map(|(_, call)| *call).collect()
+    }
+
+    #[cfg(feature = "http")]
+    pub(super) fn has_cancelled(&self, lane: Lane) -> bool {
+        self.cancelled.values().any(|call| call.lane == lane)
     }
 
     pub(super) fn remove(&mut self, call: CallId) -> Option<OpenCall> {
@@ -228,6 +271,10 @@ impl Calls {
         self.get_mut(call).filter(|open| matches!(open.stage, Stage::Running { .. }))
     }
 
+    pub(super) fn is_running(&self, call: CallId) -> bool {
+        self.open.get(&call).is_some_and(|open| matches!(open.stage, Stage::Running { .. }))
+    }
+
     pub(super) fn queued(&self) -> impl Iterator<Item = &Call> {
         self.queued.iter()
     }
@@ -241,7 +288,7 @@ impl Calls {
 
     /// An emptied map keeps a node, and those add up over many idle sessions.
     pub(super) fn shrink(&mut self) {
-        if self.open.is_empty() {
+        if self.is_empty() {
             *self = Self { minted: self.minted, ..Self::default() };
         }
     }
@@ -272,17 +319,17 @@ impl Calls {
         self.open.iter().filter(|(_, open)| wanted(open)).map(|(call, _)| *call).collect()
     }
 
-    pub(super) fn has_unanswered(&self) -> bool {
+    pub(super) fn has_work(&self) -> bool {
         !self.running.is_empty() || !self.queued.is_empty()
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.open.is_empty()
+        self.open.is_empty() && self.cancelled.is_empty()
     }
 
     pub(super) fn first_overdue(&self, now: Tick) -> Option<(CallId, Duration)> {
         let (_, call) = self.running.first().filter(|(deadline, _)| *deadline <= now)?;
-        Some((*call, self.open.get(call)?.timeout))
+        Some((*call, self.open.get(call).map_or(Duration::ZERO, |open| open.timeout)))
     }
 
     pub(super) fn next_deadline(&self) -> Option<Tick> {

@@ -5,7 +5,11 @@ use std::fmt;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::template::UriTemplate;
+use super::{
+    listing::Matchers,
+    spelling::{Folded, FoldedTemplate},
+    template::UriTemplate,
+};
 use crate::{
     machine::{Mirror, mirrors},
     wire::{self, Annotations, Icon, Object, Role, meta},
@@ -113,19 +117,21 @@ pub(super) fn prompt(prompt: &wire::Prompt) -> Result<(), BuildError> {
         .map_err(|cause| unusable("prompt", &prompt.name, &cause))
 }
 
-pub(super) fn resource(resource: &wire::Resource) -> Result<(), BuildError> {
+pub(super) fn resource(resource: &wire::Resource) -> Result<Folded, BuildError> {
     uri(&resource.uri)
         .and(icons(resource.icons.as_deref()))
         .and(resource.annotations.iter().try_for_each(annotations))
         .and(meta(resource.meta.as_ref()))
+        .map(|()| Folded::new(&resource.uri))
         .map_err(|cause| unusable("resource", &resource.uri, &cause))
 }
 
-pub(super) fn template(template: &wire::ResourceTemplate) -> Result<UriTemplate, BuildError> {
+pub(super) fn template(template: &wire::ResourceTemplate) -> Result<Matchers, BuildError> {
     icons(template.icons.as_deref())
         .and(template.annotations.iter().try_for_each(annotations))
         .and(meta(template.meta.as_ref()))
         .and(UriTemplate::parse(&template.uri_template))
+        .map(|exact| Matchers { folded: FoldedTemplate::new(&exact), exact })
         .map_err(|cause| unusable("resource template", &template.uri_template, &cause))
 }
 

@@ -18,13 +18,16 @@ use crate::{
 pub enum ServerEffect {
     /// Do this work, and [`respond`](super::ServerMachine::respond) to it now or later.
     Call(Call),
-    /// Stop working on this call. It needs no response.
+    /// Stop working on this call. It needs no response, unless it is
+    /// [held](super::ServerMachine::hold).
     #[non_exhaustive]
     Cancel {
         /// The call.
         call: CallId,
         /// Why.
         reason: CancelReason,
+        /// False while a held call may still run on to its end.
+        is_final: bool,
     },
     /// The client has answered a question that you [`ask`](super::ServerMachine::ask)ed.
     #[non_exhaustive]

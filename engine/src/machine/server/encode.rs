@@ -7,18 +7,18 @@ use super::{
     ServerConfig,
     listing::{Listed, Page},
     methods::SOURCE_CURSOR,
-    reply::{Body, Expected, Reply},
+    reply::{Body, Expected, Reply, Reuse},
     target::Refusal,
 };
 use crate::{
     machine::{
-        Change, ServerTransmit, TransmitKind,
+        CacheHint, Change, ServerTransmit, TransmitKind,
         rules::{Feature, Shape},
     },
     version::Revision,
     wire::{
-        self, CallToolResult, Message, Object, ProgressParams, RequestId, Response, ResultType,
-        RpcError, meta, method,
+        self, CacheScope, CallToolResult, Message, Object, ProgressParams, RequestId, Response,
+        ResultType, RpcError, meta, method,
     },
 };
 
@@ -55,7 +55,7 @@ impl Encoded {
         self
     }
 
-    fn end_with(mut self, method: &str, params: &Value) -> Self {
+    fn end_with(mut self, method: &str, params: &impl Serialize) -> Self {
         self.raw(r#","method":"#).value(method).raw(r#","params":"#).value(params);
         self.end()
     }
@@ -99,7 +99,7 @@ pub(super) fn refusal(id: Option<&RequestId>, refusal: Refusal) -> Encoded {
 }
 
 /// A result exactly as given.
-pub(super) fn bare_result(id: &RequestId, result: &Object) -> Encoded {
+pub(super) fn bare_result(id: &RequestId, result: &impl Serialize) -> Encoded {
     let mut message = Encoded::begin(TransmitKind::Result, Some(id), 0);
     message.raw(r#","result":"#).value(result);
     message.end()
@@ -160,21 +160,42 @@ pub(super) fn reply(
         }
         (Expected::Tool, Body::Tool(tool)) => tool_result(revision, *tool).into(),
         (Expected::Prompt, Body::Prompt(prompt)) => revision.render(Shape::PromptResult, &prompt),
-        (Expected::Contents(hint), Body::Contents(mut read)) => {
-            read.ttl_ms.get_or_insert(hint.ttl_ms().into());
-            read.cache_scope.get_or_insert(hint.scope());
+        (Expected::Contents(hint, reuse), Body::Contents(mut read)) => {
+            let ttl_ms = read.ttl_ms.filter(|_| *reuse != Reuse::Never);
+            let hint = if *reuse == Reuse::Never { CacheHint::default() } else { *hint };
+            read.ttl_ms = ttl_ms.or(Some(hint.ttl_ms().into()));
+            read.cache_scope = Some(match reuse {
+                Reuse::Anyone => read.cache_scope.unwrap_or(hint.scope()),
+                Reuse::SameCaller | Reuse::Never => CacheScope::PRIVATE,
+            });
             revision.render(Shape::ReadResult, &read)
         }
         (Expected::Completion, Body::Completion(completion)) => json!({"completion": completion}),
-        (Expected::Page(shape, head), Body::Page(rest)) if *shape == rest.0 => {
+        (Expected::Page(shape, head, caller), Body::Page(mut rest)) if *shape == rest.0 => {
+            // A source does not show what an added entry hides. Scopes hide nothing.
+            let is_hidden = |entry: &Value| match entry["uri"].as_str() {
+                Some(uri) => {
+                    matches!(config.admits_to(uri, caller.as_deref()), Err(Refusal::Error(_)))
+                }
+                None => entry["name"].as_str().is_some_and(|name| {
+                    config.prompts.contains(name)
+                        && config.prompts.get(name, caller.as_deref()).is_none()
+                }),
+            };
+            rest.1.retain(|entry| !is_hidden(entry));
             return page(id, revision, config, &joined_page(revision, head, *rest));
         }
         (Expected::Tool, Body::Task(task)) if revision.has_method(method::TASKS_GET) => {
-            json!(task.result_type(ResultType::TASK))
+            return task_result(id, config, task.result_type(ResultType::TASK));
         }
-        (Expected::Any, Body::Task(task)) => json!(task.result_type(ResultType::COMPLETE)),
+        (Expected::Any, Body::Task(task)) => {
+            return task_result(id, config, task.result_type(ResultType::COMPLETE));
+        }
         (Expected::Any, Body::Object(object)) => object.into(),
-        (_, Body::InputRequired(questions)) if expected.allows_questions() => json!(questions),
+        (_, Body::InputRequired(mut questions)) if expected.allows_questions() => {
+            sign(&mut questions.meta, config);
+            return bare_result(id, &questions);
+        }
         (_, Body::Error(error)) => return refusal(Some(id), revision.convert_error(*error).into()),
         (_, Body::Forbidden(scopes)) => return refusal(Some(id), Refusal::Forbidden(scopes)),
         _ => Value::Null,
@@ -183,6 +204,16 @@ pub(super) fn reply(
         Value::Object(object) => result(id, revision, config, object),
         _ => refusal(Some(id), RpcError::internal("The result is another method's").into()),
     }
+}
+
+/// Written without a JSON tree, which would sort the fields of its forms.
+fn task_result(id: &RequestId, config: &ServerConfig, mut task: wire::Task) -> Encoded {
+    sign(&mut task.meta, config);
+    bare_result(id, &task)
+}
+
+fn sign(meta: &mut Option<Object>, config: &ServerConfig) {
+    meta.get_or_insert_default().entry(meta::SERVER_INFO).or_insert_with(|| config.signature());
 }
 
 fn joined_page(
@@ -240,22 +271,24 @@ pub(super) fn change(
     task: Option<&wire::Task>,
     stream: Option<&RequestId>,
 ) -> Encoded {
-    let mut params = task.map_or_else(|| json!({}), |task| json!(task));
-    if let Change::Resource(uri) = change {
-        params["uri"] = (**uri).into();
+    let meta = stream.map(|id| Object::from_iter([(meta::SUBSCRIPTION_ID.into(), json!(id))]));
+    if let Some(task) = task {
+        return notification(change.method(), &wire::Task { meta, ..task.clone() });
     }
-    if let Some(id) = stream {
-        params["_meta"] = json!({meta::SUBSCRIPTION_ID: id});
+    let mut params = Object::from_iter(meta.map(|meta| ("_meta".into(), meta.into())));
+    if let Change::Resource(uri) = change {
+        params.insert("uri".into(), (**uri).into());
     }
     notification(change.method(), &params)
 }
 
-pub(super) fn notification(method: &str, params: &Value) -> Encoded {
+pub(super) fn notification(method: &str, params: &impl Serialize) -> Encoded {
     Encoded::begin(TransmitKind::Notification, None, 0).end_with(method, params)
 }
 
-pub(super) fn request(id: &RequestId, method: &str, params: &Value) -> Encoded {
-    Encoded::begin(TransmitKind::Request, Some(id), 0).end_with(method, params)
+pub(super) fn question(id: &RequestId, question: &wire::InputRequest) -> Encoded {
+    Encoded::begin(TransmitKind::Request, Some(id), 0)
+        .end_with(&question.method, &question.ordered_params())
 }
 
 /// Decodes what was encoded here. Only a result nested deeper than `serde_json` reads can fail.

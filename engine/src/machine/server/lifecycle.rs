@@ -5,6 +5,9 @@
 //! request ─► queued ─► running ─► answered ─► transmitted ─► forgotten
 //!               └─────────┴─ timeout, shutdown: answered with an error
 //! ```
+//!
+//! A call that is [held](ServerMachine::hold) also keeps its place among the running ones until its
+//! work has ended, although its peer hears no more of it.
 
 use super::{
     CallId, CancelReason, Phase, Reply, Route, ServerEffect, ServerMachine,
@@ -20,7 +23,7 @@ impl ServerMachine {
         while let Some(call) = self.calls.start_next(now.tick(), &self.config.limits) {
             self.effects.push_back(ServerEffect::Call(call));
         }
-        if matches!(self.phase, Phase::Draining(_)) && !self.calls.has_unanswered() {
+        if self.phase == Phase::Draining && !self.calls.has_work() {
             self.close();
         }
     }
@@ -44,17 +47,28 @@ impl ServerMachine {
 
     /// Stops a call on this side's decision, so the peer is told.
     pub(super) fn abort(&mut self, call: CallId, reason: CancelReason, error: RpcError) {
-        if self.calls.running(call).is_some() {
-            self.effects.push_back(ServerEffect::Cancel { call, reason });
-        }
+        self.stop_work(call, reason);
         self.answer(call, error.into());
+    }
+
+    fn stop_work(&mut self, call: CallId, reason: CancelReason) {
+        if self.calls.running(call).is_some() {
+            let is_final = !self.calls.keep_if_held(call);
+            self.effects.push_back(ServerEffect::Cancel { call, reason, is_final });
+        }
+    }
+
+    /// Ends the hold on a call whose time is up.
+    pub(super) fn give_up(&mut self, call: CallId, reason: CancelReason) {
+        if let Some(lane) = self.calls.release(call) {
+            self.outbox.stir(lane);
+            self.effects.push_back(ServerEffect::Cancel { call, reason, is_final: true });
+        }
     }
 
     /// Stops a call that the peer no longer wants, so nothing more is sent for it.
     pub(super) fn cancel(&mut self, call: CallId, reason: CancelReason) {
-        if self.calls.running(call).is_some() {
-            self.effects.push_back(ServerEffect::Cancel { call, reason });
-        }
+        self.stop_work(call, reason);
         self.wind_up(call);
         if let Some(route) = self.forget(call)
             && route.batch.is_some_and(|batch| !self.batches.withdraw(batch, call))
@@ -99,8 +113,9 @@ impl ServerMachine {
                 request
             }),
             Item::Change(subscriber, change) => {
+                let wanted = self.subscriptions.take(subscriber, &change)
+                    && self.may_hear(subscriber, &change);
                 let stream = self.calls.get_mut(subscriber).map(|open| &open.id);
-                let wanted = self.subscriptions.take(subscriber, &change);
                 wanted.then(|| {
                     let task = self.subscriptions.tasks.get(&change);
                     let message = encode::change(&change, task, stream);

@@ -10,7 +10,12 @@ use std::{
 
 use serde::Serialize;
 
-use super::{BuildError, Entry, checks, entry::Settings, template::UriTemplate};
+use super::{
+    BuildError, Entry, checks,
+    entry::Settings,
+    spelling::{Folded, FoldedTemplate},
+    template::UriTemplate,
+};
 use crate::{
     machine::{Identity, Mirror, rules::Shape},
     version::Revision,
@@ -52,8 +57,14 @@ macro_rules! listed {
 listed! {
     Tool: "tool", "tools", name, checks::tool => Vec<Mirror>;
     Prompt: "prompt", "prompts", name, checks::prompt => ();
-    Resource: "resource", "resources", uri, checks::resource => ();
-    ResourceTemplate: "resource template", "resourceTemplates", uri_template, checks::template => UriTemplate;
+    Resource: "resource", "resources", uri, checks::resource => Folded;
+    ResourceTemplate: "resource template", "resourceTemplates", uri_template, checks::template => Matchers;
+}
+
+#[derive(Debug)]
+pub(crate) struct Matchers {
+    pub(super) exact: UriTemplate,
+    pub(super) folded: FoldedTemplate,
 }
 
 /// The keys are the author's, not a peer's, so a fixed hash seed is safe.
@@ -74,6 +85,8 @@ pub(crate) struct Listing<T: Listed> {
     positions: ByName<usize>,
     /// How many of them some callers do not see.
     filtered: usize,
+    /// How many of them some callers may not use.
+    restricted: usize,
     rendered: [OnceLock<Arc<Rendered>>; Revision::COUNT],
 }
 
@@ -96,8 +109,8 @@ pub(super) struct Page<'a> {
 
 impl<T: Listed> Default for Listing<T> {
     fn default() -> Self {
-        let (items, positions, filtered, rendered) = Default::default();
-        Self { items, positions, filtered, rendered }
+        let (items, positions, filtered, restricted, rendered) = Default::default();
+        Self { items, positions, filtered, restricted, rendered }
     }
 }
 
@@ -113,6 +126,7 @@ impl<T: Listed> Listing<T> {
         }
         self.positions.insert(key.clone(), self.items.len());
         self.filtered += usize::from(settings.filter.is_some());
+        self.restricted += usize::from(settings.depends_on_caller());
         self.items.push(Arc::new(Item { key, definition, settings, compiled }));
         self.rendered = Default::default();
         Ok(())
@@ -120,7 +134,9 @@ impl<T: Listed> Listing<T> {
 
     pub(super) fn remove(&mut self, key: &str) -> bool {
         let Some(at) = self.positions.remove(key) else { return false };
-        self.filtered -= usize::from(self.items.remove(at).settings.filter.is_some());
+        let removed = self.items.remove(at);
+        self.filtered -= usize::from(removed.settings.filter.is_some());
+        self.restricted -= usize::from(removed.settings.depends_on_caller());
         self.positions.values_mut().filter(|later| **later > at).for_each(|later| *later -= 1);
         self.rendered = Default::default();
         true
@@ -140,6 +156,10 @@ impl<T: Listed> Listing<T> {
 
     pub(super) fn items(&self) -> impl Iterator<Item = &Item<T>> {
         self.items.iter().map(|item| &**item)
+    }
+
+    pub(super) fn has_restricted(&self) -> bool {
+        self.restricted > 0
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -17,7 +17,7 @@ use super::{
     peer::{self, Caller},
     progress::ProgressState,
     receive::{Request, Served},
-    reply::Expected,
+    reply::{Expected, Reuse},
     target::{Named, Refusal, Target},
 };
 use crate::{
@@ -139,7 +139,7 @@ impl ServerMachine {
             }
             head = page.items.into_owned();
         }
-        let expected = Expected::Page(T::SHAPE, head.into());
+        let expected = Expected::Page(T::SHAPE, head.into(), request.from.identity.clone());
         let work =
             Work::new(request.method.to_owned(), json!({"cursor": own}).to_string(), expected);
         self.open_call(request, caller, work)
@@ -185,10 +185,10 @@ impl ServerMachine {
             extras.request_state = params.members.text("requestState")?.map(Into::into);
         }
         // What follows from answers must not be reused (server/utilities/caching, "Cache Key").
-        if let Expected::Contents(hint) = &mut expected
+        if let Expected::Contents(_, reuse) = &mut expected
             && (extras.input_responses.is_some() || extras.request_state.is_some())
         {
-            *hint = Default::default();
+            *reuse = Reuse::Never;
         }
         let info = RequestInfo {
             id: request.id.clone(),
@@ -223,10 +223,11 @@ impl ServerMachine {
 }
 
 fn read(mut target: Target<'_>) -> Work {
-    let hint = target.settings.map(|it| it.cache.private_if(it.depends_on_caller()));
+    let hint = target.settings.map(|it| it.cache);
+    let reuse = if target.is_restricted { Reuse::SameCaller } else { Reuse::Anyone };
     let variables = target.matched.as_mut().map(|(_, variables)| std::mem::take(variables));
     let arguments = Value::from(variables.unwrap_or_default()).to_string();
-    let expected = Expected::Contents(hint.unwrap_or_default());
+    let expected = Expected::Contents(hint.unwrap_or_default(), reuse);
     Work::new(method::RESOURCES_READ, arguments, expected).on(target)
 }
 

@@ -1,5 +1,6 @@
 //! The server's side of one connection.
 
+mod access;
 mod batch;
 mod calls;
 mod checks;
@@ -20,6 +21,7 @@ mod reply;
 mod request;
 #[cfg(feature = "http")]
 mod session;
+mod spelling;
 mod subscriptions;
 mod target;
 mod template;
@@ -29,8 +31,20 @@ use std::{
     sync::Arc,
 };
 
+#[cfg(feature = "tasks")]
+pub(crate) use self::access::unknown_task;
 #[cfg(feature = "resources")]
 pub(crate) use self::template::UriTemplate;
+pub use self::{
+    access::TaskOwner,
+    checks::{BuildError, SchemaKind, ToolNameError, ToolSchemaError},
+    config::ServerConfig,
+    effect::{Call, CallId, CancelReason, QuestionId, ServerEffect},
+    entry::Entry,
+    progress::{Amount, Progress},
+    reply::{InvalidReply, Reply},
+    request::RequestInfo,
+};
 use self::{
     batch::Batches,
     calls::Calls,
@@ -42,15 +56,6 @@ use self::{
 #[cfg(feature = "server")]
 pub(crate) use self::{
     checks::scopes as check_scopes, effect::Extras, entry::Settings, listing::ByName, reply::Body,
-};
-pub use self::{
-    checks::{BuildError, SchemaKind, ToolNameError, ToolSchemaError},
-    config::ServerConfig,
-    effect::{Call, CallId, CancelReason, QuestionId, ServerEffect},
-    entry::Entry,
-    progress::{Amount, Progress},
-    reply::{InvalidReply, Reply},
-    request::RequestInfo,
 };
 use super::{Delivery, Diagnostic, Lane, ServerTransmit};
 use crate::{
@@ -67,7 +72,7 @@ use crate::{
 /// | Group | Methods |
 /// |---|---|
 /// | from the peer | [`receive`], [`end_of_input`], [`lane_closed`] |
-/// | from a call | [`respond`], [`progress`], [`log`], [`notify`], [`ask`] |
+/// | from a call | [`respond`], [`hold`], [`progress`], [`log`], [`notify`], [`ask`] |
 /// | from the server | [`reconfigure`], [`publish`], [`publish_task`], [`close`] |
 /// | from the clock | [`handle_timeout`] |
 /// | to act on | [`poll_effect`], [`poll_transmit`], [`poll_timeout`], [`wants_input`] |
@@ -109,6 +114,7 @@ use crate::{
 /// [`end_of_input`]: Self::end_of_input
 /// [`lane_closed`]: Self::lane_closed
 /// [`respond`]: Self::respond
+/// [`hold`]: Self::hold
 /// [`progress`]: Self::progress
 /// [`log`]: Self::log
 /// [`notify`]: Self::notify
@@ -126,6 +132,8 @@ use crate::{
 pub struct ServerMachine {
     config: Arc<ServerConfig>,
     phase: Phase,
+    /// When all work must have ended, once input has.
+    grace: Option<Tick>,
     peer: Peer,
     calls: Calls,
     batches: Batches,
@@ -141,8 +149,8 @@ pub struct ServerMachine {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
     Open,
-    /// Input has ended, and calls have until then to finish.
-    Draining(Tick),
+    /// Input has ended, and calls are finishing.
+    Draining,
     Closed,
 }
 
@@ -159,6 +167,7 @@ impl ServerMachine {
         Self {
             config,
             phase: Phase::Open,
+            grace: None,
             peer: Peer::default(),
             calls: Calls::default(),
             batches: Batches::default(),
@@ -183,8 +192,20 @@ impl ServerMachine {
 
     /// Answers a call. An answer to one that is cancelled or already answered is dropped.
     pub fn respond(&mut self, now: Now, call: CallId, reply: impl Into<Reply>) {
+        if let Some(lane) = self.calls.release(call) {
+            self.outbox.stir(lane);
+        }
         self.answer(call, reply.into());
         self.settle(now);
+    }
+
+    /// Says that this call's work runs on after a cancel, since stopping it could leave a change half
+    /// made. It then counts against the limits until you [`respond`](Self::respond), or until a
+    /// final [`ServerEffect::Cancel`] comes at its timeout or at the end of the shutdown grace.
+    pub fn hold(&mut self, call: CallId) {
+        if let Some(open) = self.calls.running(call) {
+            open.is_held = true;
+        }
     }
 
     /// Serves what `config` offers from now on. Running calls go on; a queued one that could no
@@ -194,8 +215,9 @@ impl ServerMachine {
             let named = match call.request.method() {
                 method::TOOLS_CALL => Named::Tool,
                 method::RESOURCES_READ => Named::Resource,
-                _ if call.template().is_some() => Named::Template,
-                _ => Named::Prompt,
+                method::COMPLETION_COMPLETE if call.template().is_some() => Named::Template,
+                method::COMPLETION_COMPLETE | method::PROMPTS_GET => Named::Prompt,
+                _ => return None,
             };
             Some((call.id, config.target(named, call.request.name()?, call.identity()).err()?))
         };
@@ -216,10 +238,15 @@ impl ServerMachine {
         while let Some((call, timeout)) = self.calls.first_overdue(now.tick()) {
             let message =
                 format!("The call took longer than {timeout:?}, the limit `call_timeout`");
+            self.give_up(call, CancelReason::Timeout);
             self.abort(call, CancelReason::Timeout, RpcError::internal(message));
         }
+        self.end_expired_streams(now.tick());
         self.calls.note_stall(now.tick());
-        if matches!(self.phase, Phase::Draining(deadline) if deadline <= now.tick()) {
+        if self.grace.is_some_and(|deadline| deadline <= now.tick()) {
+            for call in self.calls.running_ids() {
+                self.give_up(call, CancelReason::Closed);
+            }
             self.close();
         }
         self.settle(now);
@@ -242,8 +269,9 @@ impl ServerMachine {
     ///
     /// [`Limits::shutdown_grace`]: crate::Limits::shutdown_grace
     pub fn end_of_input(&mut self, now: Now) {
+        self.grace.get_or_insert(now.tick() + self.config.limits.shutdown_grace);
         if self.phase == Phase::Open {
-            self.phase = Phase::Draining(now.tick() + self.config.limits.shutdown_grace);
+            self.phase = Phase::Draining;
             self.fail_questions();
             self.settle(now);
         }
@@ -292,11 +320,9 @@ impl ServerMachine {
 
     /// When [`handle_timeout`](Self::handle_timeout) is next due.
     pub fn poll_timeout(&self) -> Option<Tick> {
-        let grace = match self.phase {
-            Phase::Draining(deadline) => Some(deadline),
-            Phase::Open | Phase::Closed => None,
-        };
-        grace.into_iter().chain(self.calls.next_deadline()).min()
+        let grace = self.grace.filter(|_| self.phase != Phase::Closed || self.calls.has_work());
+        let expiry = self.subscriptions.expiries.first().map(|(expiry, _)| *expiry);
+        [grace, expiry, self.calls.next_deadline()].into_iter().flatten().min()
     }
 
     /// Whether to read more. It is false while the queue of calls is full or the peer is behind
@@ -306,6 +332,11 @@ impl ServerMachine {
         self.phase == Phase::Open
             && self.outbox.bytes() < self.config.limits.unsent_bytes
             && !self.calls.is_pausing_input()
+    }
+
+    /// Whether this call has been handed over, and is neither answered nor cancelled.
+    pub fn is_running(&self, call: CallId) -> bool {
+        self.calls.is_running(call)
     }
 
     /// Whether no call is open and nothing waits to be transmitted.

@@ -63,17 +63,17 @@ impl ServerMachine {
         let open = self.calls.running(call).filter(|open| open.revision.era() == Era::Legacy);
         let open = open.ok_or_else(|| RpcError::internal("Only a running legacy call can ask"))?;
         let lane = open.route.lane;
-        let posed = open.revision.pose(question, &self.peer.session_capabilities())?;
+        let mut posed = open.revision.pose(question, &self.peer.session_capabilities())?;
         if self.phase != Phase::Open {
             return Err(input_ended());
         }
         let id = QuestionId(self.calls.mint().0);
-        let mut params = Value::from(posed.params.unwrap_or_default());
-        if params["mode"] == "url" && params.get("elicitationId").is_none() {
-            params["elicitationId"] = id.0.to_string().into();
+        let params = posed.params.get_or_insert_default();
+        if params.get("mode").is_some_and(|mode| mode == "url") {
+            params.entry("elicitationId").or_insert_with(|| id.0.to_string().into());
         }
         self.questions.insert(id, OpenQuestion { call, is_sent: false });
-        let request = encode::request(&id.0.into(), &posed.method, &params);
+        let request = encode::question(&id.0.into(), &posed);
         self.outbox.push(lane, Item::Question(id, request));
         Ok(id)
     }

@@ -86,7 +86,7 @@ impl Peer {
             (None, Some(revision)) if config.revisions.contains(&revision) => {
                 Ok(Caller { revision, client: Client::unknown() })
             }
-            (None, Some(revision)) => Err(unsupported(config, revision.as_str())),
+            (None, Some(revision)) => Err(config.unsupported(revision.as_str())),
             (None, None) => Err(RpcError::invalid_params(format!(
                 "Send `initialize` first, or put `{}` and `{}` in `_meta`",
                 meta::PROTOCOL_VERSION,
@@ -106,7 +106,7 @@ impl Peer {
         let version =
             meta.required_text(meta::PROTOCOL_VERSION).or_else(|it| unknown().ok_or(it))?;
         let revision = config.newest(|it| it.era() == Era::Modern && it.as_str() == version);
-        let revision = revision.ok_or_else(|| unsupported(config, &version))?;
+        let revision = revision.ok_or_else(|| config.unsupported(&version))?;
         let capabilities = meta.required_object(meta::CLIENT_CAPABILITIES)?;
         let info = meta.object(meta::CLIENT_INFO)?;
         let same = |last: &&Arc<Client>| {
@@ -133,7 +133,7 @@ impl Peer {
         let revision = legacy(&version)
             .filter(|revision| config.revisions.contains(revision))
             .or_else(|| config.newest(|it| it.era() == Era::Legacy))
-            .ok_or_else(|| unsupported(config, &version))?;
+            .ok_or_else(|| config.unsupported(&version))?;
         (self.session, self.log_level) = (Some(Caller { revision, client }), None);
         Ok(revision)
     }
@@ -150,11 +150,13 @@ fn read_client(
     Ok(client)
 }
 
-/// A legacy revision cannot be asked for in the modern way. Offering it again would make a loop.
-fn unsupported(config: &ServerConfig, requested: &str) -> RpcError {
-    let wrong_era = legacy(requested).is_some_and(|it| config.revisions.contains(&it));
-    let offered = config.revisions.iter().filter(|it| !wrong_era || it.era() == Era::Modern);
-    let offered: Vec<_> = offered.map(Revision::to_string).collect();
-    let versions = UnsupportedProtocolVersion::new(offered, excerpt(requested));
-    RpcError::unsupported_protocol_version(versions)
+impl ServerConfig {
+    /// A legacy revision cannot be asked for in the modern way. Offering it again would make a loop.
+    pub(crate) fn unsupported(&self, requested: &str) -> RpcError {
+        let wrong_era = legacy(requested).is_some_and(|it| self.revisions.contains(&it));
+        let offered = self.revisions.iter().filter(|it| !wrong_era || it.era() == Era::Modern);
+        let offered: Vec<_> = offered.map(Revision::to_string).collect();
+        let versions = UnsupportedProtocolVersion::new(offered, excerpt(requested));
+        RpcError::unsupported_protocol_version(versions)
+    }
 }

@@ -19,6 +19,7 @@ use crate::{
 
 /// One request on its way through the checks.
 pub(super) struct Request<'a> {
+    pub(super) now: Now,
     pub(super) id: &'a RequestId,
     pub(super) method: &'a str,
     pub(super) params: &'a Params<'a>,
@@ -45,7 +46,7 @@ impl ServerMachine {
         match incoming {
             Incoming::Request { id, method, params, bytes } => {
                 let request =
-                    Request { id: &id, method: &method, params: &params, bytes, from, route };
+                    Request { now, id: &id, method: &method, params: &params, bytes, from, route };
                 let refuse = |refusal| Some(encode::refusal(Some(&id), refusal));
                 let Some(response) = self.serve(&request).unwrap_or_else(refuse) else { return };
                 if self.config.reports_served {
@@ -57,6 +58,7 @@ impl ServerMachine {
             Incoming::Notification { method, params, bytes } => {
                 let (id, route) = (&0.into(), Route { batch: None, ..route });
                 self.notified(&Request {
+                    now,
                     id,
                     method: &method,
                     params: &params,

@@ -1,15 +1,18 @@
 //! What user code answers a call with, in no revision's form yet.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{RequestInfo, checks, listing::Listed};
 use crate::{
-    machine::{CacheHint, rules::Shape},
+    machine::{CacheHint, Identity, rules::Shape},
     version::Era,
     wire::{
-        CallToolResult, Completion, GetPromptResult, InputRequiredResult, ListPromptsResult,
-        ListResourcesResult, Object, ReadResourceResult, RpcError, Task, content, meta,
+        CacheScope, CallToolResult, Completion, GetPromptResult, InputRequiredResult,
+        ListPromptsResult, ListResourcesResult, Object, ReadResourceResult, RpcError, Task,
+        content, meta,
     },
 };
 
@@ -43,23 +46,31 @@ pub(crate) enum Body {
 pub(super) enum Expected {
     Tool,
     Prompt,
-    Contents(CacheHint),
+    Contents(CacheHint, Reuse),
     Completion,
-    /// The entries that come before the source's, rendered.
-    Page(Shape, Box<str>),
+    /// The entries that come before the source's, rendered, and who asks.
+    Page(Shape, Box<str>, Option<Arc<Identity>>),
     Any,
     /// It came as a notification.
     Nothing,
 }
 
+/// The widest reuse that a result may allow, whatever its handler says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Reuse {
+    Anyone,
+    SameCaller,
+    Never,
+}
+
 impl Expected {
     /// basic/patterns/mrtr, "Supported Requests".
     pub(super) fn allows_questions(&self) -> bool {
-        matches!(self, Self::Tool | Self::Prompt | Self::Contents(_))
+        matches!(self, Self::Tool | Self::Prompt | Self::Contents(..))
     }
 
     pub(super) fn bytes(&self) -> usize {
-        if let Self::Page(_, head) = self { head.len() } else { 0 }
+        if let Self::Page(_, head, _) = self { head.len() } else { 0 }
     }
 }
 
@@ -122,6 +133,20 @@ impl Reply {
         request.check_takes_tasks().map(|()| Self(Body::Task(Box::new(task))))
     }
 
+    /// Keeps it out of shared caches, whatever its hint says. Use it for a result that depends on
+    /// who asked. The machine does so itself for a restricted resource.
+    #[must_use]
+    pub fn private(mut self) -> Self {
+        match &mut self.0 {
+            Body::Contents(read) => read.cache_scope = Some(CacheScope::PRIVATE),
+            Body::Object(result) if result.contains_key("cacheScope") => {
+                result["cacheScope"] = json!(CacheScope::PRIVATE);
+            }
+            _ => {}
+        }
+        self
+    }
+
     /// Whether it is a protocol error or a tool's own failure.
     pub fn is_error(&self) -> bool {
         match &self.0 {
@@ -144,7 +169,7 @@ impl TryFrom<CallToolResult> for Reply {
     fn try_from(mut result: CallToolResult) -> Result<Self, InvalidReply> {
         check("content block", &result.content, checks::block, result.meta.as_ref())?;
         result.result_type = None;
-        result.extra.retain(|key, _| !matches!(key.as_str(), "ttlMs" | "cacheScope"));
+        result.extra = without_hints(result.extra);
         result.meta = unsigned(result.meta);
         if let Some(structured) = &result.structured_content {
             let says_it =
@@ -166,6 +191,7 @@ impl TryFrom<GetPromptResult> for Reply {
         Ok(Self(Body::Prompt(Box::new(GetPromptResult {
             result_type: None,
             meta: unsigned(result.meta),
+            extra: without_hints(result.extra),
             ..result
         }))))
     }
@@ -181,6 +207,7 @@ impl TryFrom<ReadResourceResult> for Reply {
             result_type: None,
             ttl_ms,
             meta: unsigned(result.meta),
+            extra: without_hints(result.extra),
             ..result
         }))))
     }
@@ -220,6 +247,12 @@ impl From<Object> for Reply {
     fn from(result: Object) -> Self {
         Self(Body::Object(result))
     }
+}
+
+/// A hint among the unknown fields would get past the rules on reuse.
+fn without_hints(mut extra: Object) -> Object {
+    extra.retain(|key, _| !matches!(key.as_str(), "ttlMs" | "cacheScope"));
+    extra
 }
 
 fn unsigned(mut meta: Option<Object>) -> Option<Object> {

@@ -7,6 +7,16 @@ impl ServerMachine {
         self.calls.get_mut(call).map(|open| open.route.lane)
     }
 
+    /// Says who reads the session's own stream from now on.
+    pub(crate) fn set_session_reader(&mut self, caller: std::sync::Arc<crate::machine::Identity>) {
+        self.subscriptions.callers.insert(super::SESSION, caller);
+    }
+
+    /// Whether a call of this lane is cancelled, and still runs.
+    pub(crate) fn has_cancelled_calls(&self, lane: Lane) -> bool {
+        self.calls.has_cancelled(lane)
+    }
+
     pub(crate) fn track_lanes(&mut self) {
         self.outbox.stirred.get_or_insert_default();
     }
@@ -17,7 +27,7 @@ impl ServerMachine {
     }
 
     pub(crate) fn has_calls(&self) -> bool {
-        self.calls.has_unanswered()
+        self.calls.has_work()
     }
 
     pub(crate) fn session_revision(&self) -> Option<crate::version::Revision> {

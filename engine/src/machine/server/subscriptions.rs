@@ -1,19 +1,22 @@
 //! Who hears of which change: a legacy session, and each listen stream (basic/patterns/subscriptions).
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
+};
 
 use serde_json::json;
 
 use super::{
-    CallId, ServerEffect, ServerMachine, encode,
+    CallId, ServerEffect, ServerMachine, TaskOwner, encode,
     outbox::Item,
     peer::Caller,
     receive::{Request, Served},
     target::Refusal,
 };
 use crate::{
-    Limits,
-    machine::{Change, Lane, List},
+    Limits, Tick,
+    machine::{Change, Identity, Lane, List},
     wire::{Object, RpcError, SubscriptionFilter, Task, meta, method},
 };
 
@@ -29,13 +32,22 @@ pub(super) struct Subscriptions {
     /// What the session asked for and may not hear of. It takes room as any other subscription
     /// does, or the limit would show which resources exist.
     silent: BTreeSet<Change>,
-    /// Each stream's changes, and what the stream itself is counted as.
-    streams: BTreeMap<CallId, (Vec<Change>, usize)>,
-    /// The verified caller of each stream that names tasks.
-    principals: BTreeMap<CallId, Option<String>>,
+    streams: BTreeMap<CallId, Stream>,
+    /// Who hears through each stream or the session, if that is verified.
+    pub(super) callers: BTreeMap<CallId, Arc<Identity>>,
+    /// When the token of each stream expires.
+    pub(super) expiries: BTreeSet<(Tick, CallId)>,
     /// The latest state of each task, for as long as it waits to be sent to some stream.
     pub(super) tasks: BTreeMap<Change, Task>,
     pub(super) bytes: usize,
+}
+
+#[derive(Debug, Default)]
+struct Stream {
+    changes: Vec<Change>,
+    /// What the stream itself is counted as.
+    bytes: usize,
+    expiry: Option<Tick>,
 }
 
 impl Subscriptions {
@@ -82,15 +94,24 @@ impl Subscriptions {
     }
 
     pub(super) fn remove_all(&mut self, subscriber: CallId, effects: &mut VecDeque<ServerEffect>) {
-        let (changes, bytes) = match subscriber {
-            SESSION => (
-                self.unsent.keys().filter(|it| it.1 == SESSION).map(|it| it.0.clone()).collect(),
-                std::mem::take(&mut self.silent).iter().map(Change::weight).sum(),
-            ),
+        let Stream { changes, bytes, expiry } = match subscriber {
+            SESSION => Stream {
+                changes: self
+                    .unsent
+                    .keys()
+                    .filter(|it| it.1 == SESSION)
+                    .map(|it| it.0.clone())
+                    .collect(),
+                bytes: std::mem::take(&mut self.silent).iter().map(Change::weight).sum(),
+                expiry: None,
+            },
             stream => self.streams.remove(&stream).unwrap_or_default(),
         };
         self.bytes -= bytes;
-        self.principals.remove(&subscriber);
+        self.callers.remove(&subscriber);
+        if let Some(expiry) = expiry {
+            self.expiries.remove(&(expiry, subscriber));
+        }
         changes.into_iter().for_each(|change| self.remove(subscriber, change, effects));
     }
 
@@ -120,16 +141,19 @@ impl ServerMachine {
         }
     }
 
-    /// Sends a task's state to the listen streams that name it and belong to its `owner`. One that
-    /// is still unsent gives way to the next. None is kept once it is sent, so call this after each
+    /// Sends a task's state to the listen streams that name it, and whose callers pass
+    /// [`check_task_access`](super::ServerConfig::check_task_access). One that is still unsent gives
+    /// way to the next. None is kept once it is sent, so call this after each
     /// [`ServerEffect::Watch`] of a task too.
-    pub fn publish_task(&mut self, task: &Task, owner: Option<&str>) {
-        let (change, principals) =
-            (Change::Task(task.task_id.as_str().into()), &self.subscriptions.principals);
-        let owned = Vec::from_iter(
-            principals.iter().filter(|(_, it)| it.as_deref() == owner).map(|(stream, _)| *stream),
-        );
-        self.tell(&change, |stream| owned.contains(&stream));
+    pub fn publish_task(&mut self, task: &Task, owner: &TaskOwner) {
+        let change = Change::Task(task.task_id.as_str().into());
+        let mut admitted: BTreeSet<CallId> =
+            self.subscriptions.of(&change).map(|it| it.0).collect();
+        admitted.retain(|stream| {
+            let caller = self.subscriptions.callers.get(stream).map(|it| &**it);
+            self.config.check_task_access(&task.task_id, owner, caller).is_ok()
+        });
+        self.tell(&change, |stream| admitted.contains(&stream));
         if self.subscriptions.is_awaited(&change) {
             self.subscriptions.tasks.insert(change, Task { result_type: None, ..task.clone() });
         }
@@ -150,18 +174,41 @@ impl ServerMachine {
     /// Ends every listen stream with its result. [`close`](Self::close) does so too.
     pub fn end_streams(&mut self) {
         for stream in Vec::from_iter(self.subscriptions.streams.keys().copied()) {
-            let Some(open) = self.calls.finish(stream) else { continue };
-            let (id, lane) = (&open.id, open.route.lane);
-            let result = Object::from_iter([("_meta".into(), json!({meta::SUBSCRIPTION_ID: id}))]);
-            let result = encode::result(id, open.revision, &self.config, result);
-            self.outbox.push(lane, Item::Response(stream, result));
-            // basic/patterns/cancellation asks for this too, where streams share a channel.
-            if lane == Lane::MAIN {
-                let params = json!({"requestId": id, "_meta": {meta::SUBSCRIPTION_ID: id}});
-                let notice = encode::notification(method::NOTIFICATIONS_CANCELLED, &params);
-                self.outbox.push(lane, Item::Message(notice));
-            }
+            self.end_stream(stream);
         }
+    }
+
+    pub(crate) fn end_expired_streams(&mut self, now: Tick) {
+        while let Some(&(expiry, stream)) = self.subscriptions.expiries.first()
+            && expiry <= now
+        {
+            self.subscriptions.expiries.pop_first();
+            // What has not been sent yet would carry news from after the token's end.
+            self.subscriptions.remove_all(stream, &mut self.effects);
+            self.end_stream(stream);
+        }
+    }
+
+    fn end_stream(&mut self, stream: CallId) {
+        let Some(open) = self.calls.finish(stream) else { return };
+        let (id, lane) = (&open.id, open.route.lane);
+        let result = Object::from_iter([("_meta".into(), json!({meta::SUBSCRIPTION_ID: id}))]);
+        let result = encode::result(id, open.revision, &self.config, result);
+        self.outbox.push(lane, Item::Response(stream, result));
+        // basic/patterns/cancellation asks for this too, where streams share a channel.
+        if lane == Lane::MAIN {
+            let params = json!({"requestId": id, "_meta": {meta::SUBSCRIPTION_ID: id}});
+            let notice = encode::notification(method::NOTIFICATIONS_CANCELLED, &params);
+            self.outbox.push(lane, Item::Message(notice));
+        }
+    }
+
+    /// Whether a subscriber still passes the rules of what has changed. Its token or the rules may
+    /// not be those that it subscribed under.
+    pub(super) fn may_hear(&self, subscriber: CallId, change: &Change) -> bool {
+        let Change::Resource(uri) = change else { return true };
+        let caller = self.subscriptions.callers.get(&subscriber).map(|it| &**it);
+        self.config.admits_to(uri, caller).is_ok()
     }
 
     /// A session hears of every list that can change, without asking.
@@ -198,6 +245,9 @@ impl ServerMachine {
                 subscriptions.bytes += change.weight();
                 subscriptions.silent.insert(change);
             } else {
+                if let Some(caller) = &request.from.identity {
+                    subscriptions.callers.insert(SESSION, caller.clone());
+                }
                 subscriptions.add(SESSION, change, effects);
             }
         }
@@ -223,12 +273,12 @@ impl ServerMachine {
         for change in &changes {
             self.subscriptions.add(stream, change.clone(), &mut self.effects);
         }
-        self.subscriptions.streams.insert(stream, (changes, own_bytes));
+        let expiry = request.identity().and_then(|caller| caller.deadline(request.now));
+        self.subscriptions.streams.insert(stream, Stream { changes, bytes: own_bytes, expiry });
         self.subscriptions.bytes += own_bytes;
-        if granted.task_ids.is_some() {
-            self.subscriptions
-                .principals
-                .insert(stream, request.identity().map(|it| it.principal().to_owned()));
+        self.subscriptions.expiries.extend(expiry.map(|expiry| (expiry, stream)));
+        if let Some(caller) = &request.from.identity {
+            self.subscriptions.callers.insert(stream, caller.clone());
         }
         let params =
             json!({"_meta": {meta::SUBSCRIPTION_ID: request.id}, "notifications": granted});
@@ -276,7 +326,7 @@ impl super::ServerConfig {
     fn withhold(
         &self,
         granted: &mut SubscriptionFilter,
-        caller: Option<&crate::machine::Identity>,
+        caller: Option<&Identity>,
     ) -> Result<BTreeSet<Change>, Refusal> {
         let mut silent = BTreeSet::new();
         if let Some(uris) = &mut granted.resource_subscriptions {

@@ -6,11 +6,11 @@ use super::{
     ServerConfig,
     entry::Settings,
     listing::{Item, Listed, Listing},
-    template::decode,
+    template::literal_length,
 };
 use crate::{
     machine::Identity,
-    wire::{Object, RpcError, excerpt},
+    wire::{self, Object, RpcError, excerpt},
 };
 
 /// Why a request gets no call.
@@ -44,11 +44,38 @@ pub(super) struct Target<'a> {
     pub(super) settings: Option<&'a Settings>,
     /// The template that a URI matched, and its variables.
     pub(super) matched: Option<(&'a Arc<str>, Object)>,
+    /// Some callers may not use it.
+    pub(super) is_restricted: bool,
+}
+
+/// Whose handler gets a URI.
+pub(super) enum UriOwner<'a> {
+    Resource(&'a Item<wire::Resource>),
+    /// With the values of its variables.
+    Template(&'a Item<wire::ResourceTemplate>, Object),
+    /// The source's, if there is one.
+    Nobody,
+}
+
+impl<'a> UriOwner<'a> {
+    pub(super) fn settings(&self) -> Option<&'a Settings> {
+        match self {
+            Self::Resource(item) => Some(&item.settings),
+            Self::Template(item, _) => Some(&item.settings),
+            Self::Nobody => None,
+        }
+    }
 }
 
 impl<'a> Target<'a> {
     fn listed<T: Listed>(item: &'a Item<T>) -> Self {
-        Self { name: item.key.clone(), settings: Some(&item.settings), matched: None }
+        let is_restricted = item.settings.depends_on_caller();
+        Self {
+            name: item.key.clone(),
+            settings: Some(&item.settings),
+            matched: None,
+            is_restricted,
+        }
     }
 
     fn find<T: Listed>(
@@ -61,21 +88,12 @@ impl<'a> Target<'a> {
             Some(item) => Ok(Self::listed(item)),
             // What is hidden from this caller must not be reached through the source.
             None if has_source && !listing.contains(name) => {
-                Ok(Self { name: name.into(), settings: None, matched: None })
+                Ok(Self { name: name.into(), settings: None, matched: None, is_restricted: false })
             }
             None => {
                 Err(RpcError::invalid_params(format!("Unknown {}: {}", T::KIND, excerpt(name))))
             }
         }
-    }
-}
-
-impl Settings {
-    fn guard(&self, uri: &str, caller: Option<&Identity>) -> Result<(), Refusal> {
-        if !self.is_visible(caller) {
-            return Err(RpcError::resource_not_found(uri).into());
-        }
-        if self.admits(caller) { Ok(()) } else { Err(Refusal::Forbidden(self.scopes.clone())) }
     }
 }
 
@@ -94,13 +112,7 @@ impl ServerConfig {
                     self.resources.get(name, caller).map(Target::listed).ok_or(unknown)
                 })?
             }
-            Named::Resource => {
-                self.check_uri(name)?;
-                let target = self.resource(name, caller);
-                let target = target.ok_or_else(|| RpcError::resource_not_found(name))?;
-                self.decoded_owner(name).map_or(Ok(()), |owner| owner.guard(name, caller))?;
-                target
-            }
+            Named::Resource => self.resource(name, caller)?,
         };
         match target.settings {
             Some(settings) if !settings.admits(caller) => {
@@ -110,55 +122,38 @@ impl ServerConfig {
         }
     }
 
-    /// A URI has one owner, whoever asks, so a wider template is no way around a narrower filter.
-    fn resource(&self, uri: &str, caller: Option<&Identity>) -> Option<Target<'_>> {
-        if self.resources.contains(uri) {
-            return self.resources.get(uri, caller).map(Target::listed);
+    fn resource(&self, uri: &str, caller: Option<&Identity>) -> Result<Target<'_>, Refusal> {
+        self.check_uri(uri)?;
+        let owner = self.owner_of(uri);
+        if matches!(owner, UriOwner::Nobody) && !self.resource_source {
+            return Err(RpcError::resource_not_found(uri).into());
         }
-        match self.templates.items().find_map(|item| Some((item, item.compiled.matches(uri)?))) {
-            Some((item, variables)) => item.settings.is_visible(caller).then(|| Target {
-                name: uri.into(),
-                settings: Some(&item.settings),
-                matched: Some((&item.key, variables)),
-            }),
-            None => self.resource_source.then(|| Target {
-                name: uri.into(),
-                settings: None,
-                matched: None,
-            }),
-        }
-    }
-
-    /// A handler gets its variables decoded, so another spelling of a URI must pass the owner of the
-    /// plain one too. An added resource has no variables.
-    fn decoded_owner(&self, uri: &str) -> Option<&Settings> {
-        if self.resources.contains(uri) {
-            return None;
-        }
-        let uri = decode(uri);
-        let mut restricted = self.resources.items().filter(|it| it.settings.depends_on_caller());
-        restricted.find(|it| decode(&it.key) == uri).map(|it| &it.settings).or_else(|| {
-            self.templates
-                .items()
-                .find(|it| it.compiled.matches_decoded(&uri))
-                .map(|it| &it.settings)
-        })
-    }
-
-    /// Why the caller may not hear of changes to `uri`. One that does not exist may yet be added.
-    pub(super) fn withholds(&self, uri: &str, caller: Option<&Identity>) -> Option<Refusal> {
-        let owner = match self.resources.get_unfiltered(uri) {
-            Some(item) => Some(&item.settings),
-            None => {
-                let matching = self.templates.items().find(|it| it.compiled.matches(uri).is_some());
-                matching.map(|it| &it.settings)
-            }
+        let is_restricted = self.guard_uri(uri, &owner, caller)?;
+        let settings = owner.settings();
+        let matched = match owner {
+            UriOwner::Resource(item) => return Ok(Target::listed(item)),
+            UriOwner::Template(item, variables) => Some((&item.key, variables)),
+            UriOwner::Nobody => None,
         };
-        let mut owners = owner.into_iter().chain(self.decoded_owner(uri));
-        owners.find_map(|it| it.guard(uri, caller).err()).or_else(|| {
-            let is_denied = self.subscribable.as_ref().is_some_and(|it| !it.0(caller, uri));
-            is_denied.then(|| RpcError::resource_not_found(uri).into())
-        })
+        Ok(Target { name: uri.into(), settings, matched, is_restricted })
+    }
+
+    /// A URI has one owner, whoever asks, so a wider template is no way around a narrower filter.
+    pub(super) fn owner_of(&self, uri: &str) -> UriOwner<'_> {
+        if let Some(resource) = self.resources.get_unfiltered(uri) {
+            return UriOwner::Resource(resource);
+        }
+        // A client that parses URIs encodes what the author wrote plainly, such as an accent.
+        if uri.contains('%') || !uri.is_ascii() {
+            let spells = |key: &str| literal_length(key, uri.as_bytes()) == Some(uri.len());
+            if let Some(resource) = self.resources.items().find(|it| spells(&it.key)) {
+                return UriOwner::Resource(resource);
+            }
+        }
+        let mut templates = self.templates.items();
+        let matched =
+            templates.find_map(|it| Some(UriOwner::Template(it, it.compiled.exact.matches(uri)?)));
+        matched.unwrap_or(UriOwner::Nobody)
     }
 
     pub(super) fn check_uri(&self, uri: &str) -> Result<(), RpcError> {

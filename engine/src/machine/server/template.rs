@@ -2,8 +2,6 @@
 //!
 //! Matching takes time in proportion to the URI's length times the template's parts.
 
-use std::borrow::Cow;
-
 use serde_json::Value;
 
 use crate::wire::Object;
@@ -35,6 +33,15 @@ struct Variable {
     exploded: bool,
 }
 
+/// The stretch of a URI that one part of a template has matched.
+#[derive(Default)]
+pub(super) struct Piece<'a> {
+    /// The character before an optional variable, if that is there.
+    pub(super) lead: Option<char>,
+    pub(super) text: &'a str,
+    pub(super) is_variable: bool,
+}
+
 impl UriTemplate {
     pub(crate) fn parse(template: &str) -> Result<Self, String> {
         let (mut parts, mut rest) = (Vec::new(), template);
@@ -56,14 +63,31 @@ impl UriTemplate {
 
     /// Each variable that `uri` has, still percent-encoded. An exploded one is an array.
     pub(super) fn matches(&self, uri: &str) -> Option<Object> {
-        if matches!(self.0.first(), Some(Part::Literal(start)) if !uri.starts_with(start)) {
-            return None;
+        let mut values = Object::new();
+        for (part, piece) in self.0.iter().zip(self.split(uri)?) {
+            if let Part::Slot(slot) = part
+                && !piece.text.is_empty()
+            {
+                slot.capture(piece.text, &mut values);
+            }
+        }
+        Some(values)
+    }
+
+    /// One piece for each part, if `uri` matches.
+    pub(super) fn split<'a>(&self, uri: &'a str) -> Option<Vec<Piece<'a>>> {
+        if let Some(Part::Literal(start)) = self.0.first() {
+            literal_length(start, uri.as_bytes())?;
         }
         let fits = self.fits(uri);
-        let (mut values, mut at) = (Object::new(), fits[0][0].then_some(0)?);
+        let mut at = fits[0][0].then_some(0)?;
+        let mut pieces = Vec::new();
         for (index, part) in self.0.iter().enumerate() {
-            at = match part {
-                Part::Literal(text) => at + text.len(),
+            let piece = match part {
+                Part::Literal(text) => {
+                    let length = literal_length(text, &uri.as_bytes()[at..])?;
+                    Piece { text: uri.get(at..at + length)?, ..Piece::default() }
+                }
                 Part::Slot(slot) => {
                     let start = at + usize::from(slot.lead.is_some());
                     let ends = || slot.ends(uri, at).filter(|&end| fits[index + 1][end]);
@@ -75,24 +99,63 @@ impl UriTemplate {
                     let leads_on = |end: &usize| {
                         next_lead.is_some_and(|it| uri.as_bytes().get(*end) == Some(&it))
                     };
-                    let end = ends().filter(leads_on).last().or_else(|| ends().last());
-                    end.inspect(|&end| slot.capture(&uri[start..end], &mut values)).unwrap_or(at)
+                    match ends().filter(leads_on).last().or_else(|| ends().last()) {
+                        Some(end) => Piece {
+                            lead: slot.lead.map(char::from),
+                            text: &uri[start..end],
+                            is_variable: true,
+                        },
+                        None => Piece::default(),
+                    }
                 }
             };
+            at += usize::from(piece.lead.is_some()) + piece.text.len();
+            pieces.push(piece);
         }
-        Some(values)
+        Some(pieces)
     }
 
-    /// Whether `uri`, which is [`decode`]d, matches once the literals are decoded too.
-    pub(super) fn matches_decoded(&self, uri: &str) -> bool {
-        if !self.0.iter().any(|part| matches!(part, Part::Literal(text) if text.contains('%'))) {
-            return self.matches(uri).is_some();
+    /// Its text, with `mark` for each variable that says which resource is meant.
+    pub(super) fn outline(&self, mark: char) -> String {
+        let mut outline = String::new();
+        for part in &self.0 {
+            match part {
+                Part::Literal(text) => outline.push_str(text),
+                Part::Slot(slot) if slot.is_in_path() => outline.push(mark),
+                Part::Slot(_) => {}
+            }
         }
-        let decoded = self.0.iter().map(|part| match part {
-            Part::Literal(text) => Part::Literal(decode(text).into()),
-            slot => slot.clone(),
-        });
-        Self(decoded.collect()).matches(uri).is_some()
+        outline
+    }
+
+    /// A template with the text of an [`outline`](Self::outline) that has lost its first marks.
+    pub(super) fn with_outline(&self, outline: &str, mark: char, lost_marks: usize) -> Self {
+        let is_marked = |part: &&Part| matches!(part, Part::Slot(slot) if slot.is_in_path());
+        let mut slots = self.0.iter().filter(is_marked).skip(lost_marks).cloned();
+        let mut parts = Vec::new();
+        for (index, text) in outline.split(mark).enumerate() {
+            if index > 0 {
+                parts.extend(slots.next());
+            }
+            parts.push(Part::Literal(text.into()));
+        }
+        // An outline's path begins with no slash.
+        if let [Part::Literal(start), Part::Slot(first), ..] = &mut parts[..]
+            && start.is_empty()
+        {
+            first.lead.take_if(|lead| *lead == b'/');
+        }
+        Self(parts)
+    }
+
+    pub(super) fn with_slashes_in_variables(&self) -> Self {
+        let mut template = self.clone();
+        for part in &mut template.0 {
+            if let Part::Slot(slot) = part {
+                slot.stops.clear();
+            }
+        }
+        template
     }
 
     /// For each part and position, whether the parts from there on match the rest of `uri`.
@@ -107,7 +170,7 @@ impl UriTemplate {
             for at in (0..=bytes.len()).rev() {
                 row[at] = match part {
                     Part::Literal(text) => {
-                        bytes[at..].starts_with(text.as_bytes()) && rest[at + text.len()]
+                        literal_length(text, &bytes[at..]).is_some_and(|length| rest[at + length])
                     }
                     Part::Slot(slot) => {
                         let starts = bytes.get(at).is_some_and(|&it| slot.allows(it))
@@ -126,17 +189,31 @@ impl UriTemplate {
     }
 }
 
-/// Undoes percent-encoding once. The crate for that is not among the machine's dependencies.
-pub(super) fn decode(text: &str) -> Cow<'_, str> {
-    let Some((plain, encoded)) = text.split_once('%') else { return text.into() };
-    let mut bytes = Vec::from(plain);
-    for piece in encoded.split('%') {
-        let digits = piece.get(..2).filter(|it| !it.starts_with('+'));
-        let byte = digits.and_then(|it| u8::from_str_radix(it, 16).ok());
-        bytes.push(byte.unwrap_or(b'%'));
-        bytes.extend(&piece.as_bytes()[byte.map_or(0, |_| 2)..]);
+/// How many bytes at the start of `uri` spell `literal`. Expansion encodes what a URI cannot hold
+/// (RFC 6570, section 3.1), and only a reserved character differs from its escape.
+pub(super) fn literal_length(literal: &str, uri: &[u8]) -> Option<usize> {
+    let next = |text: &[u8]| match escaped(text) {
+        Some(byte) => Some((byte, 3)),
+        None => Some((*text.first()?, 1)),
+    };
+    let mut literal = literal.as_bytes();
+    let mut length = 0;
+    while let Some((wanted, wanted_width)) = next(literal) {
+        let (found, width) = next(&uri[length..])?;
+        if found != wanted || (width != wanted_width && b":/?#[]@!$&'()*+,;=".contains(&found)) {
+            return None;
+        }
+        literal = &literal[wanted_width..];
+        length += width;
     }
-    String::from_utf8_lossy(&bytes).into_owned().into()
+    Some(length)
+}
+
+/// The byte that an escape such as `%2F` at the start of `text` stands for.
+pub(super) fn escaped(text: &[u8]) -> Option<u8> {
+    let [b'%', high, low, ..] = *text else { return None };
+    let digit = |byte: u8| char::from(byte).to_digit(16);
+    u8::try_from(digit(high)? * 16 + digit(low)?).ok()
 }
 
 impl Part {
@@ -208,6 +285,10 @@ fn variable(spec: &str) -> Result<Variable, String> {
 }
 
 impl Slot {
+    fn is_in_path(&self) -> bool {
+        !self.named && self.lead != Some(b'#')
+    }
+
     fn allows(&self, byte: u8) -> bool {
         !self.stops.as_bytes().contains(&byte)
     }

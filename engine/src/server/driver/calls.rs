@@ -10,7 +10,7 @@ use crate::{
     machine::{Call, CallId, Diagnostic, Extras, Lane, Reply},
     runtime::{BoxFuture, Cancellation},
     server::{
-        Context, ErrorDetails, HandlerError, Next,
+        Context, HandlerError, Next,
         context::Note,
         error::{Failure, discard, guarded},
         handler::{Input, Outcome, Started},
@@ -22,6 +22,8 @@ use crate::{
 pub(super) struct Running {
     pub(super) cx: Context,
     future: BoxFuture<'static, Outcome>,
+    /// It is not dropped at a cancel.
+    pub(super) runs_on: bool,
 }
 
 impl Running {
@@ -47,7 +49,11 @@ impl Driver {
             .flatten()
         {
             Ok(Started::Running(future)) => {
-                self.running.insert(id, Running { cx, future });
+                let runs_on = self.registry.runs_on_after_cancel(cx.request());
+                if runs_on {
+                    self.machine.hold(id);
+                }
+                self.running.insert(id, Running { cx, future, runs_on });
                 self.resume(id);
             }
             Ok(Started::Done(outcome)) => self.finish(id, &cx, outcome),
@@ -70,6 +76,17 @@ impl Driver {
         })
     }
 
+    pub(super) fn cancel(&mut self, call: CallId, is_final: bool) {
+        if is_final {
+            if let Some(running) = self.running.remove(&call) {
+                running.cancel();
+            }
+        } else if let Some(running) = self.running.get(&call) {
+            running.cx.cancellation().cancel();
+            self.resume(call);
+        }
+    }
+
     pub(super) fn resume(&mut self, call: CallId) {
         let Some(running) = self.running.get_mut(&call) else { return };
         running.cx.call.unschedule();
@@ -82,13 +99,19 @@ impl Driver {
                 return self.forward(call, &cx);
             }
         };
-        if let Some(Running { cx, future }) = self.running.remove(&call) {
+        if let Some(Running { cx, future, .. }) = self.running.remove(&call) {
             discard(future);
             self.finish(call, &cx, outcome);
         }
     }
 
     fn finish(&mut self, call: CallId, cx: &Context, outcome: Outcome) {
+        // Nobody waits for it, so the machine only has to free its place.
+        if cx.cancellation().is_cancelled() && !self.machine.is_running(call) {
+            discard(outcome);
+            cx.end();
+            return self.machine.respond(self.now, call, RpcError::internal("Cancelled"));
+        }
         #[cfg(feature = "questions")]
         let outcome = match cx.end_round(&self.registry.config.limits) {
             Some(questions) => {
@@ -101,7 +124,8 @@ impl Driver {
         cx.end();
         if self.abandoned.as_ref().is_some_and(Cancellation::is_cancelled) {
             discard(outcome);
-            return self.machine.lane_closed(self.now, Lane::MAIN);
+            self.machine.lane_closed(self.now, Lane::MAIN);
+            return self.machine.respond(self.now, call, RpcError::internal("Cancelled"));
         }
         // What the handler has changed is announced before its result.
         if !self.watched.is_empty() {
@@ -109,13 +133,12 @@ impl Driver {
         }
         let (reply, cause) = into_reply(outcome, cx.request().method() == method::TOOLS_CALL);
         cx.call.span.finish(reply.is_error());
+        let reply = if cx.has_read_identity() { reply.private() } else { reply };
         self.machine.respond(self.now, call, reply);
-        let server = &self.handle.server;
-        let Some(cause) = cause else { return };
-        if let Some(hook) = &server.shared.on_error {
-            drop(guarded(|| hook(&*cause, ErrorDetails { request: cx.request(), server })));
+        if let Some(cause) = cause {
+            self.handle.server.report_error(&*cause, cx.request());
+            discard(cause);
         }
-        discard(cause);
     }
 
     /// Passes on what a handler has posted.

@@ -19,6 +19,8 @@ pub(in crate::server) struct DriverHandle {
     /// The run of a task that this driver is for.
     #[cfg(feature = "tasks")]
     pub(in crate::server) run: Option<Arc<Run>>,
+    /// Its thread has other calls or connections to serve.
+    pub(in crate::server) is_shared: bool,
     news: Notified<News>,
 }
 
@@ -32,9 +34,10 @@ struct News {
 }
 
 impl DriverHandle {
-    pub(in crate::server) fn new(server: Server) -> Arc<Self> {
+    pub(in crate::server) fn new(server: Server, is_shared: bool) -> Arc<Self> {
         Arc::new(Self {
             server,
+            is_shared,
             #[cfg(feature = "tasks")]
             run: None,
             news: Notified::default(),
@@ -69,7 +72,7 @@ impl DriverHandle {
 #[cfg(feature = "tasks")]
 impl DriverHandle {
     pub(super) fn for_run(server: Server, run: Arc<Run>) -> Arc<Self> {
-        Arc::new(Self { server, run: Some(run), news: Notified::default() })
+        Arc::new(Self { server, run: Some(run), is_shared: true, news: Notified::default() })
     }
 
     /// A task is read again for any connection's new stream, so only a later version counts.

@@ -19,7 +19,7 @@ use crate::{
     Now, Tick,
     codec::Frame,
     machine::{CallId, Change, Delivery, Diagnostic, Lane, ServerEffect, ServerMachine},
-    runtime::{Cancellation, Listener, Runtime, Timer},
+    runtime::{Cancellation, Listener, Runtime, Timer, take_turns},
     transport::Port,
     wire::Message,
 };
@@ -47,11 +47,18 @@ pub(super) struct Driver {
     /// When to stop waiting for a peer that does not read, once the server has been closed.
     give_up_at: Option<Tick>,
     closed: bool,
+    /// It runs in the background, only for the handlers that outlive their connection.
+    is_detached: bool,
 }
 
 impl Driver {
     pub(super) fn new(server: Server) -> Result<Self, ServeError> {
-        Self::on(DriverHandle::new(server))
+        Self::on(DriverHandle::new(server, true))
+    }
+
+    /// For one message, on the caller's own task.
+    pub(super) fn for_message(server: Server) -> Result<Self, ServeError> {
+        Self::on(DriverHandle::new(server, false))
     }
 
     /// A task's time is bounded by its own expiry.
@@ -88,12 +95,35 @@ impl Driver {
             abandoned: None,
             give_up_at: None,
             closed: false,
+            is_detached: false,
         })
     }
 
     /// The machine has closed, and only its last output remains.
     pub(super) fn is_closed(&self) -> bool {
         self.closed
+    }
+
+    pub(super) fn has_handlers(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    /// Cancels every call, and waits for the handlers that run on.
+    pub(super) async fn wind_down(&mut self) {
+        self.machine.close();
+        self.act();
+        let mut turn = |cx: &mut task::Context<'_>| match self.has_handlers() {
+            true => self.poll_due(cx).map(|()| self.turn()).map(|()| None),
+            false => Poll::Ready(Some(())),
+        };
+        std::future::poll_fn(|cx| take_turns(cx, &mut turn)).await;
+    }
+
+    /// Drops the handlers that are still running.
+    pub(super) fn drop_handlers(&mut self) {
+        for running in std::mem::take(&mut self.running).into_values() {
+            running.cancel();
+        }
     }
 
     pub(super) fn has_given_up(&self) -> bool {
@@ -151,7 +181,7 @@ impl Driver {
                 // Its read has ended after its last stream did.
                 self.handle.forget_task(change);
             } else if let Some(status) = self.handle.take_status(change) {
-                self.machine.publish_task(&status.task, status.owner.as_deref());
+                self.machine.publish_task(&status.task, &status.owner);
             }
         }
     }
@@ -165,6 +195,10 @@ impl Driver {
     pub(super) fn turn(&mut self) {
         self.now = self.runtime.now();
         self.refresh();
+        // Before any change is published, since a stream's token may have expired.
+        if self.machine.poll_timeout().is_some_and(|deadline| deadline <= self.now.tick()) {
+            self.machine.end_expired_streams(self.now.tick());
+        }
         self.publish_changes();
         if self.woken.is_empty() {
             self.handle.take_woken(&mut self.woken);
@@ -199,13 +233,12 @@ impl Driver {
                 self.give_up_at =
                     Some(self.now.tick() + self.registry.config.limits.shutdown_grace);
                 self.machine.close();
+                self.machine.end_of_input(self.now);
             }
             match self.machine.poll_effect() {
                 Some(ServerEffect::Call(call)) if self.give_up_at.is_none() => self.start(call),
                 Some(ServerEffect::Call(_)) => {}
-                Some(ServerEffect::Cancel { call, .. }) => {
-                    self.running.remove(&call).into_iter().for_each(Running::cancel);
-                }
+                Some(ServerEffect::Cancel { call, is_final, .. }) => self.cancel(call, is_final),
                 #[cfg(feature = "questions")]
                 Some(ServerEffect::Answer { call, question, outcome }) => {
                     if let Some(running) = self.running.get(&call) {
@@ -241,9 +274,33 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        std::mem::take(&mut self.running).into_values().for_each(Running::cancel);
         for change in std::mem::take(&mut self.watched) {
             self.handle.server.shared.offer.unwatch(change, &self.handle);
+        }
+        if self.is_detached || !self.running.values().any(|it| it.runs_on) {
+            return self.drop_handlers();
+        }
+        let spent = ServerMachine::new(self.registry.config.clone());
+        let mut rest = Self {
+            machine: std::mem::replace(&mut self.machine, spent),
+            registry: self.registry.clone(),
+            watched: BTreeSet::new(),
+            #[cfg(feature = "http")]
+            released: BTreeSet::new(),
+            handle: self.handle.clone(),
+            runtime: self.runtime.clone(),
+            running: std::mem::take(&mut self.running),
+            woken: std::mem::take(&mut self.woken),
+            timer: Timer::default(),
+            server_closed: self.handle.server.shared.closed.listener(),
+            abandoned: None,
+            is_detached: true,
+            ..*self
+        };
+        rest.machine.close();
+        rest.act();
+        if rest.has_handlers() {
+            self.runtime.spawn(Box::pin(async move { rest.wind_down().await }));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The server as an OAuth resource server: who is calling, and where others get a token.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use serde_json::{Value, json};
@@ -16,7 +16,19 @@ use crate::{
 
 const INSUFFICIENT_SCOPE: Option<&str> = Some("insufficient_scope");
 
+/// How long a token is trusted for if its provider does not say when it expires.
+const ASSUMED_LIFETIME: Duration = Duration::from_secs(3600);
+
 impl Endpoint {
+    /// A provider may accept a token a little past its expiry, but a stream would end at once.
+    pub(super) fn check_can_stream(&self, caller: Option<&Identity>) -> Result<(), Rejection> {
+        let expiry = caller.and_then(Identity::expiry);
+        if expiry.is_none_or(|expiry| expiry > self.runtime.now().unix()) {
+            return Ok(());
+        }
+        let rejection = Rejection::new(StatusCode::UNAUTHORIZED, "The token has expired");
+        Err(rejection.header(header::WWW_AUTHENTICATE, self.challenge(Some("invalid_token"), &[])))
+    }
     /// RFC 9728, section 2.
     pub(super) fn metadata(&self) -> Option<Response<HttpBody>> {
         let metadata = self.server.auth_metadata()?;
@@ -41,7 +53,11 @@ impl Endpoint {
         };
         let error = match bearer::token(headers) {
             Ok(Some(token)) => match self.verify(token, resource).await {
-                Ok(identity) => return Ok(Some(identity.into())),
+                Ok(identity) if identity.expiry().is_some() => return Ok(Some(identity.into())),
+                Ok(identity) => {
+                    let expiry = self.runtime.now().unix() + ASSUMED_LIFETIME;
+                    return Ok(Some(identity.with_expiry(expiry).into()));
+                }
                 Err(error) => error,
             },
             Ok(None) => {
@@ -65,13 +81,11 @@ impl Endpoint {
     async fn verify(&self, token: &str, resource: &str) -> Result<Identity, AuthError> {
         let verified = Box::pin(self.server.verify(BearerToken::new(token), resource));
         let verified = within(&*self.runtime, self.options.io_timeout, verified).await;
-        let verified =
-            verified.unwrap_or_else(|| Err(AuthError::Unavailable("it took too long".into())));
-        if let Err(error @ AuthError::Unavailable(cause)) = &verified {
-            let fault = format!("{error}: {cause}").replace(token, "(the token)");
-            self.server.diagnose(&Diagnostic::Transport(fault));
-        }
-        verified
+        verified.unwrap_or_else(|| {
+            let fault = "the token could not be checked within the limit `io_timeout`";
+            self.server.diagnose(&Diagnostic::Transport(fault.into()));
+            Err(AuthError::Unavailable("it took too long".into()))
+        })
     }
 
     /// The response that is this one message, with a challenge if it asks for more scopes.

@@ -59,6 +59,13 @@ pub(super) fn json(mut response: Response<Vec<u8>>) -> Response<HttpBody> {
     response.map(|json| HttpBody { ready: json.into(), ..HttpBody::default() })
 }
 
+/// The answer to a HEAD, given that to a GET.
+pub(super) fn head(mut response: Response<HttpBody>) -> Response<HttpBody> {
+    let length = std::mem::take(response.body_mut()).ready.len();
+    response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+    response
+}
+
 pub(super) fn stream(endpoint: &Endpoint, first: Bytes, events: impl Events) -> Response<HttpBody> {
     let (runtime, interval) = (endpoint.runtime.clone(), endpoint.options.keep_alive);
     let pause = Box::new(move || crate::runtime::sleep(&*runtime, interval));

@@ -19,6 +19,10 @@ impl Budget {
         Self(Arc::new(limit.into()))
     }
 
+    pub(super) fn left(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+
     pub(super) fn empty_share(&self) -> Share {
         Share { left: self.0.clone(), size: 0 }
     }

@@ -69,14 +69,21 @@ pub(super) fn finish_unheard(endpoint: &Endpoint, driver: Box<Driver>, admission
 }
 
 impl Open {
-    fn poll_line(&mut self, cx: &mut Context<'_>) -> Poll<Option<(TransmitKind, Vec<u8>)>> {
+    /// If nobody hears it, it ends only once a handler that runs on after a cancel has.
+    fn poll_line(
+        &mut self,
+        cx: &mut Context<'_>,
+        is_heard: bool,
+    ) -> Poll<Option<(TransmitKind, Vec<u8>)>> {
         let Self { driver, shutdown, .. } = self;
         take_turns(cx, |cx| {
             let mut line = Vec::new();
             if let Some(transmit) = driver.machine.poll_transmit(LANE, &mut line) {
                 return Poll::Ready(Some(Some((transmit.kind, line))));
             }
-            if driver.machine.is_idle() {
+            let is_done =
+                if is_heard { driver.machine.is_lane_idle(LANE) } else { driver.machine.is_idle() };
+            if is_done {
                 return Poll::Ready(Some(None));
             }
             if driver.poll_due(cx).is_ready() {
@@ -94,7 +101,7 @@ impl Open {
     fn detach(mut self) {
         if !self.driver.machine.is_idle() {
             self.driver.runtime.clone().spawn(Box::pin(async move {
-                while poll_fn(|cx| self.poll_line(cx)).await.is_some() {}
+                while poll_fn(|cx| self.poll_line(cx, false)).await.is_some() {}
             }));
         }
     }
@@ -102,7 +109,7 @@ impl Open {
 
 impl Exchange {
     fn poll_line(&mut self, cx: &mut Context<'_>) -> Poll<Option<(TransmitKind, Vec<u8>)>> {
-        self.open.as_mut().map_or(Poll::Ready(None), |open| open.poll_line(cx))
+        self.open.as_mut().map_or(Poll::Ready(None), |open| open.poll_line(cx, true))
     }
 }
 
@@ -114,8 +121,10 @@ impl Events for Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        if self.era == Era::Legacy {
-            self.open.take().into_iter().for_each(Open::detach);
+        let Some(mut open) = self.open.take() else { return };
+        if self.era == Era::Modern {
+            open.driver.lane_closed(LANE);
         }
+        open.detach();
     }
 }

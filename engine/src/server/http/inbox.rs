@@ -17,7 +17,10 @@ pub(super) enum SessionRequest {
         has_calls: bool,
         admission: Arc<Admission>,
     },
-    Get(Option<EventId>),
+    Get {
+        last_event: Option<EventId>,
+        caller: Option<Arc<Identity>>,
+    },
 }
 
 #[derive(Default)]

@@ -144,6 +144,18 @@ impl HttpService {
         }))
     }
 
+    /// Ends once no request is open, not even one whose client has left. Wait for it after
+    /// [`stopping`](Self::stopping), so that the process does not end under a running tool.
+    pub fn drained(&self) -> Deferred<()> {
+        let endpoint = self.0.clone();
+        Deferred::new(async move {
+            while endpoint.requests.left() < endpoint.options.requests {
+                endpoint.runtime.sleep(Duration::from_millis(10)).await;
+            }
+            endpoint.server.shared.log.flush();
+        })
+    }
+
     /// The limits that only the holder of the connections can enforce.
     pub fn connection_limits(&self) -> ConnectionLimits {
         let HttpOptions { connections, io_timeout, .. } = self.0.options;
@@ -189,13 +201,19 @@ impl Endpoint {
 
     async fn answer(self: &Arc<Self>, request: &Parts, body: impl Body) -> HttpOutcome {
         let headers = &request.headers;
-        self.site.check(request)?;
+        if let Err(rejection) = self.site.check(request) {
+            self.server.diagnose(&super::Diagnostic::Refused(rejection.message().into()));
+            return Err(rejection);
+        }
         let not_found =
             || Rejection::new(StatusCode::NOT_FOUND, "There is no MCP endpoint at this path");
         match (self.site.route(&request.uri).ok_or_else(not_found)?, &request.method) {
             (_, &Method::OPTIONS) => return Ok(body::empty(StatusCode::NO_CONTENT)),
             (Route::Metadata, &Method::GET) => return self.metadata().ok_or_else(not_found),
-            (Route::Metadata, _) => return Err(Rejection::not_allowed("Use GET", "GET")),
+            (Route::Metadata, &Method::HEAD) => {
+                return self.metadata().map(body::head).ok_or_else(not_found);
+            }
+            (Route::Metadata, _) => return Err(Rejection::not_allowed("Use GET", "GET, HEAD")),
             (Route::Endpoint, &Method::POST) => check_post_media(headers)?,
             (Route::Endpoint, &Method::GET) if self.is_for_session(headers) => {
                 check_get_media(headers)?
@@ -230,8 +248,10 @@ impl Endpoint {
             || Rejection::bad_request("`Last-Event-ID` is not an id that this server gave");
         let last_event =
             last_event.filter(|id| !id.is_empty()).map(|id| EventId::parse(id).ok_or_else(unknown));
-        self.ask_session(headers, caller.as_deref(), SessionRequest::Get(last_event.transpose()?))
-            .await
+        self.check_can_stream(caller.as_deref())?;
+        let ask =
+            SessionRequest::Get { last_event: last_event.transpose()?, caller: caller.clone() };
+        self.ask_session(headers, caller.as_deref(), ask).await
     }
 
     fn is_for_session(&self, headers: &HeaderMap) -> bool {
@@ -247,6 +267,11 @@ impl Endpoint {
     fn check_version(&self, version: Option<&str>, era: Option<Era>) -> Result<(), Rejection> {
         let served = self.revisions.iter().filter(|it| era.is_none_or(|era| it.era() == era));
         match version.filter(|version| !served.clone().any(|it| it.as_str() == *version)) {
+            // A modern error tells a client not to fall back, so a legacy server gives none.
+            Some(version) if self.revisions.iter().any(|it| it.era() == Era::Modern) => {
+                let config = &self.server.shared.offer.current().1.config;
+                Err(Rejection::with_error(StatusCode::BAD_REQUEST, config.unsupported(version)))
+            }
             Some(version) => Err(Rejection::bad_request(format!(
                 "Unsupported protocol version `{}`; use one of: {}",
                 excerpt(version),

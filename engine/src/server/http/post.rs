@@ -178,6 +178,10 @@ impl Endpoint {
         let mut driver = Driver::new(self.server.clone()).map_err(|_| super::shutting_down())?;
         let era =
             self.check_headers(headers, version, &incoming, driver.config(), caller.as_deref())?;
+        if matches!(&incoming, Incoming::Request { method, .. } if method == method::SUBSCRIPTIONS_LISTEN)
+        {
+            self.check_can_stream(caller.as_deref())?;
+        }
         let opens_session =
             matches!(&incoming, Incoming::Request { method, .. } if method == method::INITIALIZE);
         let in_session = era == Era::Legacy

@@ -3,7 +3,7 @@
 //! Each POST is a lane, and becomes the stream of the same number unless it is answered at once.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     future::poll_fn,
     pin::Pin,
     sync::{Arc, Weak},
@@ -46,7 +46,9 @@ const DESCRIPTION_BYTES: usize = 64 * 1024;
 #[derive(Default)]
 struct Stream {
     writer: Option<Writer>,
-    _admission: Option<Arc<Admission>>,
+    /// When the token of the GET that reads it expires.
+    expiry: Option<Tick>,
+    admission: Option<Arc<Admission>>,
 }
 
 struct Session {
@@ -57,7 +59,11 @@ struct Session {
     driver: Driver,
     /// Those that have not ended; the standing one only while it has a reader.
     streams: BTreeMap<u64, Stream>,
+    /// What the streams that have ended took of the budgets, while their cancelled calls run on.
+    lingering: BTreeMap<u64, Option<Arc<Admission>>>,
     last_stream: u64,
+    /// The `expiry` of each stream that has one.
+    expiries: BTreeSet<(Tick, u64)>,
     log: ReplayLog,
     log_share: Share,
     sent_share: Share,
@@ -101,7 +107,9 @@ pub(super) fn open(
         inbox,
         driver,
         streams: BTreeMap::new(),
+        lingering: BTreeMap::new(),
         last_stream: ReplayLog::STANDING,
+        expiries: BTreeSet::new(),
         log: ReplayLog::default(),
         log_share: endpoint.replay_bytes.empty_share(),
         sent_share: endpoint.sent_bytes.empty_share(),
@@ -129,6 +137,7 @@ impl Session {
             self.driver.machine.close_with(&RpcError::internal("The session has ended"));
             self.driver.act();
         }
+        self.end_expired_readers(&endpoint);
         let was_asked = !mail.asks.is_empty();
         for (ask, answer) in mail.asks {
             answer.give(match ask {
@@ -136,7 +145,9 @@ impl Session {
                 SessionRequest::Post { frame, caller, has_calls, admission } => {
                     self.post(&endpoint, frame, caller, has_calls, admission)
                 }
-                SessionRequest::Get(last_event) => self.get(&endpoint, last_event),
+                SessionRequest::Get { last_event, caller } => {
+                    self.get(&endpoint, last_event, caller)
+                }
             });
         }
         let has_output = self.driver.machine.stirred_lanes().into_iter().map(Lane::number);
@@ -150,10 +161,12 @@ impl Session {
         self.take_stock(&endpoint, was_asked);
 
         let expiry = self.idle_since.map(|since| since + endpoint.options.session_idle);
-        if self.driver.is_closed() || expiry.is_some_and(|it| it <= self.driver.now.tick()) {
+        let is_over = self.driver.is_closed() && !self.driver.has_handlers();
+        if is_over || expiry.is_some_and(|it| it <= self.driver.now.tick()) {
             return Poll::Ready(Some(()));
         }
-        let deadline = expiry.into_iter().chain(self.log.next_expiry()).min();
+        let readers = self.expiries.first().map(|(expiry, _)| *expiry);
+        let deadline = [expiry, readers, self.log.next_expiry()].into_iter().flatten().min();
         match self.driver.poll_due(cx) {
             Poll::Pending => self.timer.poll(cx, &*endpoint.runtime, deadline).map(|()| None),
             Poll::Ready(()) => Poll::Ready(None),
@@ -177,21 +190,34 @@ impl Session {
         match first {
             Some(kind) if is_done => return Ok(endpoint.lone(kind, Era::Legacy, line)),
             None if is_done => return Ok(body::empty(StatusCode::ACCEPTED)),
-            _ => self.streams.insert(stream, Stream { writer: None, _admission: Some(admission) }),
+            _ => self
+                .streams
+                .insert(stream, Stream { admission: Some(admission), ..Stream::default() }),
         };
         let mut events = self.begin(stream);
         if !has_calls {
             return Ok(body::empty(StatusCode::ACCEPTED));
         }
         events.extend(first.map(|_| self.log.append(stream, &line)));
-        Ok(self.connect(endpoint, stream, events))
+        Ok(self.connect(endpoint, stream, events, None))
     }
 
     /// A stream has one reader, so a new one takes the place of one that may be dead unnoticed.
-    fn get(&mut self, endpoint: &Endpoint, last_event: Option<EventId>) -> HttpOutcome {
+    fn get(
+        &mut self,
+        endpoint: &Endpoint,
+        last_event: Option<EventId>,
+        caller: Option<Arc<Identity>>,
+    ) -> HttpOutcome {
+        let expiry = caller.as_ref().and_then(|caller| caller.deadline(self.driver.now));
+        if let Some(caller) = caller
+            && last_event.is_none_or(|id| id.stream == ReplayLog::STANDING)
+        {
+            self.driver.machine.set_session_reader(caller);
+        }
         let Some(id) = last_event else {
             let events = self.begin(ReplayLog::STANDING);
-            return Ok(self.connect(endpoint, ReplayLog::STANDING, events));
+            return Ok(self.connect(endpoint, ReplayLog::STANDING, events, expiry));
         };
         let events = self.log.after(id).ok_or_else(|| {
             let message =
@@ -205,7 +231,7 @@ impl Session {
         {
             return Ok(body::empty(StatusCode::NO_CONTENT));
         }
-        Ok(self.connect(endpoint, id.stream, events))
+        Ok(self.connect(endpoint, id.stream, events, expiry))
     }
 
     fn begin(&mut self, stream: u64) -> VecDeque<Bytes> {
@@ -222,11 +248,17 @@ impl Session {
         endpoint: &Endpoint,
         stream: u64,
         events: VecDeque<Bytes>,
+        expiry: Option<Tick>,
     ) -> http::Response<body::HttpBody> {
         let (writer, reader) = pipe(&self.inbox, stream, events);
         self.log.mark_sent(stream);
         if stream == ReplayLog::STANDING || self.streams.contains_key(&stream) {
-            self.streams.entry(stream).or_default().writer = Some(writer);
+            let entry = self.streams.entry(stream).or_default();
+            entry.writer = Some(writer);
+            if let Some(earlier) = std::mem::replace(&mut entry.expiry, expiry) {
+                self.expiries.remove(&(earlier, stream));
+            }
+            self.expiries.extend(expiry.map(|expiry| (expiry, stream)));
             self.pump(endpoint, stream);
         }
         body::stream(endpoint, Bytes::new(), reader)
@@ -235,12 +267,16 @@ impl Session {
     /// Moves a lane's output to its reader and the log. What a slow reader has no room for stays in
     /// the machine, where it merges or is dropped, as does a change while nobody listens.
     fn pump(&mut self, endpoint: &Endpoint, stream: u64) {
+        if self.lingering.contains_key(&stream)
+            && !self.driver.machine.has_cancelled_calls(Lane::new(stream))
+        {
+            self.lingering.remove(&stream);
+        }
         let Some(Stream { writer, .. }) = self.streams.get_mut(&stream) else { return };
         writer.take_if(|writer| writer.is_broken());
         let (lane, is_read) = (Lane::new(stream), writer.is_some());
         if lane == Lane::MAIN && !is_read {
-            self.streams.remove(&stream);
-            return;
+            return self.remove_stream(stream);
         }
         let mut line = Vec::new();
         while (self.driver.is_closed() || !writer.as_ref().is_some_and(Writer::is_full))
@@ -252,10 +288,33 @@ impl Session {
         if is_read {
             self.log.mark_sent(stream);
         }
-        if lane != Lane::MAIN && self.driver.machine.is_lane_idle(lane) {
+        if self.driver.is_closed() && lane == Lane::MAIN {
+            self.remove_stream(stream);
+        } else if lane != Lane::MAIN && self.driver.machine.is_lane_idle(lane) {
             let kept = if is_read { KEPT_AFTER_SENDING } else { endpoint.options.session_idle };
             self.log.end(stream, self.driver.now.tick() + kept);
-            self.streams.remove(&stream);
+            self.remove_stream(stream);
+        }
+    }
+
+    fn remove_stream(&mut self, stream: u64) {
+        let Some(Stream { expiry, admission, .. }) = self.streams.remove(&stream) else { return };
+        if let Some(expiry) = expiry {
+            self.expiries.remove(&(expiry, stream));
+        }
+        if self.driver.machine.has_cancelled_calls(Lane::new(stream)) {
+            self.lingering.insert(stream, admission);
+        }
+    }
+
+    /// A call goes on, and its client can come back for the rest with a new token.
+    fn end_expired_readers(&mut self, endpoint: &Endpoint) {
+        while let Some(&(expiry, stream)) = self.expiries.first()
+            && expiry <= self.driver.now.tick()
+        {
+            self.expiries.pop_first();
+            self.streams.entry(stream).and_modify(|stream| stream.writer = None);
+            self.pump(endpoint, stream);
         }
     }
 
@@ -279,7 +338,7 @@ impl Session {
             && (self.log.shed_sent() || self.log.shed())
         {}
         _ = self.sent_share.resize(charged(self.log.sent_bytes()));
-        let is_idle = self.streams.is_empty();
+        let is_idle = self.streams.is_empty() && self.lingering.is_empty();
         if was_asked || is_idle != self.idle_since.is_some() {
             self.idle_since = is_idle.then_some(now);
             let bytes = self.driver.machine.session_bytes();
@@ -287,7 +346,7 @@ impl Session {
             drop(evicted);
         }
         if is_idle {
-            self.streams = BTreeMap::new();
+            (self.streams, self.lingering, self.expiries) = Default::default();
             self.driver.shrink_to_fit();
         }
     }

@@ -7,11 +7,11 @@ use serde_json::json;
 use super::{Loaded, Tasks, Updated, millis, store_failed};
 use crate::{
     Context, HandlerError,
-    machine::Reply,
+    machine::{Reply, unknown_task},
     runtime::{Cancelled, Deferred, Giver, handoff},
     server::handler::{Outcome, Started},
     tasks::{Origin, StoredTask, TaskMode},
-    wire::{Object, RpcError, excerpt, meta, method},
+    wire::{Object, RpcError, meta, method},
 };
 
 /// What takes the place of a task tool's handler, if anything does.
@@ -131,16 +131,14 @@ pub(in crate::server) fn serve_method(cx: &Context, answers: String) -> Started 
     let cx = cx.clone();
     Started::Running(Box::pin(async move {
         let tasks = cx.server().tasks().ok_or("the server keeps no tasks")?;
-        let (id, principal) = (
-            Arc::<str>::from(cx.request().name().unwrap_or_default()),
-            cx.identity().map(|it| it.principal()),
-        );
-        let unknown = || {
-            RpcError::invalid_params(format!("Unknown task: {}. It may have expired", excerpt(&id)))
-        };
+        let id = Arc::<str>::from(cx.request().name().unwrap_or_default());
         let loaded = tasks.load(&id).await.map_err(store_failed)?;
-        let loaded =
-            loaded.filter(|it| it.task.exists_for(principal, tasks.now())).ok_or_else(unknown)?;
+        let loaded = loaded.filter(|it| !it.task.has_expired(tasks.now()));
+        let loaded = loaded.ok_or_else(|| unknown_task(&id))?;
+        let config = cx.server().shared.offer.current().1.config.clone();
+        if let Err(refusal) = config.check_task_access(&id, &loaded.task.owner(), cx.identity()) {
+            return Ok(refusal);
+        }
         match cx.request().method() {
             method::TASKS_GET => Ok(Reply::task(cx.request(), tasks.view(&id, &loaded.task))?),
             method::TASKS_CANCEL => {

@@ -54,7 +54,7 @@ struct Workers {
 /// A task's state, for the listen streams that name it.
 pub(super) struct Status {
     pub(super) version: u64,
-    pub(super) owner: Option<String>,
+    pub(super) owner: crate::machine::TaskOwner,
     pub(super) task: wire::Task,
 }
 

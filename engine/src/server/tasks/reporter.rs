@@ -69,7 +69,7 @@ impl Tasks {
     async fn report(&self, id: Arc<str>) {
         match self.load(&id).await {
             Ok(Some(Loaded { version, task })) if !task.has_expired(self.now()) => {
-                let owner = task.principal().map(Into::into);
+                let owner = task.owner();
                 let status = Arc::new(Status { version, owner, task: self.view(&id, &task) });
                 for link in self.server.shared.offer.watchers(&Change::Task(id.clone())) {
                     link.task_changed(&id, &status);

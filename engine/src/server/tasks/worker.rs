@@ -5,6 +5,7 @@ use std::{
     pin::pin,
     sync::{Arc, Mutex},
     task::{Context, Poll},
+    time::Duration,
 };
 
 use super::{Loaded, Tasks, Updated};
@@ -105,7 +106,14 @@ impl Seat {
                 Poll::Ready(ending) => Poll::Ready(Some(ending)),
                 Poll::Pending => holding.as_mut().poll(cx).map(|()| None),
             })
-            .await?
+            .await
+        };
+        let Some(ending) = ending else {
+            // The run keeps its place until its handler has ended, or the task would have expired.
+            let left = Duration::from_millis(run.expires.saturating_sub(self.tasks.now()));
+            within(&*self.tasks.runtime, left, pin!(driver.wind_down())).await;
+            driver.drop_handlers();
+            return None;
         };
         drop(driver);
         let known = lock(&known).take();

@@ -1,11 +1,12 @@
-//! A task as a store's record. Format 1 is [`StoredTask`] as JSON.
+//! A task as a store's record. Format 2 is [`StoredTask`] as JSON. Format 1 lacks `tool` and
+//! `field_orders`, and a record stays in it until its task ends.
 
 use serde::Deserialize;
 
 use super::StoredTask;
 use crate::tasks::{Record, StoreError};
 
-pub(super) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 2;
 
 impl StoredTask {
     pub(crate) fn record(&self, version: u64) -> Record {

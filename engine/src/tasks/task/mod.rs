@@ -24,7 +24,7 @@ use serde_json::{json, value::RawValue};
 
 use self::format::FORMAT;
 use crate::{
-    machine::Identity,
+    machine::{Identity, TaskOwner},
     questions::Journal,
     wire::{InputRequest, Object, RpcError},
 };
@@ -36,6 +36,8 @@ const MAX_RESTARTS: u32 = 10;
 pub(crate) struct StoredTask {
     format: u32,
     owner: Option<Owner>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tool: Option<String>,
     /// The parameters of its `tools/call`, as JSON text. They are dropped once it has ended.
     call: String,
     restartable: bool,
@@ -48,6 +50,9 @@ pub(crate) struct StoredTask {
     restarts: u32,
     message: Option<String>,
     pub(crate) journal: Journal,
+    /// The order of the fields in each open form.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    field_orders: BTreeMap<String, Vec<String>>,
     state: State,
 }
 
@@ -115,6 +120,8 @@ impl StoredTask {
         Self {
             format: FORMAT,
             owner,
+            tool: tool_of(&call),
+            field_orders: BTreeMap::new(),
             call,
             restartable,
             created: now,
@@ -135,8 +142,13 @@ impl StoredTask {
         leaves_room(&self.journal, open, state_bytes)
     }
 
-    pub(crate) fn principal(&self) -> Option<&str> {
-        self.owner.as_ref().map(|owner| owner.principal.as_str())
+    pub(crate) fn owner(&self) -> TaskOwner {
+        TaskOwner::new(self.identity(), self.tool())
+    }
+
+    /// A record of format 1 names it only in its call.
+    fn tool(&self) -> Option<String> {
+        self.tool.clone().or_else(|| tool_of(&self.call))
     }
 
     pub(crate) fn identity(&self) -> Option<Identity> {
@@ -146,11 +158,6 @@ impl StoredTask {
 
     pub(crate) fn call(&self) -> &str {
         &self.call
-    }
-
-    /// To anyone else, and once it has expired, it does not exist.
-    pub(crate) fn exists_for(&self, principal: Option<&str>, now: u64) -> bool {
-        self.principal() == principal && !self.has_expired(now)
     }
 
     pub(crate) fn has_expired(&self, now: u64) -> bool {
@@ -194,6 +201,9 @@ impl StoredTask {
             Ending::Failed(error) => self.enter(now, State::Failed(error)),
             Ending::Asked(journal, questions) => {
                 self.journal = journal;
+                let orders =
+                    questions.iter().map(|(key, it)| (key.clone(), it.field_order.clone()));
+                self.field_orders = orders.filter(|(_, order)| !order.is_empty()).collect();
                 self.enter(now, State::InputRequired(questions))
             }
         };
@@ -263,10 +273,21 @@ impl StoredTask {
     fn enter(&mut self, now: u64, state: State) -> bool {
         (self.state, self.updated, self.message) = (state, now.max(self.updated), None);
         if self.has_ended() {
-            (self.call, self.journal) = Default::default();
+            self.tool = self.tool();
+            self.format = FORMAT;
+            (self.call, self.journal, self.field_orders) = Default::default();
         }
         true
     }
+}
+
+fn tool_of(call: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Call {
+        name: String,
+    }
+
+    serde_json::from_str(call).ok().map(|call: Call| call.name)
 }
 
 /// Whether `state_bytes` holds the journal and at least a refusal of each open question.

@@ -18,7 +18,11 @@ impl StoredTask {
                 wire::Task { status_message: self.message.clone(), ..task(TaskStatus::WORKING) }
             }
             State::InputRequired(open) => {
-                task(TaskStatus::INPUT_REQUIRED).input_requests(open.clone())
+                let mut open = open.clone();
+                for (key, question) in &mut open {
+                    question.field_order = self.field_orders.get(key).cloned().unwrap_or_default();
+                }
+                task(TaskStatus::INPUT_REQUIRED).input_requests(open)
             }
             State::Completed(result) => match serde_json::from_str::<Value>(result.get()) {
                 Ok(result) => task(TaskStatus::COMPLETED).result(result),

@@ -201,3 +201,18 @@ fn a_notification_gets_no_progress() {
     peer.machine.progress(call.id(), Progress::new(1));
     assert!(peer.output().is_empty());
 }
+
+#[test]
+fn a_queued_request_about_a_task_survives_a_new_config() {
+    let mut config = config(Limits::default().running_calls(1));
+    config.offer_tasks();
+    let mut peer = Peer::of(config.clone(), MODERN);
+    let running = peer.start(modern(work(1)));
+    let get = modern(request(2, "tasks/get", json!({"taskId": "a"})));
+    let capabilities = json!({"extensions": {wire::TASKS_EXTENSION: {}}});
+    peer.send(with_meta(get, wire::meta::CLIENT_CAPABILITIES, capabilities));
+    peer.machine.reconfigure(Arc::new(config));
+    peer.assert_silent();
+    peer.finish(&running, "done");
+    assert_eq!(only(peer.calls()).request().method(), "tasks/get");
+}

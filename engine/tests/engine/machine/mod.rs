@@ -12,6 +12,7 @@ mod listing;
 mod questions;
 mod requests;
 mod revisions;
+mod spellings;
 mod subscriptions;
 mod templates;
 

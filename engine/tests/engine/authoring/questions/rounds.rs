@@ -141,3 +141,37 @@ fn rounds_and_the_size_of_the_state_are_limited() {
     let long = "A".repeat(1000);
     assert_error(&finish(Limits::default().state_bytes(1000), &long), -32603, &["state_bytes"]);
 }
+
+#[test]
+fn waiting_in_an_async_or_inline_handler_fails_in_both_eras_and_says_to_await() {
+    let tools = [Tool::new(async |cx: Context| greet(cx)), Tool::new(greet).inline()];
+    for (tool, revision) in tools.iter().flat_map(|tool| ERAS.map(|revision| (tool, revision))) {
+        let log = Log::default();
+        let mut client = Client::able(&log.hook(builder(tool.clone())), revision);
+        let (asked, response) = client.converse(call(1, "t", json!({})), |_| named("Ada"));
+        assert_eq!((asked.len(), text(&response)), (0, UNEXPECTED));
+        assert_mentions(only(log.take()), &["`.await`"]);
+    }
+}
+
+#[test]
+fn a_question_that_changes_in_each_round_is_stopped_early_and_once_is_named() {
+    static TIME: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+    let time = || TIME.fetch_add(1, std::sync::atomic::Ordering::SeqCst);
+    let new_words = Tool::new(move |cx: Context| {
+        cx.elicit("who", format!("Name, at {}?", time())).wait().map(name_of)
+    });
+    let new_key = Tool::new(move |cx: Context| {
+        cx.elicit(&format!("who{}", time()), "Name?").wait().map(name_of)
+    });
+    for tool in [new_words, new_key] {
+        let log = Log::default();
+        let noted = log.clone();
+        let server = builder(tool).on_diagnostic(move |it| noted.push(it)).build().unwrap();
+        let (asked, response) =
+            Client::able(&server, MODERN).converse(call(1, "t", json!({})), |_| named("Ada"));
+        assert_eq!(asked.len(), 2);
+        assert_error(&response, -32603, &["changes in each round"]);
+        assert_mentions(only(log.take()), &["`who", "Context::once"]);
+    }
+}

@@ -1,0 +1,69 @@
+//! An async handler that is polled away from its driver: on a task of its own, or by a local host.
+
+use std::{
+    pin::Pin,
+    task::{self, Poll},
+};
+
+use super::{
+    Context,
+    error::{discard, guarded},
+    handler::Outcome,
+};
+use crate::runtime::{Cancellation, Giver, Listener, Taker, handoff};
+
+/// The driver's end, which gives the handler's outcome. Dropping it drops the handler.
+pub(super) struct RemoteOutcome {
+    outcome: Taker<Outcome>,
+    dropped: Cancellation,
+}
+
+/// The end that polls the handler.
+pub(super) struct Remote {
+    pub(super) cx: Context,
+    outcome: Giver<Outcome>,
+    dropped: Listener,
+}
+
+pub(super) fn remote(cx: &Context) -> (Remote, RemoteOutcome) {
+    let (sender, receiver) = handoff();
+    let dropped = Cancellation::new();
+    let remote = Remote { cx: cx.clone(), outcome: sender, dropped: dropped.listener() };
+    (remote, RemoteOutcome { outcome: receiver, dropped })
+}
+
+impl Remote {
+    /// Polls `handler` until it ends, or one last time once the driver has let it go.
+    pub(super) async fn run<F: Future<Output = Outcome>>(mut self, handler: F) {
+        let mut handler = Box::pin(handler);
+        let outcome = std::future::poll_fn(|task| {
+            let is_last = Pin::new(&mut self.dropped).poll(task).is_ready();
+            match guarded(|| self.cx.call.span.enter(|| handler.as_mut().poll(task)))? {
+                #[cfg(feature = "questions")]
+                Poll::Pending if self.cx.is_parked() => {
+                    Poll::Ready(Err(super::conversation::parked()))
+                }
+                Poll::Pending if is_last => Poll::Ready(Err(crate::runtime::Cancelled.into())),
+                polled => polled,
+            }
+        })
+        .await;
+        discard(handler);
+        drop(guarded(|| self.outcome.give(outcome)));
+    }
+}
+
+impl Future for RemoteOutcome {
+    type Output = Outcome;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Outcome> {
+        let gone = || Err("the runtime or the local host that ran the handler is gone".into());
+        Pin::new(&mut self.outcome).poll(task).map(|outcome| outcome.unwrap_or_else(gone))
+    }
+}
+
+impl Drop for RemoteOutcome {
+    fn drop(&mut self) {
+        self.dropped.cancel();
+    }
+}
