@@ -13,6 +13,9 @@ use crate::{Smol, streams};
 /// Starts a server as a child process, and connects to it. `program` is a
 /// [`Command`](std::process::Command), or a [`Program`], which says what becomes of the child.
 ///
+/// The child gets the environment variables that the command sets, and the few that programs need to
+/// start, such as `PATH` and `HOME`. [`Program::inherit_env`] passes on all of them.
+///
 /// ```no_run
 /// # async fn run() -> Result<(), mcp_engine::BoxError> {
 /// let builder = mcp_engine::Client::builder("editor", "1.0.0");

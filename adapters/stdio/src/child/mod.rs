@@ -1,5 +1,6 @@
 //! A server as a child process: how it is started, and how it and its process group are ended.
 
+mod environment;
 #[cfg_attr(unix, path = "group_unix.rs")]
 #[cfg_attr(windows, path = "group_windows.rs")]
 mod group;
@@ -42,25 +43,42 @@ const LAST_CHANCE: Duration = Duration::from_secs(1);
 /// a process group for this, so they cannot prompt on the terminal. One that leaves the group, as a
 /// daemon does, is not ended; the connection still ends when the child exits.
 ///
-/// A child inherits this process's environment, secrets included, unless that is cleared:
+/// The child gets the environment variables that the command sets, and inherits only those that
+/// programs need to start. [`Command::env_remove`] and [`Command::env_clear`] withhold these too.
+///
+/// | System | Inherited |
+/// |---|---|
+/// | Unix | `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM`, `USER` |
+/// | Windows | `APPDATA`, `COMSPEC`, `HOMEDRIVE`, `HOMEPATH`, `LOCALAPPDATA`, `PATH`, `PATHEXT`, `PROCESSOR_ARCHITECTURE`, `PROGRAMDATA`, `PROGRAMFILES`, `PROGRAMFILES(X86)`, `PROGRAMW6432`, `SYSTEMDRIVE`, `SYSTEMROOT`, `TEMP`, `USERNAME`, `USERPROFILE`, `WINDIR` |
 ///
 /// ```
 /// use std::{env, io, process::Command};
 ///
 /// let mut command = Command::new("npx");
-/// command.args(["-y", "@modelcontextprotocol/server-everything"]).env_clear();
-/// command.envs(env::vars_os().filter(|(name, _)| name == "PATH" || name == "HOME"));
+/// command.args(["-y", "@modelcontextprotocol/server-everything"]);
+/// if let Some(proxy) = env::var_os("HTTPS_PROXY") {
+///     command.env("HTTPS_PROXY", proxy);
+/// }
 /// let program = mcp_engine_stdio::Program::new(command).forward_stderr(io::stderr());
 /// ```
 pub struct Program {
     command: Command,
     forward: Option<Forward>,
+    inherits_env: bool,
 }
 
 impl Program {
     /// Runs `command`. On Windows, a name such as `npx` also finds `npx.cmd`.
     pub fn new(command: Command) -> Self {
-        Self { command, forward: None }
+        Self { command, forward: None, inherits_env: false }
+    }
+
+    /// Lets the child inherit all of this process's environment, secrets included, except what the
+    /// command removes or clears.
+    #[must_use]
+    pub fn inherit_env(mut self) -> Self {
+        self.inherits_env = true;
+        self
     }
 
     /// Copies the child's standard error to `writer` as it arrives. While `writer` blocks, the
@@ -131,7 +149,10 @@ impl Child {
 
 impl Launcher for Child {
     fn launch(&mut self) -> io::Result<Streams> {
-        let Program { command, forward } = &mut self.program;
+        let Program { command, forward, inherits_env } = &mut self.program;
+        if !*inherits_env {
+            environment::restrict(command);
+        }
         let (signal, (reader, writer)) = (Cancellation::new(), io::pipe()?);
         let exit = (signal.clone(), reader);
         let on_exit = move || {

@@ -1,6 +1,8 @@
 //! Child processes: `fixture-server` behind shell scripts that misbehave.
 
 use std::{
+    collections::BTreeMap,
+    env,
     fs::{self, File},
     io::{self, BufRead, BufReader, Read},
     path::{Path, PathBuf},
@@ -70,6 +72,43 @@ impl Drop for Family {
     }
 }
 
+/// Serves only a client that starts with `initialize`, so the first start dies of the probe.
+const DIES_OF_THE_PROBE: &str = r#"read -r first
+    case $first in *'"initialize"'*) ;; *) exit 1 ;; esac
+    { printf '%s\n' "$first"; cat; } | serve"#;
+
+/// A child that is started twice, and writes down its environment each time.
+struct Witness(tempfile::TempDir);
+
+impl Witness {
+    fn new() -> Self {
+        Self(tempfile::TempDir::new().unwrap())
+    }
+
+    fn script(&self) -> String {
+        format!("/usr/bin/env >'{}'/start-$$; {DIES_OF_THE_PROBE}", self.0.path().display())
+    }
+
+    /// What both starts saw, without the variables that a shell sets for itself.
+    fn environment(&self) -> BTreeMap<String, String> {
+        let mut starts = Vec::new();
+        for file in fs::read_dir(&self.0).unwrap() {
+            let text = fs::read_to_string(file.unwrap().path()).unwrap();
+            let variables = text.lines().filter_map(|line| line.split_once('='));
+            let given =
+                variables.filter(|(name, _)| !["PWD", "OLDPWD", "SHLVL", "_"].contains(name));
+            starts
+                .push(BTreeMap::from_iter(given.map(|(name, value)| (name.into(), value.into()))));
+        }
+        assert_eq!(starts.len(), 2);
+        assert!(starts[0] == starts[1], "the second start saw another environment");
+        starts.remove(0)
+    }
+}
+
+/// Cargo sets these in a test's own process, which cannot safely set any itself.
+const OURS: [&str; 2] = ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"];
+
 /// Neither the launcher nor its other child heeds the end of input, or TERM.
 const STUBBORN: &str = "trap '' TERM; sleep 100 & echo $$ >&3; serve; wait";
 
@@ -81,12 +120,59 @@ on_every_adapter! {
     }
 
     fn a_child_that_the_probe_kills_is_started_again(adapter) {
-        let script = r#"read -r first
-            case $first in *'"initialize"'*) ;; *) exit 1 ;; esac
-            { printf '%s\n' "$first"; cat; } | serve"#;
-        let client = connect(adapter, shell(script)).unwrap();
+        let client = connect(adapter, shell(DIES_OF_THE_PROBE)).unwrap();
         assert_eq!(client.server().revision, LEGACY);
         assert_echoes(&client);
+    }
+
+    fn a_child_is_found_on_the_path_and_inherits_only_what_programs_need(adapter) {
+        let witness = Witness::new();
+        let programs = tempfile::TempDir::new().unwrap();
+        std::os::unix::fs::symlink("/bin/sh", programs.path().join("only-here")).unwrap();
+        let path = format!("{}:/usr/bin:/bin", programs.path().display());
+        let mut child = Command::new("only-here");
+        child.args(shell(&witness.script()).get_args());
+
+        let mut client = fixture_client(adapter, "add", r#"{"a":2,"b":3}"#, &child);
+        let needed = [("HOME", "/home/ada"), ("PATH", &path), ("USER", "ada")];
+        let withheld = [("API_KEY", "secret"), ("home", "secret"), ("TERM", "() { :; }")];
+        let output = client.env_clear().envs(needed).envs(withheld).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        let needed = needed.map(|(name, value)| (name.into(), value.into()));
+        assert_eq!(witness.environment(), BTreeMap::from(needed));
+    }
+
+    fn a_child_gets_what_its_command_sets_and_not_what_it_removes(adapter) {
+        let witness = Witness::new();
+        let mut command = shell(&witness.script());
+        command.env("TOKEN", "given").env(OURS[0], "replaced").env_remove("HOME");
+        connect(adapter, command).unwrap();
+        let seen = witness.environment();
+        assert_eq!([&seen["TOKEN"], &seen[OURS[0]]], ["given", "replaced"]);
+        assert_eq!(seen["PATH"], env::var("PATH").unwrap());
+        for withheld in ["HOME", OURS[1]] {
+            assert!(env::var_os(withheld).is_some() && !seen.contains_key(withheld), "{withheld}");
+        }
+    }
+
+    fn a_cleared_environment_stays_clear_even_with_inherit_env(adapter) {
+        for configure in [|program| program, Program::inherit_env] {
+            let witness = Witness::new();
+            let mut command = shell(&witness.script());
+            command.env_clear().env("TOKEN", "given");
+            connect(adapter, Destination::Child(configure(Program::new(command)))).unwrap();
+            assert_eq!(Vec::from_iter(witness.environment().into_keys()), ["TOKEN"]);
+        }
+    }
+
+    fn inherit_env_passes_on_all_that_the_command_does_not_remove(adapter) {
+        let witness = Witness::new();
+        let mut command = shell(&witness.script());
+        command.env_remove(OURS[0]);
+        connect(adapter, Destination::Child(Program::new(command).inherit_env())).unwrap();
+        let seen = witness.environment();
+        assert!(!seen.contains_key(OURS[0]));
+        assert_eq!(seen[OURS[1]], env::var(OURS[1]).unwrap());
     }
 
     fn a_flood_on_standard_error_is_drained(adapter) {
