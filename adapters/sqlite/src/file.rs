@@ -12,7 +12,7 @@ use std::{
 use mcp_engine::tasks::StoreError;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use crate::{SqliteOptions, failure, signed};
+use crate::{SqliteOptions, erase, failure, signed};
 
 /// The file's `application_id`: "MCPT" in ASCII.
 const APPLICATION: i64 = 0x4d43_5054;
@@ -33,6 +33,7 @@ const TABLES: &str = "
 const SETTINGS: &str = "
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
     PRAGMA journal_size_limit = 16777216;
 ";
 
@@ -62,6 +63,7 @@ pub(crate) fn connect(path: &Path, options: &SqliteOptions) -> Result<Connection
     // The mode is stored in the file, so it is set only once the file is known to be ours.
     lay_out(&mut db)?;
     use_log(&db, options.timeout)?;
+    erase::free_space(&db)?;
     if let Some(limit) = options.max_bytes {
         let pages = signed(limit) / number(&db, "PRAGMA page_size")?;
         db.pragma_update(None, "max_page_count", pages.max(1)).map_err(failure)?;
@@ -92,7 +94,8 @@ fn lay_out(db: &mut Connection) -> Result<(), StoreError> {
         0 if number(&db, "SELECT count(*) FROM sqlite_schema")? == 0 => {
             let marks =
                 format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {LAYOUT};");
-            db.execute_batch(&(marks + TABLES)).and_then(|()| db.commit()).map_err(failure)
+            db.execute_batch(&(marks + TABLES + erase::MARK)).map_err(failure)?;
+            db.commit().map_err(failure)
         }
         _ => Err(StoreError::unavailable("the file is another application's database")),
     }

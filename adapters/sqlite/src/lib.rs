@@ -10,6 +10,7 @@
 //! # Ok::<(), mcp_engine::BoxError>(())
 //! ```
 
+mod erase;
 mod file;
 mod session;
 mod writer;
@@ -23,7 +24,10 @@ use std::{
 use mcp_engine::tasks::{Record, StoreError, TaskStore};
 use rusqlite::{OptionalExtension, TransactionBehavior, types::Value};
 
-use self::{session::Session, writer::Writer};
+use self::{
+    session::Session,
+    writer::{Effect, Writer},
+};
 
 /// The settings of a [`SqliteStore`].
 #[derive(Clone, Debug)]
@@ -59,6 +63,8 @@ impl SqliteOptions {
 
 /// A [`TaskStore`] in one file, which the processes of one machine can share. Each write is synced
 /// to the disk before it returns. The file must not be on a network file system.
+///
+/// What a write replaces or removes is erased from the file and from its write-ahead log.
 pub struct SqliteStore {
     path: PathBuf,
     max_bytes: Option<u64>,
@@ -68,7 +74,8 @@ pub struct SqliteStore {
 }
 
 impl SqliteStore {
-    /// Opens the file, or creates it. On Unix, only its owner can read a new one.
+    /// Opens the file, or creates it. On Unix, only its owner can read a new one. A file whose free
+    /// space has never been erased is rebuilt, once.
     ///
     /// # Errors
     /// If it cannot be opened, is some other database, or has the layout of a later release.
@@ -85,12 +92,9 @@ impl SqliteStore {
         let path = path::absolute(path).map_err(StoreError::unavailable)?;
         file::create(&path)?;
         let session = || file::connect(&path, &options).map(|it| Session::new(it, options.timeout));
-        Ok(Self {
-            writer: Writer::new(session()?),
-            reader: session()?,
-            max_bytes: options.max_bytes,
-            path,
-        })
+        let writer = Writer::new(session()?);
+        writer.erase_leftovers();
+        Ok(Self { writer, reader: session()?, max_bytes: options.max_bytes, path })
     }
 
     /// Even a swap that adds nothing needs room, since SQLite frees the old record last.
@@ -108,6 +112,7 @@ impl TaskStore for SqliteStore {
     fn create(&self, id: &str, record: &Record) -> Result<bool, StoreError> {
         self.check_room(record)?;
         self.writer.write(
+            Effect::Adds,
             "INSERT INTO tasks (id, version, due, data) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
             row(id, record),
         )
@@ -129,6 +134,7 @@ impl TaskStore for SqliteStore {
         let mut params = row(id, record);
         params.push(signed(version).into());
         self.writer.write(
+            Effect::Drops,
             "UPDATE tasks SET version = ?2, due = ?3, data = ?4 WHERE id = ?1 AND version = ?5",
             params,
         )
@@ -136,15 +142,18 @@ impl TaskStore for SqliteStore {
 
     fn remove(&self, id: &str, version: u64) -> Result<bool, StoreError> {
         let params = vec![id.to_owned().into(), signed(version).into()];
-        self.writer.write("DELETE FROM tasks WHERE id = ? AND version = ?", params)
+        self.writer.write(Effect::Drops, "DELETE FROM tasks WHERE id = ? AND version = ?", params)
     }
 
     fn due(&self, now: u64, limit: usize) -> Result<Vec<String>, StoreError> {
-        self.reader.transact(TransactionBehavior::Deferred, |db| {
+        let ids = self.reader.transact(TransactionBehavior::Deferred, |db| {
             db.prepare_cached("SELECT id FROM tasks WHERE due <= ? ORDER BY due LIMIT ?")?
                 .query_map([signed(now), signed(limit)], |row| row.get(0))?
                 .collect()
-        })
+        })?;
+        // A server asks this at every sweep, even while it writes nothing.
+        self.writer.erase_leftovers();
+        Ok(ids)
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use mcp_engine::tasks::StoreError;
 use rusqlite::{Connection, TransactionBehavior};
 
-use crate::{failure, file};
+use crate::{erase, failure, file};
 
 pub(crate) struct Session {
     connection: Mutex<Connection>,
@@ -36,5 +36,10 @@ impl Session {
         let output = work(&transaction).map_err(failure)?;
         transaction.commit().map_err(failure)?;
         Ok(output)
+    }
+
+    /// Says whether the log is now empty.
+    pub(crate) fn empty_log(&self) -> bool {
+        erase::empty_log(&self.connection.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }

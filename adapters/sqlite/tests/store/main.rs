@@ -1,5 +1,7 @@
 //! The store on its own. `tests/tests/durability` kills servers that use it.
 
+mod erasure;
+
 use std::{fs, path::PathBuf, thread, time::Duration};
 
 use mcp_engine::tasks::{Record, StoreError, TaskStore, check_store};
@@ -32,7 +34,7 @@ fn it_keeps_the_contract() {
 #[test]
 fn it_opens_the_sample_of_layout_1() {
     let (_folder, path) = new_path();
-    Connection::open(&path).unwrap().execute_batch(include_str!("layout-1.sql")).unwrap();
+    Connection::open(&path).unwrap().execute_batch(include_str!("../layout-1.sql")).unwrap();
     let store = SqliteStore::open(path).unwrap();
     assert_eq!(store.load("early"), Ok(Some(Record::new(1, 1_700_000_000_000, [0, 255]))));
     assert_eq!(store.due(u64::MAX, usize::MAX).unwrap(), ["early", "late"]);
