@@ -37,12 +37,20 @@ pub struct Redis {
     process: Option<Process>,
     port: u16,
     folder: TempDir,
+    settings: String,
 }
 
 impl Redis {
     /// Starts one, and waits until it serves.
     pub fn start() -> Self {
-        let mut redis = Self { process: None, port: free_port(), folder: TempDir::new().unwrap() };
+        Self::start_with(block("conf"))
+    }
+
+    /// [`start`](Self::start) with these lines of `redis.conf` in place of the manual's.
+    pub fn start_with(settings: &str) -> Self {
+        let folder = TempDir::new().unwrap();
+        let mut redis =
+            Self { process: None, port: free_port(), folder, settings: settings.into() };
         redis.restart();
         redis
     }
@@ -56,11 +64,17 @@ impl Redis {
     pub fn restart(&mut self) {
         self.kill();
         let (own, port) = ("bind 127.0.0.1\nsave \"\"\nlogfile log", self.port);
-        let settings = format!("{own}\nport {port}\n{}", block("conf"));
+        let settings = format!("{own}\nport {port}\n{}", self.settings);
         fs::write(self.folder.path().join("redis.conf"), settings).unwrap();
         let mut command = Command::new("redis-server");
         let process = Process::start(command.arg("redis.conf"), &self.folder, "Ready to accept");
         self.process = Some(process);
+    }
+
+    /// [`restart`](Self::restart) with other settings.
+    pub fn restart_with(&mut self, settings: &str) {
+        self.settings = settings.into();
+        self.restart();
     }
 
     /// Its URL.

@@ -11,10 +11,14 @@
 //! # Ok::<(), mcp_engine::BoxError>(())
 //! ```
 //!
-//! A task survives a crash of Redis only with `appendonly yes` and `appendfsync always`. It speaks
-//! to one primary, without TLS, and knows neither Cluster nor Sentinel.
+//! The store takes new tasks only while Redis has `appendonly yes` and cannot evict its keys, unless
+//! you [accept the loss](RedisOptions::accept_task_loss). To survive a crash of the whole machine,
+//! also set `appendfsync always`, which Redis does not report.
+//!
+//! It speaks to one primary, without TLS, and knows neither Cluster nor Sentinel.
 
 mod bus;
+mod durability;
 mod pool;
 mod store;
 
@@ -33,11 +37,12 @@ const LAYOUT: u32 = 1;
 pub struct RedisOptions {
     prefix: String,
     timeout: Duration,
+    accepts_task_loss: bool,
 }
 
 impl Default for RedisOptions {
     fn default() -> Self {
-        Self { prefix: "mcp".into(), timeout: Duration::from_secs(5) }
+        Self { prefix: "mcp".into(), timeout: Duration::from_secs(5), accepts_task_loss: false }
     }
 }
 
@@ -57,6 +62,13 @@ impl RedisOptions {
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: timeout.max(Duration::from_millis(1)), ..self }
     }
+
+    /// Takes new tasks even on a Redis that has no append-only file, may evict them, or does not
+    /// answer `INFO`. A client may then hold the handle of a task that is gone. Default: such a
+    /// Redis gets no new task, and the error names the setting to change.
+    pub fn accept_task_loss(self) -> Self {
+        Self { accepts_task_loss: true, ..self }
+    }
 }
 
 /// A [`TaskStore`](mcp_engine::tasks::TaskStore) and a [`ChangeBus`](mcp_engine::server::ChangeBus)
@@ -66,6 +78,7 @@ pub struct RedisStore {
     pool: Arc<Pool>,
     /// The prefix, and then the layout.
     root: Arc<str>,
+    accepts_task_loss: bool,
 }
 
 impl RedisStore {
@@ -84,7 +97,8 @@ impl RedisStore {
     /// As `open`.
     pub fn open_with(url: &str, options: RedisOptions) -> Result<Self, StoreError> {
         let root = format!("{}:v{LAYOUT}", options.prefix).into();
-        Ok(Self { pool: Arc::new(Pool::new(url, options.timeout)?), root })
+        let pool = Arc::new(Pool::new(url, options.timeout)?);
+        Ok(Self { pool, root, accepts_task_loss: options.accepts_task_loss })
     }
 }
 

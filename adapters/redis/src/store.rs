@@ -7,22 +7,24 @@
 use std::sync::LazyLock;
 
 use mcp_engine::tasks::{Record, StoreError, TaskStore};
-use redis::{Script, ToRedisArgs};
+use redis::{FromRedisValue, Script, ToRedisArgs, Value};
 
-use crate::RedisStore;
+use crate::{RedisStore, durability};
 
 /// Takes the id, and the new version, due time and data.
-static CREATE: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(
-        "if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
-        redis.call('HSET', KEYS[1], 'version', ARGV[2], 'due', ARGV[3], 'data', ARGV[4])
-        redis.call('ZADD', KEYS[2], ARGV[3], ARGV[1])
-        return 1",
-    )
-});
+const INSERT: &str = "
+    if redis.call('EXISTS', KEYS[1]) == 1 then return 0 end
+    redis.call('HSET', KEYS[1], 'version', ARGV[2], 'due', ARGV[3], 'data', ARGV[4])
+    redis.call('ZADD', KEYS[2], ARGV[3], ARGV[1])
+    return 1";
 
-/// Takes the same, and then the old version. A write that adds at most 1 KiB starts with a removal,
-/// so that in a full Redis a task can still keep its lease, be cancelled, or fail.
+static CREATE: LazyLock<Script> = LazyLock::new(|| Script::new(INSERT));
+
+static CREATE_IF_DURABLE: LazyLock<Script> =
+    LazyLock::new(|| Script::new(&[durability::CHECK, INSERT].concat()));
+
+/// Takes what `INSERT` does, and then the old version. A write that adds at most 1 KiB starts with
+/// a removal, so that in a full Redis a task can still keep its lease, be cancelled, or fail.
 static SWAP: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         "if redis.call('HGET', KEYS[1], 'version') ~= ARGV[5] then return 0 end
@@ -70,7 +72,12 @@ impl RedisStore {
         format!("{}:due", self.root)
     }
 
-    fn write(&self, script: &Script, id: &str, rest: impl ToRedisArgs) -> Result<bool, StoreError> {
+    fn write<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        id: &str,
+        rest: impl ToRedisArgs,
+    ) -> Result<T, StoreError> {
         let mut call = script.key(self.key(id));
         self.pool.run(|redis| call.key(self.index()).arg(id).arg(rest).invoke(redis))
     }
@@ -78,7 +85,16 @@ impl RedisStore {
 
 impl TaskStore for RedisStore {
     fn create(&self, id: &str, record: &Record) -> Result<bool, StoreError> {
-        self.write(&CREATE, id, (record.version, record.due, &record.data))
+        let script = if self.accepts_task_loss { &CREATE } else { &CREATE_IF_DURABLE };
+        match self.write(script, id, (record.version, record.due, &record.data))? {
+            Value::Int(created) => Ok(created == 1),
+            Value::BulkString(changes) => {
+                Err(durability::refusal(&self.pool.address(), &String::from_utf8_lossy(&changes)))
+            }
+            _ => Err(StoreError::unavailable(
+                "Redis gave neither a number nor a text for a new task",
+            )),
+        }
     }
 
     fn load(&self, id: &str) -> Result<Option<Record>, StoreError> {

@@ -5,6 +5,7 @@
 mod crashes;
 mod faults;
 mod redis;
+mod redis_settings;
 mod replicas;
 
 use std::{
