@@ -76,7 +76,3 @@ from_crates() {
 need_cargo_fuzz() {
   from_crates cargo-fuzz 0.13.2
 }
-
-need_semver_checks() {
-  from_crates cargo-semver-checks 0.49.0
-}

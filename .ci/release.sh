@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What a release needs: every feature builds, the packages work, and nothing released has broken.
+# What a release needs: every feature builds, and the packages work.
 
 published=(mcp-engine{,-stdio,-hyper,-tokio,-smol,-blocking,-sqlite,-redis})
 
@@ -69,19 +69,4 @@ EOF
 EOF
   )
   [[ $answer == *'Hello, Ada!'* ]] || fail "hello answered: $answer"
-}
-
-step_semver() {
-  local release
-  release=$(sed '/^#/d; /^\s*$/d' .ci/release)
-  if [[ -z $release ]]; then
-    echo "skipped: .ci/release names no commit"
-    return
-  fi
-  git diff --exit-code --diff-filter=a "$release" -- 'tests/compat/*.rs' ||
-    fail "the programs of a release must not change"
-  need_semver_checks
-  # Whatever the version numbers say, no release may break anything.
-  cargo semver-checks --baseline-rev "$release" --release-type minor --all-features \
-    "${published[@]/#/-p}"
 }

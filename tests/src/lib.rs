@@ -20,7 +20,7 @@ pub fn finish_arguments(arguments: pico_args::Arguments) -> Result<(), BoxError>
     }
 }
 
-/// Compiles and runs the Rust blocks of the manual.
+/// Compiles and runs the Rust blocks of the manual, and those that the release's manual had.
 #[cfg(doctest)]
 mod manual {
     macro_rules! pages {
@@ -46,5 +46,18 @@ mod manual {
         Server: "docs/server.md",
         Tasks: "docs/tasks.md",
         Testing: "docs/testing.md",
+    }
+
+    pages! {
+        ReleasedReadme: "tests/compat/programs/README.md",
+        ReleasedClient: "tests/compat/programs/docs/client.md",
+        ReleasedDeploying: "tests/compat/programs/docs/deploying.md",
+        ReleasedEmbedding: "tests/compat/programs/docs/embedding.md",
+        ReleasedHttp: "tests/compat/programs/docs/http.md",
+        ReleasedOAuth: "tests/compat/programs/docs/oauth.md",
+        ReleasedRmcp: "tests/compat/programs/docs/rmcp.md",
+        ReleasedServer: "tests/compat/programs/docs/server.md",
+        ReleasedTasks: "tests/compat/programs/docs/tasks.md",
+        ReleasedTesting: "tests/compat/programs/docs/testing.md",
     }
 }
