@@ -13,6 +13,10 @@ extract_programs() {
     text=$(git show "$release:$page")
     # shellcheck disable=SC2016 # The backticks are a fence of Markdown.
     blocks=$(sed -n '/^```rust/,/^```$/p' <<<"$text")
+    # Rustdoc builds all blocks as one crate, where a macro would clash with the current manual's.
+    if [[ $blocks == *'#[macro_export]'* ]]; then
+      blocks=${blocks//rust,no_run/rust,no_run,standalone_crate}
+    fi
     if [[ -n $blocks ]]; then
       mkdir -p "$folder/$(dirname "$page")"
       echo "$blocks" >"$folder/$page"
