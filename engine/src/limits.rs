@@ -87,6 +87,9 @@ limits! {
     /// How long a client waits for a server on a stream to answer its probe, before it tries
     /// `initialize` too. Default: 3 s.
     probe_timeout: Duration = Duration::from_secs(3), within Duration::ZERO, Duration::MAX;
+    /// How long a client lets a stream of notifications carry no bytes, before it reopens or checks
+    /// it, and again how long that may take. `Duration::MAX` is for ever. Default: 90 s.
+    stream_silence: Duration = Duration::from_secs(90), within Duration::from_millis(1), Duration::MAX;
     /// How many pages of one list a client follows. Together they may fill one message.
     /// Default: 1,000.
     list_pages: usize = 1000, within 1, usize::MAX;

@@ -77,6 +77,9 @@ fn exchange(
 ) -> Poll<Result<(), String>> {
     let has_read = driver.wants_input()
         && pump.poll_input(cx, driver).map_err(|it| it.to_string())?.is_ready();
+    if has_read {
+        driver.machine.bytes_arrived(driver.now, None);
+    }
     if std::mem::take(&mut driver.orders.input_ended) {
         return Poll::Ready(Err("the server closed the connection".into()));
     }

@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeSet, VecDeque},
     fmt,
-    future::poll_fn,
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
@@ -16,7 +15,7 @@ use super::{
 };
 use crate::{
     machine::Operation,
-    runtime::{Deferred, Giver, Notified, handoff},
+    runtime::{Cancellation, Deferred, Giver, Notified, handoff},
 };
 
 /// How much may wait to be taken. Each change counts as its URI and 384 bytes.
@@ -27,8 +26,9 @@ type Item = Result<Change, ClientError>;
 /// The changes that a server tells of: a `futures_core::Stream`, or with `for` an iterator that
 /// blocks. Dropping it unsubscribes.
 ///
-/// A change that is not taken yet is not repeated. It ends when the server ends it, or after an
-/// error, such as a lost connection.
+/// Whenever changes may have been missed, as when a stream had to be reopened, all that was granted
+/// is given as changed. A change that is not taken yet is not repeated. It ends when the server ends
+/// it, or after an error, such as a lost connection.
 pub struct Subscription {
     granted: Vec<Change>,
     queue: Arc<Notified<Queue>>,
@@ -46,6 +46,8 @@ struct Queue {
     bytes: usize,
     failure: Option<ClientError>,
     ended: bool,
+    /// Given and replaced at each edit. `Notified` wakes one task, and `next_change` may have many.
+    edited: Cancellation,
 }
 
 /// The driver's end of a subscription, which ends when this is dropped.
@@ -86,7 +88,7 @@ impl Feed {
 
     /// Fails if the reader is too far behind.
     pub(super) fn push(&self, change: Change) -> Result<(), ClientError> {
-        self.queue.edit(|queue| {
+        self.edit(|queue| {
             if queue.queued.insert(change.clone()) {
                 queue.bytes += change.weight();
                 queue.changes.push_back(change);
@@ -106,13 +108,21 @@ impl Feed {
                 .as_ref()
                 .map(|_| ClientError::protocol("the server ended the subscription at once"))
         };
-        self.queue.edit(|queue| queue.failure = failure.or_else(unagreed));
+        self.edit(|queue| queue.failure = failure.or_else(unagreed));
+    }
+
+    /// Wakes every reader.
+    fn edit<R>(&self, edit: impl FnOnce(&mut Queue) -> R) -> R {
+        let output = self.queue.edit(edit);
+        let edited = self.queue.with(|queue| std::mem::take(&mut queue.edited));
+        edited.cancel();
+        output
     }
 }
 
 impl Drop for Feed {
     fn drop(&mut self) {
-        self.queue.edit(|queue| queue.ended = true);
+        self.edit(|queue| queue.ended = true);
     }
 }
 
@@ -122,10 +132,17 @@ impl Subscription {
         &self.granted
     }
 
-    /// The next change, or `None` once it has ended.
+    /// The next change, or `None` once it has ended. If several tasks wait, each change goes to one.
     pub fn next_change(&mut self) -> Deferred<Option<Item>> {
         let queue = self.queue.clone();
-        Deferred::new(poll_fn(move |cx| queue.poll(cx, Queue::next)))
+        Deferred::new(async move {
+            loop {
+                match queue.with(|queue| (queue.next(), queue.edited.clone())) {
+                    (Poll::Ready(item), _) => return item,
+                    (Poll::Pending, edited) => edited.listener().await,
+                }
+            }
+        })
     }
 }
 

@@ -99,20 +99,30 @@ impl Events {
         decoder: &mut EventDecoder,
     ) -> Result<Option<Event>, ClientError> {
         loop {
-            let mut input = &self.chunk[self.unread.clone()];
-            let event = decoder
-                .next_event(&mut input)
-                .map_err(|it| ClientError::protocol(it.to_string()))?;
-            self.unread.start = self.unread.end - input.len();
-            if event.is_some() {
+            let event = self.next_buffered(decoder)?;
+            if event.is_some() || !self.read_more().await? {
                 return Ok(event);
             }
-            self.reads = self.reads.wrapping_add(1);
-            self.unread =
-                0..read(&mut *self.body, &mut self.chunk, self.reads.is_multiple_of(64)).await?;
-            if self.unread.is_empty() {
-                return Ok(None);
-            }
         }
+    }
+
+    /// The next event in what has been read. If there is none, all of that is used up.
+    pub(super) fn next_buffered(
+        &mut self,
+        decoder: &mut EventDecoder,
+    ) -> Result<Option<Event>, ClientError> {
+        let mut input = &self.chunk[self.unread.clone()];
+        let event =
+            decoder.next_event(&mut input).map_err(|it| ClientError::protocol(it.to_string()))?;
+        self.unread.start = self.unread.end - input.len();
+        Ok(event)
+    }
+
+    /// Says whether there was more.
+    pub(super) async fn read_more(&mut self) -> Result<bool, ClientError> {
+        self.reads = self.reads.wrapping_add(1);
+        let should_yield = self.reads.is_multiple_of(64);
+        self.unread = 0..read(&mut *self.body, &mut self.chunk, should_yield).await?;
+        Ok(!self.unread.is_empty())
     }
 }

@@ -9,6 +9,7 @@ use super::{
     body::{Events, HttpResponse, failure, has_type, read_all},
     reports::Report,
     request::{Shared, resolve},
+    resumption::Resumption,
 };
 use crate::{
     codec::EventDecoder,
@@ -18,11 +19,8 @@ use crate::{
     wire::RequestId,
 };
 
-/// How many times in a row a stream is reopened with nothing new on it.
-const MAX_REOPENINGS: u32 = 5;
-const DEFAULT_RETRY: Duration = Duration::from_secs(1);
-/// Whatever a server asks for, reopening neither spins nor stops.
-const RETRIES: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(60));
+/// How often, within `stream_silence`, the machine is told of bytes. A flood must not fill the mailbox.
+const REPORTS_PER_SILENCE: u32 = 100;
 /// How long a stream gets to end after its response, so that its connection can be used again.
 const LINGER: Duration = Duration::from_millis(100);
 
@@ -80,10 +78,7 @@ impl Shared {
             return Ok(());
         };
         if has_type(&reply, EVENT_STREAM) {
-            return match self
-                .follow(reply, Some(request), post.is_resumable.then_some(&session))
-                .await
-            {
+            return match self.follow(reply, request, post.is_resumable.then_some(&session)).await {
                 // The call has begun, so it must not be sent again.
                 Err(Failure::SessionLost) => {
                     Err(ClientError::transport("the session ended during the call").into())
@@ -112,21 +107,6 @@ impl Shared {
         Ok(())
     }
 
-    /// Reads a session's own stream for as long as it can be had. A server that has none says 405.
-    pub(super) async fn listen(&self, session: &HeaderMap) -> Result<(), Failure> {
-        match self.get(session, None).await {
-            Ok(reply) => self.follow(reply, None, Some(session)).await,
-            Err(Failure::Other(error)) if error.status() == Some(405) => Ok(()),
-            // It may only lack a route for GET, and would say the same in every new session.
-            Err(Failure::SessionLost) => {
-                Err(ClientError::transport("the session's stream was not found")
-                    .with_status(404)
-                    .into())
-            }
-            Err(failure) => Err(failure),
-        }
-    }
-
     /// Opens the stream of the HTTP+SSE transport, whose first event says where to post.
     pub(super) async fn open_event_stream(&self) -> Option<(Uri, Events, EventDecoder)> {
         let mut reply = self.get(&HeaderMap::new(), None).await.ok()?;
@@ -146,18 +126,14 @@ impl Shared {
         }
     }
 
-    async fn get(
+    pub(super) async fn get(
         &self,
         session: &HeaderMap,
-        last_event: Option<&str>,
+        last_event: Option<HeaderValue>,
     ) -> Result<HttpResponse, Failure> {
         let mut headers = session.clone();
         headers.insert(header::ACCEPT, HeaderValue::from_static(EVENT_STREAM));
-        headers.extend(
-            last_event
-                .and_then(|id| id.try_into().ok())
-                .map(|id| (headers::LAST_EVENT_ID.clone(), id)),
-        );
+        headers.extend(last_event.map(|id| (headers::LAST_EVENT_ID.clone(), id)));
         let reply = self.send(Method::GET, None, &headers, Bytes::new()).await?;
         match reply.status() {
             StatusCode::OK if has_type(&reply, EVENT_STREAM) => Ok(reply),
@@ -173,62 +149,85 @@ impl Shared {
     async fn follow(
         &self,
         reply: HttpResponse,
-        request: Option<&RequestId>,
+        request: &RequestId,
         session: Option<&HeaderMap>,
     ) -> Result<(), Failure> {
-        let (mut decoder, mut reopened, mut failures) =
-            (EventDecoder::new(&self.limits), Ok(reply), 0);
+        let mut resumption = Resumption::new(&self.limits);
+        let mut opened = Ok(reply);
         loop {
-            let (last_id, began) =
-                (decoder.last_id().map(str::to_owned), self.cx.runtime.now().tick());
-            let error = match reopened {
+            let error = match opened {
                 Ok(reply) => {
-                    match self.read_events(&mut Events::new(reply), &mut decoder, request).await {
-                        Ok(()) => return Ok(()),
-                        Err(error) if error.kind() == ClientErrorKind::Protocol => {
-                            return Err(error.into());
-                        }
-                        Err(error) => {
-                            // A quiet stream that a proxy cuts now and then is still a sound one.
-                            let has_lasted =
-                                self.cx.runtime.now().tick().since(began) > DEFAULT_RETRY;
-                            if has_lasted || decoder.last_id() != last_id.as_deref() {
-                                failures = 0;
-                            }
-                            error
-                        }
+                    match self.read_connection(reply, &mut resumption, Some(request)).await? {
+                        Some(error) => error,
+                        None => return Ok(()),
                     }
                 }
                 Err(Failure::Other(error)) if error.is_transient() => error,
                 Err(failure) => return Err(failure),
             };
-            failures += 1;
-            let can_resume =
-                failures <= MAX_REOPENINGS && (request.is_none() || decoder.last_id().is_some());
-            let Some(session) = session.filter(|_| can_resume) else { return Err(error.into()) };
-            let pause =
-                decoder.retry().unwrap_or(DEFAULT_RETRY).clamp(RETRIES.0, RETRIES.1) * failures;
+            let session = session.filter(|_| resumption.last_id().is_some());
+            let (Some(session), Some(pause)) = (session, resumption.next_pause()) else {
+                return Err(error.into());
+            };
             self.cx.runtime.sleep(pause).await;
-            decoder.reconnect();
-            reopened = self.get(session, decoder.last_id()).await;
+            opened = self.get(session, resumption.last_id()).await;
         }
     }
 
-    /// Fails if the connection ends first.
+    /// Reads one connection of the stream of `request`, or else of the session's own. Gives the
+    /// reason why it broke, if it did, and fails if another would do no better.
+    pub(super) async fn read_connection(
+        &self,
+        reply: HttpResponse,
+        resumption: &mut Resumption,
+        request: Option<&RequestId>,
+    ) -> Result<Option<ClientError>, ClientError> {
+        let began = self.cx.runtime.now().tick();
+        let first_id = resumption.last_id();
+        // The machine bounds the wait for a request.
+        let patience = request.is_none().then_some(self.limits.stream_silence);
+        let mut events = Events::new(reply);
+        match self.read_events(&mut events, &mut resumption.decoder, request, patience).await {
+            Ok(()) => Ok(None),
+            Err(error) if error.kind() == ClientErrorKind::Protocol => Err(error),
+            Err(error) => {
+                resumption.connection_ended(first_id, self.cx.runtime.now().tick().since(began));
+                Ok(Some(error))
+            }
+        }
+    }
+
+    /// Fails if the connection ends first, or carries nothing for as long as `patience`.
     pub(super) async fn read_events(
         &self,
         events: &mut Events,
         decoder: &mut EventDecoder,
         request: Option<&RequestId>,
+        patience: Option<Duration>,
     ) -> Result<(), ClientError> {
-        while let Some(event) = events.next(decoder).await? {
-            if event.kind.is_none_or(|kind| kind == "message")
-                && !self.deliver(event.data, request).await
-            {
-                within(&*self.cx.runtime, LINGER, pin!(events.next(decoder))).await;
-                return Ok(());
+        let runtime = &*self.cx.runtime;
+        let mut reported = runtime.now().tick();
+        loop {
+            while let Some(event) = events.next_buffered(decoder)? {
+                if event.kind.is_none_or(|kind| kind == "message")
+                    && !self.deliver(event.data, request).await
+                {
+                    within(runtime, LINGER, pin!(events.next(decoder))).await;
+                    return Ok(());
+                }
+            }
+            let read = match patience {
+                Some(limit) => within(runtime, limit, pin!(events.read_more())).await,
+                None => Some(events.read_more().await),
+            };
+            if !read.ok_or_else(|| self.silence_error())?? {
+                return Err(ClientError::transport("the server's stream ended early"));
+            }
+            let now = runtime.now().tick();
+            if now.since(reported) >= self.limits.stream_silence / REPORTS_PER_SILENCE {
+                reported = now;
+                self.reports.post(Report::BytesArrived(request.cloned()));
             }
         }
-        Err(ClientError::transport("the server's stream ended early"))
     }
 }

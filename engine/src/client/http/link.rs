@@ -237,7 +237,7 @@ impl HttpLink {
                 && let Some((endpoint, mut events, mut decoder)) = shared.open_event_stream().await
             {
                 shared.reports.post(Report::Endpoint(endpoint, post));
-                let ended = shared.read_events(&mut events, &mut decoder, None).await;
+                let ended = shared.read_events(&mut events, &mut decoder, None, None).await;
                 return ended
                     .unwrap_or_else(|error| shared.reports.post(Report::Disconnected(error)));
             }

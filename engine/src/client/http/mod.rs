@@ -10,6 +10,8 @@ mod exchange;
 mod link;
 mod reports;
 mod request;
+mod resumption;
+mod session_stream;
 mod target;
 
 pub use self::{

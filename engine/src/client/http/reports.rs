@@ -22,10 +22,14 @@ pub(super) enum Report {
         request: Option<RequestId>,
         verdict: Giver<bool>,
     },
+    /// The stream of this request, or else the session's, is alive.
+    BytesArrived(Option<RequestId>),
     Session(HeaderValue),
     /// The server speaks HTTP+SSE, and takes its messages there.
     Endpoint(Uri, Post),
     Posted(Post, Result<(), Failure>),
+    /// The stream of this session has opened, without the events from before.
+    Gap(Option<HeaderValue>),
     /// The stream of this session has ended.
     Listened(Option<HeaderValue>, Result<(), Failure>),
     Reauthorized,
@@ -40,12 +44,14 @@ impl HttpLink {
                 driver.receive(Frame::from_bytes(message));
                 verdict.give(request.is_none_or(|request| driver.machine.is_awaited(&request)));
             }
+            Report::BytesArrived(request) => driver.machine.bytes_arrived(now, request.as_ref()),
             Report::Session(mut id) => {
                 id.set_sensitive(true);
                 self.session = Some(id);
             }
             Report::Endpoint(endpoint, post) => {
                 self.endpoint = Some(endpoint);
+                driver.machine.watch_shared_stream();
                 self.dispatch(Post {
                     endpoint: self.endpoint.clone(),
                     opens_session: false,
@@ -53,7 +59,8 @@ impl HttpLink {
                 });
             }
             Report::Posted(post, outcome) => self.posted(&post, outcome, driver),
-            Report::Listened(session, _) if session != self.session => {}
+            Report::Gap(session) | Report::Listened(session, _) if session != self.session => {}
+            Report::Gap(_) => driver.machine.notifications_missed(),
             Report::Listened(_, Ok(())) => {}
             Report::Listened(_, Err(Failure::SessionLost)) => self.lose_session(driver),
             Report::Listened(_, Err(Failure::NotStreamable(error) | Failure::Other(error))) => {

@@ -81,6 +81,14 @@ impl Cache {
         self.retain(|entry| !entry.spoiled_by.covers(change));
     }
 
+    /// Drops all that a subscriber to `changes` could have been told of.
+    pub(super) fn spoil_all_of(&mut self, changes: &[Change]) {
+        self.generation += 1;
+        self.retain(|Entry { spoiled_by, .. }| {
+            !changes.iter().any(|named| named.covers(spoiled_by) || spoiled_by.covers(named))
+        });
+    }
+
     pub(super) fn clear(&mut self) {
         *self = Self { generation: self.generation + 1, ..Self::default() };
     }

@@ -56,7 +56,7 @@ pub enum ClientEffect {
         /// The part of it that the server has granted.
         changes: Vec<Change>,
     },
-    /// Something that a subscription names has changed.
+    /// Something that a subscription names has changed, or may have while its stream was down.
     #[non_exhaustive]
     Changed {
         /// The subscription.

@@ -4,6 +4,7 @@ mod cache;
 mod config;
 mod effect;
 mod error;
+mod liveness;
 mod opening;
 mod operation;
 mod outbox;
@@ -22,6 +23,7 @@ use std::{
 
 use self::{
     cache::Cache,
+    liveness::Liveness,
     opening::Opening,
     outbox::Outbox,
     questions::Asked,
@@ -91,6 +93,7 @@ pub struct ClientMachine {
     /// Those that have a request to send at that time.
     wakes: BTreeSet<(Tick, OperationId)>,
     session_subscriptions: BTreeSet<OperationId>,
+    liveness: Liveness,
     asked: BTreeMap<QuestionId, Asked>,
     /// The arguments that each listed tool wants in headers.
     pub(crate) mirrors: BTreeMap<String, Vec<Mirror>>,
@@ -122,6 +125,7 @@ impl ClientMachine {
             deadlines: BTreeSet::new(),
             wakes: BTreeSet::new(),
             session_subscriptions: BTreeSet::new(),
+            liveness: Liveness::default(),
             asked: BTreeMap::new(),
             mirrors: BTreeMap::new(),
             cache: Cache::default(),
@@ -165,7 +169,7 @@ impl ClientMachine {
     /// Takes one frame from the server. What is no message is reported, and never answered. A
     /// response that cannot be read fails its request.
     pub fn receive(&mut self, now: Now, mut frame: Frame<'_>) {
-        self.now = now.tick();
+        self.bytes_arrived(now, None);
         if !matches!(self.phase, Phase::Closed(_)) {
             frame.mend_surrogates();
             match frame.read(&self.config.limits) {
@@ -231,6 +235,9 @@ impl ClientMachine {
             self.opening_timed_out();
         }
         self.handle_due_operations();
+        if self.shared_stream_due().is_some_and(|due| due <= self.now) {
+            self.shared_stream_fell_silent();
+        }
     }
 
     /// When [`handle_timeout`](Self::handle_timeout) is next due.
@@ -241,6 +248,7 @@ impl ClientMachine {
             .into_iter()
             .filter_map(|due| Some(due.first()?.0))
             .chain(opening)
+            .chain(self.shared_stream_due())
             .min()
     }
 
@@ -276,6 +284,8 @@ impl ClientMachine {
     /// The time that a user takes to sign in is not the server's.
     #[cfg(feature = "http-client")]
     pub(crate) fn postpone_opening(&mut self, now: Now) {
+        self.now = now.tick();
+        self.postpone_reopenings();
         if let Phase::Opening(opening) = &mut self.phase {
             opening.deadline = now.tick() + self.config.limits.connect_timeout;
         }

@@ -54,7 +54,7 @@ impl ClientMachine {
         let opening = if let Phase::Opening(it) = &self.phase { Some(it.requests()) } else { None };
         let was_read = |id: &OperationId| {
             let work = self.open.get(id).map(|open| &open.work);
-            matches!(work, Some(Work::Subscription(it)) if it.is_announced)
+            matches!(work, Some(Work::Subscription(it)) if it.is_in_place())
         };
         let unread = self.requests.iter().filter(|(_, id)| !was_read(id)).map(|(it, _)| *it);
         let sent =
@@ -82,13 +82,16 @@ impl ClientMachine {
         }
     }
 
-    fn operation_of(&self, request: Option<RequestId>) -> Option<OperationId> {
+    pub(super) fn operation_of(&self, request: Option<RequestId>) -> Option<OperationId> {
         self.requests.get(&request?.as_u64()?).copied()
     }
 
     fn notified(&mut self, method: &str, params: &Params<'_>) -> Result<(), RpcError> {
         let stream_id = params.meta.id(meta::SUBSCRIPTION_ID)?;
         let stream = self.operation_of(stream_id.clone());
+        if let Some(stream) = stream {
+            self.heard_on_listen_stream(stream);
+        }
         match method {
             method::NOTIFICATIONS_PROGRESS => {
                 let operation = self.operation_of(params.members.id(meta::PROGRESS_TOKEN)?);

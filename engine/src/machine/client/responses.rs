@@ -95,7 +95,9 @@ impl ClientMachine {
             _ if lacks_headers && open.retries == 1 => {
                 self.begin(Operation::request(method::TOOLS_LIST).fresh(), Owner::Call(id));
             }
-            _ if error.is_transient() && open.spec.is_idempotent => {
+            _ if error.is_transient()
+                && (open.spec.is_idempotent || open.work.is_being_renewed()) =>
+            {
                 let pause = RETRY_PAUSE * u32::from(open.retries);
                 self.send_after(id, pause);
             }

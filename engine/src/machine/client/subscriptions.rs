@@ -1,6 +1,8 @@
 //! Subscriptions: a listen stream to a modern server, and a share of the session's notifications
 //! from a legacy one.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::{
@@ -17,10 +19,20 @@ use crate::{
 #[derive(Debug, Default)]
 pub(super) struct Subscription {
     changes: Vec<Change>,
-    /// How many of its legacy requests are still out.
+    /// How many confirmations it still needs: an acknowledgement, or answers to legacy requests.
     unconfirmed: usize,
-    /// The caller has been told that it is in place.
-    pub(super) is_announced: bool,
+    /// What the caller has been told that it hears of.
+    announced: Option<Vec<Change>>,
+}
+
+impl Subscription {
+    pub(super) fn is_announced(&self) -> bool {
+        self.announced.is_some()
+    }
+
+    pub(super) fn is_in_place(&self) -> bool {
+        self.is_announced() && self.unconfirmed == 0
+    }
 }
 
 fn is_offered(change: &Change, offer: &ServerCapabilities) -> bool {
@@ -35,7 +47,7 @@ fn is_offered(change: &Change, offer: &ServerCapabilities) -> bool {
 }
 
 impl ClientMachine {
-    fn subscription(&mut self, id: OperationId) -> Option<&mut Subscription> {
+    pub(super) fn subscription(&mut self, id: OperationId) -> Option<&mut Subscription> {
         match &mut self.open.get_mut(&id)?.work {
             Work::Subscription(subscription) => Some(subscription),
             _ => None,
@@ -62,6 +74,10 @@ impl ClientMachine {
         subscription.changes = changes;
         if server.revision.era() == Era::Modern {
             open.spec.members = inside(json!({"notifications": filter}).to_string());
+            subscription.unconfirmed = 1;
+            if subscription.is_announced() {
+                self.watch_listen_stream(id);
+            }
             return true;
         }
         let uris = filter.resource_subscriptions.unwrap_or_default();
@@ -82,10 +98,8 @@ impl ClientMachine {
 
     pub(super) fn acknowledged(&mut self, id: OperationId, granted: &SubscriptionFilter) {
         let Some(subscription) = self.subscription(id) else { return };
-        let granted = std::collections::BTreeSet::from_iter(granted.changes());
+        let granted = BTreeSet::from_iter(granted.changes());
         subscription.changes.retain(|change| granted.contains(change));
-        subscription.unconfirmed =
-            usize::from(!subscription.is_announced || subscription.unconfirmed > 0);
         self.confirm_subscription(id);
     }
 
@@ -100,14 +114,42 @@ impl ClientMachine {
             return;
         }
         let changes = subscription.changes.clone();
-        if std::mem::replace(&mut subscription.is_announced, true) {
-            self.effects.extend(
-                changes.into_iter().map(|change| ClientEffect::Changed { operation, change }),
-            );
-        } else {
-            self.effects.push_back(ClientEffect::Subscribed { operation, changes });
+        let earlier = subscription.announced.replace(changes.clone());
+        // What was cached before now may have changed with nobody listening.
+        self.cache.spoil_all_of(&changes);
+        self.watch_listen_stream(operation);
+        let Some(earlier) = earlier else {
+            self.liveness.subscriptions += 1;
+            return self.effects.push_back(ClientEffect::Subscribed { operation, changes });
+        };
+        self.report_gap(operation, &earlier);
+        // A task that is no longer granted has expired, and will not change again.
+        let granted = BTreeSet::from_iter(&changes);
+        let is_lost = |it: &&Change| !granted.contains(it) && !matches!(it, Change::Task(_));
+        if let Some(lost) = earlier.iter().find(is_lost) {
+            let message = format!("the server no longer tells of the change {lost:?}");
+            self.finish(operation, Err(ClientError::protocol(message)));
         }
-        self.set_deadline(operation, None);
+    }
+
+    /// Reports that the stream of a legacy session's notifications is open, and that some from
+    /// before may be lost: it is the first, or did not resume from an event's id. All that its
+    /// subscriptions name counts as changed, and cached results are forgotten.
+    pub fn notifications_missed(&mut self) {
+        self.cache.clear();
+        for operation in self.session_subscriptions.clone() {
+            // One that is still being set up is told once it is in place.
+            if let Some(subscription) = self.subscription(operation).filter(|it| it.is_in_place()) {
+                let changes = subscription.changes.clone();
+                self.report_gap(operation, &changes);
+            }
+        }
+    }
+
+    fn report_gap(&mut self, operation: OperationId, changes: &[Change]) {
+        for change in changes {
+            self.effects.push_back(ClientEffect::Changed { operation, change: change.clone() });
+        }
     }
 
     /// A new session knows nothing of the old one's subscriptions.
@@ -133,6 +175,7 @@ impl ClientMachine {
     }
 
     pub(super) fn end_subscription(&mut self, id: OperationId, ended: &Subscription) {
+        self.liveness.subscriptions -= usize::from(ended.is_announced());
         // Its own requests could otherwise go out later, with nobody left to undo them.
         let parts = self.open.iter().filter(|(_, open)| open.owner == Owner::Subscription(id));
         for part in Vec::from_iter(parts.map(|(part, _)| *part)) {

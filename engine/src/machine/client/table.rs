@@ -53,6 +53,13 @@ pub(super) enum Work {
     Subscription(Box<Subscription>),
 }
 
+impl Work {
+    /// Whether it is a subscription that was in place, and is being set up again.
+    pub(super) fn is_being_renewed(&self) -> bool {
+        matches!(self, Self::Subscription(it) if it.is_announced() && !it.is_in_place())
+    }
+}
+
 impl ClientMachine {
     /// Enters an operation, as waiting to be sent.
     pub(super) fn admit(&mut self, mut spec: Operation, owner: Owner) -> OperationId {
@@ -214,7 +221,7 @@ impl ClientMachine {
     }
 
     /// One that has not been transmitted is simply passed over.
-    fn withdraw_request(&mut self, request: u64) {
+    pub(super) fn withdraw_request(&mut self, request: u64) {
         if request > self.outbox.last_sent {
             return;
         }
@@ -236,7 +243,11 @@ impl ClientMachine {
         while let Some(&(_, id)) =
             self.deadlines.first().filter(|(deadline, _)| *deadline <= self.now)
         {
-            let Some(OpenOperation { spec, .. }) = self.open.get(&id) else { break };
+            let Some(OpenOperation { spec, work, .. }) = self.open.get(&id) else { break };
+            if matches!(work, Work::Subscription(it) if it.is_announced()) {
+                self.listen_stream_fell_silent(id);
+                continue;
+            }
             let timeout = spec.timeout.unwrap_or(self.config.limits.call_timeout);
             let message = format!("`{}` took longer than {timeout:?}", spec.method);
             self.finish(id, Err(ClientError::new(ClientErrorKind::Deadline, message)));

@@ -1,6 +1,7 @@
 //! The client over HTTP, with a `Fetch` that is a script or our own service.
 
 mod failures;
+mod gaps;
 mod older;
 mod service;
 mod streams;
@@ -53,7 +54,7 @@ fn names(seen: &[Seen]) -> Vec<&str> {
 }
 
 /// A body that stays open, for the test to write to.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 struct Open(Arc<Mutex<Unread>>);
 
 /// The bytes, whether they are the last, and who waits for more.

@@ -11,6 +11,7 @@ fn connect(web: &Web, endpoint: &str) -> (Result<Client, ClientError>, Open) {
             "GET" => return Some(stream.reply(200, "text/event-stream")),
             _ if seen.request.uri() == URL => return Some(reply(405, "text/plain", "")),
             "initialize" => Some(greeting(Revision::V2024_11_05, everything())),
+            "ping" => Some(json!({})),
             _ => (seen.message["params"]["name"] == "echo").then(|| said("ok")),
         };
         answer.map(|it| {
@@ -79,4 +80,38 @@ fn its_endpoint_is_relative_to_where_the_stream_was_found() {
     });
     assert!(outcome.is_err());
     assert_eq!(web.seen.take().pop().unwrap().request.uri().path(), "/old/post");
+}
+
+#[test]
+fn a_quiet_stream_is_kept_while_it_answers_pings() {
+    let web = Web::new();
+    let client = connect(&web, "/post").0.unwrap();
+    web.seen.take();
+    web.clock.advance(300);
+    assert_eq!(names(&web.seen.take()), ["ping"; 3]);
+    assert_eq!(web.call(&client).unwrap(), "ok");
+}
+
+#[test]
+fn a_dead_stream_ends_the_connection_and_its_subscriptions() {
+    let web = Web::new();
+    let events = Open::default().write("event: endpoint\ndata: /post\n\n", false);
+    let client = web.connect(host(), move |seen| match seen.name() {
+        "GET" => Some(events.reply(200, "text/event-stream")),
+        _ if seen.request.uri() == URL => Some(reply(405, "text/plain", "")),
+        "initialize" => {
+            let greeted = result(&seen.message, greeting(Revision::V2024_11_05, everything()));
+            events.write(&format!("data: {greeted}\n\n"), false);
+            Some(reply(202, "text/plain", ""))
+        }
+        _ => None,
+    });
+    let client = client.unwrap();
+    let mut subscription = web.clock.run(client.subscribe([TOOLS])).unwrap();
+    assert_fails(
+        web.clock.run(subscription.next_change()).unwrap(),
+        Transport,
+        &["stream_silence"],
+    );
+    assert!(client.failure().is_some());
 }

@@ -61,6 +61,7 @@ fn a_subscription_fails_with_the_sessions_stream_and_a_new_one_reopens_it() {
     assert_fails(web.clock.run(subscription.next_change()).unwrap(), Transport, &["503"]);
 
     let mut subscription = web.clock.run(client.subscribe([TOOLS])).unwrap();
+    assert_eq!(web.clock.run(subscription.next_change()).unwrap().unwrap(), TOOLS, "the gap");
     later.write(&format!("data: {}\n\n", notification(TOOLS_CHANGED, json!({}))), false);
     assert_eq!(web.clock.run(subscription.next_change()).unwrap().unwrap(), TOOLS);
 }

@@ -38,10 +38,9 @@ impl Script {
 }
 
 #[test]
-fn a_stream_hears_only_what_was_granted_to_it_and_has_no_deadline() {
+fn a_stream_hears_only_what_was_granted_to_it() {
     let mut script = Script::of(MODERN);
     let [(first, stream), _] = [script.listen(), script.listen()];
-    assert_eq!(script.machine.poll_timeout(), None);
     script.receive(on(&stream, TOOLS_CHANGED, json!({})));
     script.receive(on(&stream, "notifications/resources/updated", json!({"uri": "a:1"})));
     script.receive(on(&json!({"id": 99}), TOOLS_CHANGED, json!({})));
@@ -133,4 +132,91 @@ fn a_legacy_subscription_passes_its_options_to_each_request() {
     script.now = script.machine.poll_timeout().map(|due| Now::new(due, seconds(0))).unwrap();
     script.machine.handle_timeout(script.now);
     assert_eq!(script.expect("resources/subscribe")["params"]["_meta"]["traceparent"], "00-1");
+}
+
+/// With a subscription in place on a shared stream, and the method by which that is checked.
+fn subscribed(revision: Revision) -> (Script, &'static str) {
+    let mut script = Script::of(revision);
+    if revision == MODERN {
+        script.listen();
+        return (script, "server/discover");
+    }
+    script.start(Operation::subscribe([TOOLS]));
+    script.effects();
+    (script, "ping")
+}
+
+#[test]
+fn a_silent_shared_stream_is_checked_and_closed_only_if_nothing_comes_back() {
+    for revision in [LEGACY, MODERN] {
+        let (mut script, check) = subscribed(revision);
+        for _ in 0..10 {
+            script.wait(seconds(90));
+            script.refuse(check, -32601, json!(null));
+        }
+        script.wait(seconds(90));
+        script.expect(check);
+        assert!(script.effects().is_empty());
+        script.wait(seconds(90));
+        let Some(ClientEffect::Finished { outcome, .. }) = script.machine.poll_effect() else {
+            panic!("the subscription goes on")
+        };
+        assert_fails(outcome, Transport, &["stream_silence"]);
+    }
+}
+
+#[test]
+fn a_server_that_is_busy_with_a_call_is_not_taken_for_dead() {
+    let (mut script, check) = subscribed(LEGACY);
+    script.start(call());
+    let request = script.expect("tools/call");
+    for _ in 0..6 {
+        script.wait(seconds(90));
+    }
+    script.expect(check);
+    script.receive(result(&request, said("ok")));
+    assert_eq!(script.outcome().unwrap(), said("ok"));
+}
+
+#[test]
+fn a_shared_stream_is_not_watched_once_nobody_subscribes() {
+    let mut script = Script::of(MODERN);
+    let (started, _) = script.listen();
+    assert!(script.machine.poll_timeout().is_some());
+    script.machine.cancel(script.now, started);
+    assert_eq!(script.machine.poll_timeout(), None);
+}
+
+#[test]
+fn a_listen_stream_that_is_sent_again_is_a_gap_and_fails_if_it_is_granted_less() {
+    for is_granted_again in [true, false] {
+        let mut script = Script::ready(config().channel(Channel::Exchanges), MODERN, everything());
+        let started = script.start(Operation::subscribe([TOOLS]).idempotent());
+        let acknowledge = |script: &mut Script, is_granted: bool| {
+            let stream = script.expect("subscriptions/listen");
+            let granted = json!({"notifications": {"toolsListChanged": is_granted}});
+            script.receive(on(&stream, "notifications/subscriptions/acknowledged", granted));
+            stream["id"].as_u64().unwrap()
+        };
+        let first = acknowledge(&mut script, true);
+        script.machine.request_failed(script.now, &first.into(), broken());
+        script.wait(seconds(1));
+        acknowledge(&mut script, is_granted_again);
+        if is_granted_again {
+            assert_eq!(script.changes(), [(started, TOOLS)]);
+        } else {
+            assert_fails(script.outcome(), Protocol, &["no longer tells"]);
+        }
+    }
+}
+
+#[test]
+fn what_was_cached_before_a_subscription_is_fetched_again() {
+    let mut script = Script::of(MODERN);
+    script.start(Operation::request("tools/list"));
+    script.reply("tools/list", json!({"tools": [], "ttlMs": 60_000}));
+    script.effects();
+    script.listen();
+    script.start(Operation::request("tools/list"));
+    script.expect("tools/list");
 }
