@@ -24,7 +24,7 @@
 //! | `resources` (default) | resources and their templates in the authoring API |
 //! | `questions` (default) | elicitation, sampling and roots in the authoring API |
 //! | `tasks` (default) | tool calls as durable tasks, and changes that reach other replicas |
-//! | `client` (default) | the typed client |
+//! | `client` (default) | the typed client, and `validation` with it |
 //! | `system` (default) | the system's clock, entropy and threads as the default runtime |
 //! | `http` | Streamable HTTP, as a service that any HTTP server can run |
 //! | `http-client` | the client over HTTP, given a way to make requests |

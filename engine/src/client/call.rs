@@ -105,6 +105,11 @@ impl<T: 'static> Call<T> {
         self.edit(Operation::fresh)
     }
 
+    /// Takes a tool's result as it comes, whatever the tool's output schema says.
+    pub fn unchecked(self) -> Self {
+        self.edit(Operation::unchecked)
+    }
+
     /// Sends it, and blocks this thread until it has ended.
     ///
     /// # Errors

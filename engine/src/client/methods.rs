@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 
-use super::{Call, Client, ClientError, ClientErrorKind};
+use super::{Call, Client, ClientError};
 use crate::{
     machine::{Operation, RawResult},
     wire::{
@@ -38,21 +38,25 @@ impl Client {
     ///
     /// The tool's own failure is a result, whose [`failed`](CallToolResult::failed) is true, for a
     /// model to read. Questions go to the builder's handlers, and a task is polled to its end.
+    ///
+    /// If this client has listed the tool, a result that breaks its output schema is an error, which
+    /// [carries the result](ClientError::tool_result). [`Call::unchecked`] opts out.
     pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<CallToolResult> {
         self.part(tool_call(name, &arguments), |result| result)
     }
 
-    /// Calls a listed tool, and decodes its structured content. With the `validation` feature that
-    /// is first checked against the tool's output schema. The tool's own failure is an error.
+    /// Calls a listed tool, and decodes its structured content. That is first held to the output
+    /// schema in `tool`. The tool's own failure is an error.
     pub fn call_tool_as<T: DeserializeOwned + 'static>(
         &self,
         tool: &wire::Tool,
         arguments: impl Serialize,
     ) -> Call<T> {
-        let schema = tool.output_schema.clone();
-        Call::new(self, tool_call(&tool.name, &arguments), move |raw| {
-            structured(raw.decode()?, schema.as_ref())
-        })
+        let operation = tool_call(&tool.name, &arguments).map(|call| match &tool.output_schema {
+            Some(schema) => call.output_schema(schema),
+            None => call,
+        });
+        Call::new(self, operation, |raw| structured(raw.decode()?))
     }
 
     /// [`call_tool`](Self::call_tool), but a task is handed over, to be awaited later or elsewhere.
@@ -173,23 +177,18 @@ fn prompt_request(name: &str, arguments: &impl Serialize) -> Result<Operation, C
 }
 
 /// A revision that cannot carry the value as structured content has it as text.
-fn structured<T: DeserializeOwned>(
-    mut result: CallToolResult,
-    schema: Option<&Value>,
-) -> Result<T, ClientError> {
-    let unfit = |fault: &str| ClientError::new(ClientErrorKind::Decode, fault);
+fn structured<T: DeserializeOwned>(result: CallToolResult) -> Result<T, ClientError> {
     if result.failed() {
         return Err(result.into());
     }
-    let as_text = |result: &CallToolResult| {
-        serde_json::from_str(&result.text()).ok().filter(|_| schema.is_none())
+    let value = match &result.structured_content {
+        Some(value) => Some(Cow::Borrowed(value)),
+        None => serde_json::from_str(&result.text()).ok().map(Cow::Owned),
     };
-    let value = result.structured_content.take().or_else(|| as_text(&result));
-    let value = value.ok_or_else(|| unfit("it has no structured content"))?;
-    #[cfg(feature = "validation")]
-    schema
-        .into_iter()
-        .try_for_each(|it| crate::schema::check_foreign(it, &value))
-        .map_err(|it| unfit(&it))?;
-    serde_path_to_error::deserialize(value).map_err(|cause| unfit(&excerpt(&cause.to_string())))
+    let fault = match value.map(|value| serde_path_to_error::deserialize(&*value)) {
+        Some(Ok(decoded)) => return Ok(decoded),
+        Some(Err(cause)) => excerpt(&cause.to_string()),
+        None => "it has no structured content".into(),
+    };
+    Err(ClientError::unfit_result(fault, result))
 }

@@ -3,8 +3,6 @@
 mod arguments;
 #[cfg(feature = "validation")]
 mod choices;
-#[cfg(all(feature = "client", feature = "validation"))]
-mod foreign;
 #[cfg(feature = "questions")]
 mod form;
 mod portable;
@@ -18,8 +16,6 @@ use std::sync::{Arc, OnceLock};
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-#[cfg(all(feature = "client", feature = "validation"))]
-pub(crate) use self::foreign::check_foreign;
 use self::{portable::Direction, validator::Validator};
 
 /// A schema as it is published, and the means to hold JSON to it.

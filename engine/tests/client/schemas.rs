@@ -2,11 +2,29 @@
 
 use crate::*;
 
-fn check(schema: Value, value: Value) -> Result<Value, ClientError> {
+/// The outcome, and the client's diagnostics.
+fn call(schema: Value, value: Value) -> (Result<Value, ClientError>, Vec<String>) {
     let same = mcp_engine::Tool::new(|input: Value| mcp_engine::Json(input["value"].clone()));
-    let Pair { clock, client, .. } = Pair::join(host(), |it| it.tool("same", same)).unwrap();
+    let diagnostics = Log::new();
+    let noted = diagnostics.clone();
+    let host = host().on_diagnostic(move |it| noted.push(it.to_string()));
+    let Pair { clock, client, .. } = Pair::join(host, |it| it.tool("same", same)).unwrap();
     let tool = wire::Tool::new("same", json!({})).output_schema(schema);
-    clock.run(client.call_tool_as(&tool, json!({"value": value})))
+    (clock.run(client.call_tool_as(&tool, json!({"value": value}))), diagnostics.take())
+}
+
+#[track_caller]
+fn check(schema: Value, value: Value) -> Result<Value, ClientError> {
+    let (outcome, diagnostics) = call(schema, value);
+    assert!(diagnostics.is_empty(), "{diagnostics:?}");
+    outcome
+}
+
+#[track_caller]
+fn assert_unchecked(schema: Value, value: Value, reason: &str) {
+    let (outcome, diagnostics) = call(schema, value.clone());
+    assert_eq!(outcome.unwrap(), value);
+    assert_mentions(only(diagnostics), &["`same` went unchecked", reason]);
 }
 
 /// Definitions, of which `d0` leads to `last` in 2^`levels` ways.
@@ -31,7 +49,7 @@ fn a_result_is_held_to_its_schema_and_the_fault_is_named_without_the_value() {
 }
 
 #[test]
-fn a_schema_that_is_broken_or_leads_elsewhere_is_refused() {
+fn a_schema_that_is_broken_or_leads_elsewhere_costs_no_result() {
     for (schema, fault) in [
         (json!({"type": 7}), "unusable"),
         (json!({"$ref": "other.json"}), "no part of it"),
@@ -42,7 +60,7 @@ fn a_schema_that_is_broken_or_leads_elsewhere_is_refused() {
         ),
         (json!({"description": "x".repeat(300_000)}), "longer than"),
     ] {
-        assert_fails(check(schema, json!({})), Decode, &[fault]);
+        assert_unchecked(schema, json!({}), fault);
     }
 }
 
@@ -55,11 +73,11 @@ fn a_pattern_never_backtracks() {
 #[test]
 fn patterns_are_counted_wherever_they_are() {
     let many = Value::from_iter((0..65).map(|n| (format!("^{n}"), json!({}))));
-    assert_fails(check(json!({"patternProperties": many}), json!({})), Decode, &["patterns"]);
+    assert_unchecked(json!({"patternProperties": many}), json!({}), "patterns");
 }
 
 #[test]
-fn references_that_loop_or_multiply_are_refused() {
+fn references_that_loop_or_multiply_are_not_followed() {
     let mut disguised = doubling(60, json!({}));
     disguised["%640"] = json!({});
     for schema in [
@@ -68,7 +86,7 @@ fn references_that_loop_or_multiply_are_refused() {
         json!({"$ref": "#/$defs/%640", "$defs": disguised}),
         nested_unevaluated(),
     ] {
-        assert_fails(check(schema, json!({"a": 1})), Decode, &["too costly"]);
+        assert_unchecked(schema, json!({"a": 1}), "too costly");
     }
 }
 
@@ -82,7 +100,7 @@ fn a_keyword_that_reads_much_counts_for_as_much() {
         (json!({"propertyNames": {"pattern": "n$"}}), json!({name: 1})),
     ] {
         let schema = json!({"$ref": "#/$defs/d0", "$defs": doubling(12, last)});
-        assert_fails(check(schema, value), Decode, &["too costly"]);
+        assert_unchecked(schema, value, "too costly");
     }
 }
 
@@ -99,10 +117,7 @@ fn a_part_that_the_value_never_reaches_is_bounded_too() {
         println!("{:.80}", definitions.to_string());
         let schema =
             json!({"properties": {"absent": {"$ref": "#/$defs/d0"}}, "$defs": definitions});
-        match check(schema, json!({})) {
-            Ok(value) => assert_eq!(value, json!({})),
-            Err(error) => assert_mentions(error, &["too costly"]),
-        }
+        assert_eq!(call(schema, json!({})).0.unwrap(), json!({}));
     }
 }
 
@@ -119,4 +134,19 @@ fn a_pattern_that_needs_backtracking_is_skipped_and_the_rest_is_checked() {
     let good = json!({"not": "a", "plain": "a", "negated": "x", "either": "x", "map": {"a": 1}});
     assert_eq!(check(schema.clone(), good.clone()).unwrap(), good);
     assert_fails(check(schema, json!({"plain": "b"})), Decode, &["/plain"]);
+}
+
+#[test]
+fn a_call_can_opt_out_and_an_error_carries_the_result() {
+    let Pair { clock, client, .. } = Pair::join(host(), |it| it).unwrap();
+    let name = Name { name: "Ada".into() };
+    let tool = wire::Tool::new("echo", json!({})).output_schema(json!({"required": ["age"]}));
+    let unfit_schema = clock.run(client.call_tool_as::<Name>(&tool, &name));
+    let unfit_type = clock.run(client.call_tool_as::<u8>(&tool, &name).unchecked());
+    for error in
+        [assert_fails(unfit_schema, Decode, &["age"]), assert_fails(unfit_type, Decode, &["u8"])]
+    {
+        assert_eq!(error.tool_result().unwrap().structured_content, Some(json!(name)));
+    }
+    assert_eq!(clock.run(client.call_tool_as::<Name>(&tool, &name).unchecked()).unwrap(), name);
 }

@@ -81,7 +81,7 @@ impl ClientError {
         self.0.status
     }
 
-    /// The result in which a tool reported its failure.
+    /// The result in which a tool reported its failure, or which does not fit its schema or type.
     pub fn tool_result(&self) -> Option<&CallToolResult> {
         self.0.tool.as_ref()
     }
@@ -100,6 +100,13 @@ impl ClientError {
             ClientErrorKind::Arguments,
             format!("they are no JSON object: {}", excerpt(cause)),
         )
+    }
+
+    #[cfg(feature = "validation")]
+    pub(crate) fn unfit_result(fault: impl Into<String>, result: CallToolResult) -> Self {
+        let mut failure = Self::new(ClientErrorKind::Decode, fault);
+        failure.0.tool = Some(result);
+        failure
     }
 
     pub(crate) fn protocol(message: impl Into<String>) -> Self {

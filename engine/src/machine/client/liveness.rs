@@ -89,8 +89,8 @@ impl ClientMachine {
         let is_in_place = self.subscription(id).is_some_and(|it| it.is_in_place());
         let Some(open) = self.open.get_mut(&id) else { return };
         match open.request {
-            // It is already due to be sent again.
-            None => self.watch_listen_stream(id),
+            // It is already due to be sent again, which starts a new wait.
+            None => self.set_deadline(id, None),
             Some(request) if is_in_place => {
                 open.retries = 0;
                 self.settle_request(request);

@@ -4,10 +4,14 @@ mod cache;
 mod config;
 mod effect;
 mod error;
+#[cfg(feature = "validation")]
+mod foreign_schema;
 mod liveness;
 mod opening;
 mod operation;
 mod outbox;
+#[cfg(feature = "validation")]
+mod outputs;
 mod paging;
 mod questions;
 mod receive;
@@ -97,6 +101,8 @@ pub struct ClientMachine {
     asked: BTreeMap<QuestionId, Asked>,
     /// The arguments that each listed tool wants in headers.
     pub(crate) mirrors: BTreeMap<String, Vec<Mirror>>,
+    #[cfg(feature = "validation")]
+    outputs: outputs::Outputs,
     cache: Cache,
     outbox: Outbox,
     effects: VecDeque<ClientEffect>,
@@ -128,6 +134,8 @@ impl ClientMachine {
             liveness: Liveness::default(),
             asked: BTreeMap::new(),
             mirrors: BTreeMap::new(),
+            #[cfg(feature = "validation")]
+            outputs: outputs::Outputs::default(),
             cache: Cache::default(),
             outbox: Outbox::default(),
             effects: VecDeque::new(),
@@ -301,6 +309,12 @@ impl ClientMachine {
             self.cache.clear();
             self.effects.push_back(ClientEffect::Closed(error));
         }
+    }
+
+    /// Without the validator, no result is checked.
+    #[cfg(not(feature = "validation"))]
+    fn finish_checked(&mut self, id: OperationId, result: RawResult) {
+        self.finish(id, Ok(result));
     }
 
     fn mint(&mut self) -> u64 {

@@ -26,6 +26,17 @@ pub struct Operation {
     pub(super) wants_progress: bool,
     pub(super) is_idempotent: bool,
     pub(super) skips_cache: bool,
+    #[cfg(feature = "validation")]
+    pub(super) output_check: OutputCheck,
+}
+
+/// Which output schema a tool's result is held to.
+#[cfg(feature = "validation")]
+#[derive(Clone, Debug)]
+pub(super) enum OutputCheck {
+    Listed,
+    Given(super::outputs::OutputSchema),
+    Off,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +51,9 @@ impl Operation {
     /// A request, followed to its final result: questions are answered and a task is polled. For
     /// one of the four lists that is all its pages as one, less any malformed entry; with a
     /// `cursor` of your own it is that one page, as it came.
+    ///
+    /// With the `validation` feature, the result of a tool that this machine has listed is held to
+    /// its output schema. One that breaks it ends as a [`Decode`](super::ClientErrorKind::Decode) error.
     pub fn request(method: impl Into<Cow<'static, str>>) -> Self {
         Self {
             method: method.into(),
@@ -50,6 +64,8 @@ impl Operation {
             wants_progress: false,
             is_idempotent: false,
             skips_cache: false,
+            #[cfg(feature = "validation")]
+            output_check: OutputCheck::Listed,
         }
     }
 
@@ -121,6 +137,18 @@ impl Operation {
     /// Asks the server even if an earlier result is still fresh.
     pub fn fresh(self) -> Self {
         Self { skips_cache: true, ..self }
+    }
+
+    /// Takes a tool's result as it comes, whatever the tool's output schema says.
+    #[cfg(feature = "validation")]
+    pub fn unchecked(self) -> Self {
+        Self { output_check: OutputCheck::Off, ..self }
+    }
+
+    /// Holds a tool's result to `schema`, in place of the listed one.
+    #[cfg(feature = "validation")]
+    pub fn output_schema(self, schema: &serde_json::Value) -> Self {
+        Self { output_check: OutputCheck::Given(super::outputs::OutputSchema::new(schema)), ..self }
     }
 
     /// Ends with a task's handle, if the server makes one, and does not poll it.

@@ -28,6 +28,8 @@ pub(super) struct Pages {
     /// When the first of them goes stale.
     expiry: Option<Tick>,
     mirrors: BTreeMap<String, Vec<Mirror>>,
+    #[cfg(feature = "validation")]
+    output_schemas: BTreeMap<String, super::outputs::OutputSchema>,
 }
 
 /// The member that holds the entries, if `method` is a list.
@@ -95,6 +97,8 @@ impl ClientMachine {
         check_size(list.json(), limits).map_err(malformed)?;
         if open.spec.method == method::TOOLS_LIST {
             self.mirrors = std::mem::take(&mut pages.mirrors);
+            #[cfg(feature = "validation")]
+            std::mem::swap(&mut self.outputs.listed, &mut pages.output_schemas);
         }
         self.cache.put(open, &list, (self.now, expiry), limits);
         self.finish(id, Ok(list));
@@ -113,11 +117,19 @@ impl Pages {
     fn add(&mut self, method: &str, entry: &str, has_headers: bool) -> Result<(), String> {
         match method {
             method::TOOLS_LIST => {
-                let wire::Tool { name, input_schema, .. } = read(entry)?;
-                let unfit = |fault| format!("the tool `{}`: {fault}", excerpt(&name));
-                let found =
-                    if has_headers { mirrors(&input_schema).map_err(unfit)? } else { Vec::new() };
-                self.mirrors.extend((!found.is_empty()).then_some((name, found)));
+                let tool: wire::Tool = read(entry)?;
+                let unfit = |fault| format!("the tool `{}`: {fault}", excerpt(&tool.name));
+                let found = if has_headers {
+                    mirrors(&tool.input_schema).map_err(unfit)?
+                } else {
+                    Vec::new()
+                };
+                #[cfg(feature = "validation")]
+                if let Some(schema) = &tool.output_schema {
+                    self.output_schemas
+                        .insert(tool.name.clone(), super::outputs::OutputSchema::new(schema));
+                }
+                self.mirrors.extend((!found.is_empty()).then_some((tool.name, found)));
             }
             method::PROMPTS_LIST => drop(read::<wire::Prompt>(entry)?),
             method::RESOURCES_LIST => drop(read::<wire::Resource>(entry)?),

@@ -51,7 +51,8 @@ impl ClientMachine {
             (Some(kind), _) if is_task(kind) && open.spec.goal == Goal::Result => {
                 self.follow_task(id, &result.members)?
             }
-            (Some(kind), _) if !is_task(kind) => {
+            (Some(kind), _) if is_task(kind) => self.finish(id, Ok(RawResult(json.to_owned()))),
+            (Some(kind), _) => {
                 let (method, kind) = (&open.spec.method, excerpt(kind));
                 return Err(ClientError::protocol(format!(
                     "`{method}` cannot have a result of the type `{kind}`"
@@ -63,7 +64,7 @@ impl ClientMachine {
                     let expiry = self.now + super::cache::ttl(&result.members);
                     self.cache.put(open, &raw, (self.now, expiry), &self.config.limits);
                 }
-                self.finish(id, Ok(raw));
+                self.finish_checked(id, raw);
             }
         }
         Ok(())

@@ -24,6 +24,9 @@ pub(super) enum Owner {
     Nobody,
     /// A call that needs its tool's definition.
     Call(OperationId),
+    /// A call whose result has broken the schema that was listed before.
+    #[cfg(feature = "validation")]
+    SuspectResult(OperationId),
     /// A legacy subscription.
     Subscription(OperationId),
 }
@@ -36,6 +39,8 @@ pub(super) struct OpenOperation {
     pub(super) addition: String,
     pub(super) work: Work,
     pub(super) round: Option<Box<Round>>,
+    #[cfg(feature = "validation")]
+    pub(super) expected: Option<Box<super::outputs::Expectation>>,
     pub(super) rounds: usize,
     pub(super) retries: u8,
     /// What the cache had seen when it began.
@@ -74,6 +79,8 @@ impl ClientMachine {
         };
         let (timeout, generation) = (spec.timeout, self.cache.generation);
         let open = OpenOperation {
+            #[cfg(feature = "validation")]
+            expected: self.outputs.expectation(&spec),
             spec,
             owner,
             addition: String::new(),
@@ -185,12 +192,20 @@ impl ClientMachine {
     pub(super) fn finish(&mut self, id: OperationId, mut outcome: Result<RawResult, ClientError>) {
         if let Err(error) = &mut outcome {
             self.spare_task(id, error);
+            #[cfg(feature = "validation")]
+            if let Some(open) = self.open.get_mut(&id)
+                && let Some(refusal) = open.expected.as_mut().and_then(|it| it.take_refusal())
+            {
+                *error = refusal;
+            }
         }
         match (self.forget(id), outcome) {
             (Some(Owner::Caller), outcome) => {
                 self.effects.push_back(ClientEffect::Finished { operation: id, outcome })
             }
             (Some(Owner::Call(call)), _) => self.send(call),
+            #[cfg(feature = "validation")]
+            (Some(Owner::SuspectResult(call)), _) => self.check_again(call),
             (Some(Owner::Subscription(subscription)), Ok(_)) => {
                 self.confirm_subscription(subscription)
             }

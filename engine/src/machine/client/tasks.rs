@@ -116,7 +116,10 @@ impl ClientMachine {
             polling.poll(&mut open.spec);
         } else if let Some(outcome) = outcome(task).map_err(malformed)? {
             polling.is_ours = false;
-            self.finish(id, outcome);
+            match outcome {
+                Ok(result) => self.finish_checked(id, result),
+                Err(error) => self.finish(id, Err(error)),
+            }
             return Ok(());
         } else {
             questions = task.parse("inputRequests").map_err(malformed)?.unwrap_or_default();

@@ -3,6 +3,7 @@
 mod calls;
 mod eras;
 mod lists;
+mod outputs;
 mod questions;
 mod subscriptions;
 mod tasks;

@@ -1,8 +1,14 @@
 //! Checks a value against a schema that a peer wrote, at a bounded cost.
 
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
+
 use jsonschema::{PatternOptions, Validator};
 use serde_json::{Value, json};
 
+use super::outputs::Verdict;
 use crate::wire::excerpt;
 
 const SCHEMA_BYTES: usize = 256 * 1024;
@@ -11,41 +17,97 @@ const PATTERNS: usize = 64;
 /// How many times some part of the schema may meet some part of the value.
 const STEPS: usize = 8_000_000;
 const DEPTH: usize = 256;
+/// The memory that compiled schemas may take, by estimate.
+const KEPT_BYTES: usize = 128 << 20;
 const TOO_COSTLY: &str = "its schema is too costly to check";
 
-/// What is wrong with `value`, or why it cannot be told. Nothing is fetched, and patterns run on an
-/// engine that never backtracks. One that it cannot compile, such as a lookahead, is skipped.
-pub(crate) fn check_foreign(schema: &Value, value: &Value) -> Result<(), String> {
-    let patterns = nodes(schema).map(|it| {
-        usize::from(it["pattern"].is_string())
-            + it["patternProperties"].as_object().map_or(0, |all| all.len())
-    });
-    if schema.to_string().len() > SCHEMA_BYTES || patterns.sum::<usize>() > PATTERNS {
-        return Err(format!(
-            "its schema is longer than {SCHEMA_BYTES} bytes, or has over {PATTERNS} patterns"
-        ));
+/// The schemas that have been used, by their text, so that each is compiled once.
+#[derive(Debug, Default)]
+pub(super) struct Checker {
+    schemas: BTreeMap<Arc<str>, Result<ForeignSchema, String>>,
+    bytes: usize,
+}
+
+#[derive(Debug)]
+struct ForeignSchema {
+    schema: Value,
+    patterns: usize,
+    /// It is compiled only once a value has passed the estimate.
+    validator: OnceLock<Result<Validator, String>>,
+}
+
+impl Checker {
+    /// Holds `json` to `schema`. Nothing is fetched, and patterns run on an engine that never
+    /// backtracks. One that it cannot compile, such as a lookahead, is skipped.
+    pub(super) fn check(&mut self, schema: &Arc<str>, json: &str) -> Verdict {
+        if schema.len() > SCHEMA_BYTES {
+            return Verdict::Unknown(format!("its schema is longer than {SCHEMA_BYTES} bytes"));
+        }
+        if !self.schemas.contains_key(schema) {
+            self.keep(schema);
+        }
+        match &self.schemas[schema] {
+            Ok(schema) => schema.check(json).unwrap_or_else(Verdict::Unknown),
+            Err(reason) => Verdict::Unknown(reason.clone()),
+        }
     }
-    // Under an id, a reference would lead elsewhere than the estimate thinks.
-    let id = if schema["$schema"].as_str().is_some_and(|it| it.contains("draft-04")) {
-        "id"
-    } else {
-        "$id"
-    };
+
+    fn keep(&mut self, text: &Arc<str>) {
+        let schema = ForeignSchema::parse(text);
+        let patterns = schema.as_ref().map_or(0, |it| it.patterns);
+        // Trees take many times the room of their text, and a pattern has a program and a cache.
+        let bytes = 1024 + 128 * text.len() + 2 * REGEX_BYTES * patterns;
+        if self.bytes + bytes > KEPT_BYTES {
+            *self = Self::default();
+        }
+        self.bytes += bytes;
+        self.schemas.insert(text.clone(), schema);
+    }
+}
+
+impl ForeignSchema {
+    fn parse(text: &str) -> Result<Self, String> {
+        let schema: Value = serde_json::from_str(text).map_err(|cause| cause.to_string())?;
+        let own_patterns = |it: &Value| {
+            usize::from(it["pattern"].is_string())
+                + it["patternProperties"].as_object().map_or(0, |all| all.len())
+        };
+        let patterns = nodes(&schema).map(own_patterns).sum();
+        if patterns > PATTERNS {
+            return Err(format!("its schema has over {PATTERNS} patterns"));
+        }
+        if holds_another(&schema) {
+            return Err("its schema holds another".into());
+        }
+        Ok(Self { schema, patterns, validator: OnceLock::new() })
+    }
+
+    /// Fails with the reason why nothing can be told.
+    fn check(&self, json: &str) -> Result<Verdict, String> {
+        let value: Value = serde_json::from_str(json).map_err(|cause| cause.to_string())?;
+        Estimate { root: &self.schema, steps: STEPS }.walk(&self.schema, &value, DEPTH)?;
+        let validator = self.validator.get_or_init(|| compile_leniently(&self.schema)).as_ref()?;
+        let Err(error) = validator.validate(&value) else { return Ok(Verdict::Fits) };
+        let path = excerpt(error.instance_path().as_str());
+        let fault = excerpt(&error.masked_with("the value").to_string());
+        Ok(Verdict::Breaks(format!("at `{path}`: {fault}")))
+    }
+}
+
+/// Under an id, a reference would lead elsewhere than the estimate thinks.
+fn holds_another(schema: &Value) -> bool {
+    let is_draft_4 = schema["$schema"].as_str().is_some_and(|it| it.contains("draft-04"));
+    let id = if is_draft_4 { "id" } else { "$id" };
     let is_root =
         |it: &Value| it[id].is_string() || it["$schema"].is_string() && it["id"].is_string();
-    if nodes(schema).skip(1).any(is_root) {
-        return Err("its schema holds another".into());
-    }
-    Estimate { root: schema, steps: STEPS }.walk(schema, value, DEPTH)?;
-    let validator = compile(schema).or_else(|_| {
+    nodes(schema).skip(1).any(is_root)
+}
+
+fn compile_leniently(schema: &Value) -> Result<Validator, String> {
+    compile(schema).or_else(|_| {
         let mut schema = schema.clone();
         skip_patterns(&mut schema);
         compile(&schema)
-    })?;
-    validator.validate(value).map_err(|error| {
-        let (path, fault) =
-            (error.instance_path().as_str(), error.masked_with("the value").to_string());
-        format!("at `{}`: {}", excerpt(path), excerpt(&fault))
     })
 }
 
@@ -227,5 +289,25 @@ impl Estimate<'_> {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_schema_is_compiled_once_and_only_so_many_are_kept() {
+        let mut checker = Checker::default();
+        let schema = |n: usize| Arc::from(json!({"pattern": format!("^{n}$")}).to_string());
+        for _ in 0..2 {
+            assert!(matches!(checker.check(&schema(0), r#""0""#), Verdict::Fits));
+        }
+        assert!(checker.bytes < 3 * REGEX_BYTES);
+        assert!(checker.schemas[&schema(0)].as_ref().unwrap().validator.get().is_some());
+        for n in 1..200 {
+            assert!(matches!(checker.check(&schema(n), r#""0""#), Verdict::Breaks(_)));
+            assert!(checker.schemas.len() <= PATTERNS);
+        }
     }
 }
