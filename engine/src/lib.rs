@@ -71,6 +71,8 @@ pub mod wire;
 #[doc(no_inline)]
 pub use self::client::Client;
 #[cfg(feature = "server")]
+pub use self::schema::Patch;
+#[cfg(feature = "server")]
 #[doc(no_inline)]
 pub use self::server::{Context, HandlerError, Json, Prompt, Server, Tool, ToolResult};
 #[cfg(feature = "resources")]

@@ -5,17 +5,20 @@ mod arguments;
 mod choices;
 #[cfg(feature = "questions")]
 mod form;
+mod patch;
 mod portable;
 mod root;
 mod texts;
 mod tidy;
 mod validator;
+mod variants;
 
 use std::sync::{Arc, OnceLock};
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
 
+pub use self::patch::Patch;
 use self::{portable::Direction, validator::Validator};
 
 /// A schema as it is published, and the means to hold JSON to it.

@@ -125,7 +125,8 @@ fn take_width(schema: &mut Object) -> Vec<(&'static str, Value)> {
     vec![("minimum", minimum.into()), ("maximum", maximum.into())]
 }
 
-/// An optional input is left out of `required`, and has its plain type.
+/// An optional input is left out of `required`, and has its plain type, unless it is marked
+/// `nullable`, as a `Patch` is.
 fn make_optional_properties_plain(schema: &mut Value) {
     let required = list(schema, "required").to_vec();
     let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
@@ -133,13 +134,15 @@ fn make_optional_properties_plain(schema: &mut Value) {
         if let Some(property) =
             property.as_object_mut().filter(|_| !required.contains(&json!(name)))
         {
-            forbid_null(property);
+            property.retain(|keyword, value| keyword != "default" || !value.is_null());
+            if property.get("nullable") != Some(&Value::Bool(true)) {
+                forbid_null(property);
+            }
         }
     }
 }
 
 fn forbid_null(schema: &mut Object) {
-    schema.retain(|keyword, value| keyword != "default" || !value.is_null());
     let mut drop_from = |keyword: &str, is_null: fn(&Value) -> bool| {
         let items = schema.get_mut(keyword)?.as_array_mut().filter(|items| items.len() > 1)?;
         items.retain(|item| !is_null(item));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{COMBINATORS, list};
+use super::{COMBINATORS, list, variants};
 use crate::wire::Object;
 
 /// Whether only objects can satisfy `schema`.
@@ -15,7 +15,7 @@ pub(super) fn is_object(schema: &Value) -> bool {
 }
 
 /// The schema to publish, and the one to check if that is stricter. The variants of an enum are
-/// published as one object with all their fields.
+/// published as one object with all their fields, whose descriptions say which goes with which.
 pub(super) fn as_plain_object(mut schema: Value) -> (Value, Option<Value>) {
     let says_nothing = schema.as_object().is_some_and(|it| it.keys().all(|it| it == "description"));
     if !says_nothing && !is_object(&schema) {
@@ -31,19 +31,20 @@ pub(super) fn as_plain_object(mut schema: Value) -> (Value, Option<Value>) {
     if let Some(root) = published.as_object_mut() {
         root.retain(|keyword, _| !COMBINATORS.contains(&keyword.as_str()));
     }
+    variants::describe(&mut published, &schema);
     let exact = (published != schema).then_some(schema);
     (published, exact)
 }
 
-struct Fields {
-    properties: Object,
-    required: Vec<Value>,
+pub(super) struct Fields {
+    pub(super) properties: Object,
+    pub(super) required: Vec<Value>,
     /// The schemas of a map's values, which may come under any name.
     rest: Vec<Value>,
 }
 
 impl Fields {
-    fn of(schema: &Value) -> Self {
+    pub(super) fn of(schema: &Value) -> Self {
         let own = Self {
             properties: schema["properties"].as_object().cloned().unwrap_or_default(),
             required: list(schema, "required").to_vec(),
@@ -87,7 +88,8 @@ impl Fields {
     }
 }
 
-/// The tags of two variants become one `enum`. Anything else becomes `anyOf`.
+/// The tags of two variants become one `enum`. Anything else becomes `anyOf`, which keeps each
+/// side's description.
 fn either(first: Value, second: Value) -> Value {
     if first == second {
         return first;
@@ -101,11 +103,14 @@ fn either(first: Value, second: Value) -> Value {
             .collect()
     };
     let (mut all, more) = (names(&first), names(&second));
-    if !all.is_empty() && !more.is_empty() {
+    let is_described = [&first, &second].iter().any(|it| it.get("description").is_some());
+    if !is_described && !all.is_empty() && !more.is_empty() {
         extend_distinct(&mut all, more);
         return json!({"type": "string", "enum": all});
     }
-    let mut branches = first["anyOf"].as_array().cloned().unwrap_or_else(|| vec![first]);
+    let is_bare_choice =
+        first.as_object().is_some_and(|it| it.len() == 1) && first["anyOf"].is_array();
+    let mut branches = if is_bare_choice { list(&first, "anyOf").to_vec() } else { vec![first] };
     extend_distinct(&mut branches, vec![second]);
     json!({"anyOf": branches})
 }

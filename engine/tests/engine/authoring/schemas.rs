@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mcp_engine::Patch;
+
 use super::*;
 
 macro_rules! types {
@@ -296,4 +298,112 @@ fn fields_named_like_keywords_are_left_alone() {
         keys(&input::<Keywords>()["properties"]),
         ["format", "nullable", "properties", "title"]
     );
+}
+
+#[test]
+fn a_tagged_enum_at_the_root_describes_its_variants_and_their_fields() {
+    types! {
+        #[serde(tag = "action", rename_all = "lowercase")]
+        enum Edit {
+            /// Makes a note.
+            Add { /** What it says. */ text: String, pinned: Option<bool> },
+            /// Rewrites a note.
+            Change { id: u64, /** What it says. */ text: String },
+            Clear,
+        }
+        struct Outer { dry: bool, #[serde(flatten)] edit: Edit, #[serde(flatten)] shape: Shape }
+    }
+    let variants = "- add (fields: `text`, optional `pinned`): Makes a note.\n\
+        - change (fields: `id`, `text`): Rewrites a note.\n\
+        - clear (fields: none)";
+    for schema in [input::<Edit>(), input::<Outer>()] {
+        let description = |field: &str| &schema["properties"][field]["description"];
+        assert_eq!(description("action"), variants);
+        assert_eq!(description("text"), "What it says.\nFor when `action` is add or change.");
+        assert_eq!(description("id"), "For when `action` is change.");
+    }
+}
+
+#[test]
+fn a_field_that_differs_between_variants_says_which_form_goes_with_which() {
+    types! {
+        #[serde(tag = "by")]
+        enum Paint { Brush { /** The coat. */ with: Colour }, Hand { with: Speed } }
+    }
+    let content = &input::<Adjacent>()["properties"]["c"]["anyOf"];
+    assert_eq!(content[0]["description"], "For when `t` is Number.");
+    assert_eq!(content[1]["description"], "For when `t` is Text.");
+    let with = &input::<Paint>()["properties"]["with"]["anyOf"];
+    assert_eq!(with[0]["description"], "The coat.\nFor when `by` is Brush.");
+    assert_mentions(&with[1]["description"], &["Hurries.", "is Hand."]);
+}
+
+#[test]
+fn an_enum_with_no_tag_describes_its_variants_at_the_root() {
+    types! {
+        /// Whom to find.
+        #[serde(untagged)]
+        enum Who { /** The quickest. */ Id { id: u64 }, Name { first: String, last: Option<String> } }
+        enum Order { /** Adds stock. */ Buy(Count), /** Removes stock. */ Sell { id: Id } }
+    }
+    let forms = "Has the fields of one of these forms:";
+    assert_eq!(
+        input::<Who>()["description"],
+        format!("Whom to find.\n{forms}\n- `id`: The quickest.\n- `first`, optional `last`")
+    );
+    assert_eq!(
+        input::<Order>()["description"],
+        format!("{forms}\n- `Buy`: Adds stock.\n- `Sell`: Removes stock.")
+    );
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Update<T> {
+    #[serde(default = "Patch::<T>::default", skip_serializing_if = "Patch::is_keep")]
+    value: Patch<T>,
+    #[serde(default)]
+    page: u8,
+}
+
+#[test]
+fn a_patch_is_published_as_optional_and_taking_null() {
+    let schema = input::<Update<String>>();
+    assert_eq!(
+        schema["properties"]["value"],
+        json!({"anyOf": [{"type": "string"}, {"type": "null"}]})
+    );
+    assert_eq!(schema.get("required"), None);
+    check! { check_anywhere, false;
+        Update<u8> => [{}, {"value": null}, {"value": 1}]
+        Update<Colour> => [{"value": null}, {"value": "Red"}]
+        Update<Speed> => [{"value": null}, {"value": "Fast"}]
+        Update<Shape> => [{"value": null}, {"value": {"kind": "dot"}}]
+        Update<Value> => [{"value": null}, {"value": [1]}]
+    }
+}
+
+#[test]
+fn a_patch_keeps_its_null_while_other_nulls_are_dropped() {
+    for server in [echo::<Update<String>>(), echo::<Update<Value>>()] {
+        let response = run_under(MODERN, &server, json!({"value": null, "page": null}));
+        assert_eq!(response["result"]["structuredContent"], json!({"value": null, "page": 0}));
+    }
+}
+
+#[test]
+fn a_patch_never_turns_absence_into_null() {
+    types! {
+        struct Defaulted { #[serde(default)] value: Patch<bool> }
+    }
+    assert_eq!(keys(&input::<Defaulted>()["properties"]["value"]), ["anyOf"]);
+    assert_eq!(input::<Field<Patch<bool>>>()["required"], json!(["value"]));
+    assert!(serde_json::from_str::<Field<Patch<bool>>>("{}").is_err());
+    assert_mentions(serde_json::to_string(&Patch::<u8>::Keep).unwrap_err(), &["is_keep"]);
+    for (patch, expected) in
+        [(Patch::Keep, Some(1)), (Patch::Clear, None), (Patch::Set(2), Some(2))]
+    {
+        let mut target = Some(1);
+        patch.apply(&mut target);
+        assert_eq!(target, expected);
+    }
 }
