@@ -3,23 +3,22 @@
 mod arguments;
 #[cfg(feature = "validation")]
 mod choices;
-#[cfg(all(feature = "client", feature = "validation"))]
-mod foreign;
 #[cfg(feature = "questions")]
 mod form;
+mod patch;
 mod portable;
 mod root;
 mod texts;
 mod tidy;
 mod validator;
+mod variants;
 
 use std::sync::{Arc, OnceLock};
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde_json::{Value, json};
 
-#[cfg(all(feature = "client", feature = "validation"))]
-pub(crate) use self::foreign::check_foreign;
+pub use self::patch::Patch;
 use self::{portable::Direction, validator::Validator};
 
 /// A schema as it is published, and the means to hold JSON to it.

@@ -51,7 +51,8 @@ impl ClientMachine {
             (Some(kind), _) if is_task(kind) && open.spec.goal == Goal::Result => {
                 self.follow_task(id, &result.members)?
             }
-            (Some(kind), _) if !is_task(kind) => {
+            (Some(kind), _) if is_task(kind) => self.finish(id, Ok(RawResult(json.to_owned()))),
+            (Some(kind), _) => {
                 let (method, kind) = (&open.spec.method, excerpt(kind));
                 return Err(ClientError::protocol(format!(
                     "`{method}` cannot have a result of the type `{kind}`"
@@ -63,7 +64,7 @@ impl ClientMachine {
                     let expiry = self.now + super::cache::ttl(&result.members);
                     self.cache.put(open, &raw, (self.now, expiry), &self.config.limits);
                 }
-                self.finish(id, Ok(raw));
+                self.finish_checked(id, raw);
             }
         }
         Ok(())
@@ -95,7 +96,9 @@ impl ClientMachine {
             _ if lacks_headers && open.retries == 1 => {
                 self.begin(Operation::request(method::TOOLS_LIST).fresh(), Owner::Call(id));
             }
-            _ if error.is_transient() && open.spec.is_idempotent => {
+            _ if error.is_transient()
+                && (open.spec.is_idempotent || open.work.is_being_renewed()) =>
+            {
                 let pause = RETRY_PAUSE * u32::from(open.retries);
                 self.send_after(id, pause);
             }

@@ -24,6 +24,9 @@ pub(super) enum Owner {
     Nobody,
     /// A call that needs its tool's definition.
     Call(OperationId),
+    /// A call whose result has broken the schema that was listed before.
+    #[cfg(feature = "validation")]
+    SuspectResult(OperationId),
     /// A legacy subscription.
     Subscription(OperationId),
 }
@@ -36,6 +39,8 @@ pub(super) struct OpenOperation {
     pub(super) addition: String,
     pub(super) work: Work,
     pub(super) round: Option<Box<Round>>,
+    #[cfg(feature = "validation")]
+    pub(super) expected: Option<Box<super::outputs::Expectation>>,
     pub(super) rounds: usize,
     pub(super) retries: u8,
     /// What the cache had seen when it began.
@@ -53,6 +58,13 @@ pub(super) enum Work {
     Subscription(Box<Subscription>),
 }
 
+impl Work {
+    /// Whether it is a subscription that was in place, and is being set up again.
+    pub(super) fn is_being_renewed(&self) -> bool {
+        matches!(self, Self::Subscription(it) if it.is_announced() && !it.is_in_place())
+    }
+}
+
 impl ClientMachine {
     /// Enters an operation, as waiting to be sent.
     pub(super) fn admit(&mut self, mut spec: Operation, owner: Owner) -> OperationId {
@@ -67,6 +79,8 @@ impl ClientMachine {
         };
         let (timeout, generation) = (spec.timeout, self.cache.generation);
         let open = OpenOperation {
+            #[cfg(feature = "validation")]
+            expected: self.outputs.expectation(&spec),
             spec,
             owner,
             addition: String::new(),
@@ -178,12 +192,20 @@ impl ClientMachine {
     pub(super) fn finish(&mut self, id: OperationId, mut outcome: Result<RawResult, ClientError>) {
         if let Err(error) = &mut outcome {
             self.spare_task(id, error);
+            #[cfg(feature = "validation")]
+            if let Some(open) = self.open.get_mut(&id)
+                && let Some(refusal) = open.expected.as_mut().and_then(|it| it.take_refusal())
+            {
+                *error = refusal;
+            }
         }
         match (self.forget(id), outcome) {
             (Some(Owner::Caller), outcome) => {
                 self.effects.push_back(ClientEffect::Finished { operation: id, outcome })
             }
             (Some(Owner::Call(call)), _) => self.send(call),
+            #[cfg(feature = "validation")]
+            (Some(Owner::SuspectResult(call)), _) => self.check_again(call),
             (Some(Owner::Subscription(subscription)), Ok(_)) => {
                 self.confirm_subscription(subscription)
             }
@@ -214,7 +236,7 @@ impl ClientMachine {
     }
 
     /// One that has not been transmitted is simply passed over.
-    fn withdraw_request(&mut self, request: u64) {
+    pub(super) fn withdraw_request(&mut self, request: u64) {
         if request > self.outbox.last_sent {
             return;
         }
@@ -236,7 +258,11 @@ impl ClientMachine {
         while let Some(&(_, id)) =
             self.deadlines.first().filter(|(deadline, _)| *deadline <= self.now)
         {
-            let Some(OpenOperation { spec, .. }) = self.open.get(&id) else { break };
+            let Some(OpenOperation { spec, work, .. }) = self.open.get(&id) else { break };
+            if matches!(work, Work::Subscription(it) if it.is_announced()) {
+                self.listen_stream_fell_silent(id);
+                continue;
+            }
             let timeout = spec.timeout.unwrap_or(self.config.limits.call_timeout);
             let message = format!("`{}` took longer than {timeout:?}", spec.method);
             self.finish(id, Err(ClientError::new(ClientErrorKind::Deadline, message)));
