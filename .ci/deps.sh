@@ -50,7 +50,7 @@ step_deps() {
 
   local direct
   direct=$(crates mcp-engine --no-default-features --depth 1 | tail -n +2 | sort | xargs)
-  [[ $direct == 'serde serde_json thiserror' ]] || fail "with no features the engine needs: $direct"
+  [[ $direct == 'serde serde_json thiserror unicode-normalization' ]] || fail "with no features the engine needs: $direct"
 
   # A lock file that names a mirror or a local path works on one machine only.
   local locks=({.,fuzz,benches/compare}/Cargo.lock)

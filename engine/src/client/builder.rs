@@ -131,7 +131,8 @@ impl ClientBuilder {
         self
     }
 
-    /// Sets the hook that learns of what was skipped, such as noise on a server's output.
+    /// Sets the hook that learns of what was skipped, such as noise on a server's output. With no
+    /// hook, the faults of a handler or the transport are logged, as a server's are.
     pub fn on_diagnostic(mut self, hook: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
         self.hooks.on_diagnostic = Some(Arc::new(hook));
         self

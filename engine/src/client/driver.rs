@@ -68,6 +68,7 @@ pub(super) struct Driver {
     tickets: BTreeMap<u64, OperationId>,
     answering: BTreeMap<QuestionId, Cancellation>,
     timer: Timer,
+    log: crate::runtime::Log,
 }
 
 impl Driver {
@@ -93,6 +94,7 @@ impl Driver {
             tickets: BTreeMap::new(),
             answering: BTreeMap::new(),
             timer: Timer::default(),
+            log: Default::default(),
         }
     }
 
@@ -283,7 +285,10 @@ impl Port for Driver {
     }
 
     fn diagnose(&mut self, diagnostic: Diagnostic) {
-        drop(self.hooks.on_diagnostic.as_ref().map(|hook| guarded(|| hook(&diagnostic))));
+        drop(guarded(|| match &self.hooks.on_diagnostic {
+            Some(hook) => hook(&diagnostic),
+            None => self.log.diagnostic(self.now.unix(), &diagnostic),
+        }));
     }
 
     fn transmit_line(&mut self, out: &mut Vec<u8>) -> bool {

@@ -24,8 +24,8 @@ pub(crate) struct Journal {
     wasted_rounds: Option<usize>,
 }
 
-/// A question may change once, as when a price does while the user thinks.
-const MAX_WASTED_ROUNDS: usize = 1;
+/// A question may change now and then, as when a price does while the user thinks.
+const MAX_WASTED_ROUNDS: usize = 2;
 
 /// The questions under one key, in the order that a run of the handler asks them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -59,6 +59,15 @@ impl Journal {
                 self.unused.push(asked.key.clone());
             }
         }
+    }
+
+    /// What it counts as against `state_bytes`.
+    #[cfg(feature = "tasks")]
+    pub(crate) fn bytes(&self) -> usize {
+        let Self { id, rounds, values, questions, .. } = self;
+        json!({"id": id, "rounds": rounds, "values": values, "questions": questions})
+            .to_string()
+            .len()
     }
 
     pub(crate) fn end_round(&mut self) {

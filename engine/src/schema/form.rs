@@ -15,6 +15,7 @@ impl Schema {
         let mut declared: &[&str] = &[];
         drop(T::deserialize(FieldNames(&mut declared)));
         let required = list(&self.published, "required").iter().filter_map(Value::as_str);
+        let required = required.filter(|name| !declared.contains(name));
         declared.iter().copied().chain(required).map(String::from).collect()
     }
     /// What to send as `requestedSchema`. A generated schema loses the keywords that forms lack;

@@ -57,7 +57,7 @@ impl Future for RemoteOutcome {
     type Output = Outcome;
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Outcome> {
-        let gone = || Err("the runtime or the local host that ran the handler is gone".into());
+        let gone = || Err("the handler's runtime or local host has been dropped".into());
         Pin::new(&mut self.outcome).poll(task).map(|outcome| outcome.unwrap_or_else(gone))
     }
 }

@@ -48,7 +48,8 @@ fn a_foreign_origin_is_forbidden_and_runs_nothing() {
         assert!(answer.json(403).get("id").is_none());
         assert_eq!(answer.header("access-control-allow-origin"), None);
     }
-    assert!(world.log().is_empty());
+    let log = world.log();
+    assert!(log.len() == 4 && log.iter().all(|it| it.contains("allow_origin")), "{log:?}");
     assert_eq!(world.status(hello().set("origin", "http://localhost:6274")), 200);
 }
 

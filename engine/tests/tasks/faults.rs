@@ -159,7 +159,7 @@ fn a_full_store_is_rid_of_expired_tasks_behind_one_that_it_cannot_change() {
 
 #[test]
 fn a_record_that_cannot_be_read_is_left_whole_and_blocks_no_sweep() {
-    for (data, told) in [(r#"{"format":2,"expires":0}"#, "newer format"), ("{", "unavailable")] {
+    for (data, told) in [(r#"{"format":3,"expires":0}"#, "newer format"), ("{", "unavailable")] {
         let a = Replica::new();
         // More than one sweep takes.
         let ids = Vec::from_iter((0..300).map(|n| format!("{n:032x}")));

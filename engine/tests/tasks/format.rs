@@ -44,3 +44,16 @@ fn unfinished_tasks_of_format_1_go_on_with_their_journals() {
     assert_eq!(a.result(&ids[5]), "Ada Bob 7 0202");
     assert_eq!([a.result(&ids[0]), a.result(&ids[1])], ["Ada Bob 7 0202", "Ada Eve 7 0404"]);
 }
+
+#[test]
+fn format_2_opens_with_the_name_of_its_tool() {
+    let a = Replica::new();
+    let ids = [0, 1].map(|n| format!("{n:032x}"));
+    for (id, line) in ids.iter().zip(include_str!("format-2.jsonl").lines()) {
+        assert_eq!(a.store.create(id, &Record::new(1, 0, line)), Ok(true));
+    }
+    // The caller lacks a scope that the owner had, and the tool needs none.
+    assert_eq!(a.result(&ids[0]), "a");
+    a.update(&ids[1], json!({"who": named("Eve")}));
+    assert_eq!(a.result(&ids[1]), "Eve");
+}

@@ -82,7 +82,8 @@ impl Endpoint {
         let verified = Box::pin(self.server.verify(BearerToken::new(token), resource));
         let verified = within(&*self.runtime, self.options.io_timeout, verified).await;
         verified.unwrap_or_else(|| {
-            let fault = "the token could not be checked within the limit `io_timeout`";
+            let fault =
+                "the token could not be checked: it took too long for the limit `io_timeout`";
             self.server.diagnose(&Diagnostic::Transport(fault.into()));
             Err(AuthError::Unavailable("it took too long".into()))
         })

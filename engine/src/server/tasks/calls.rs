@@ -156,7 +156,7 @@ pub(in crate::server) fn serve_method(cx: &Context, answers: String) -> Started 
 }
 
 fn read_answers(answers: &str, task: &StoredTask, limit: usize) -> Result<Object, RpcError> {
-    if answers.len() + json!(task.journal).to_string().len() > limit {
+    if answers.len() + task.journal.bytes() > limit {
         return Err(too_large(limit));
     }
     serde_json::from_str(answers)

@@ -297,5 +297,5 @@ pub(crate) fn leaves_room(
     state_bytes: usize,
 ) -> bool {
     let refusals = open.keys().map(|key| json!({key: {"action": "decline"}}).to_string().len());
-    json!(journal).to_string().len() + refusals.sum::<usize>() <= state_bytes
+    journal.bytes() + refusals.sum::<usize>() <= state_bytes
 }

@@ -64,19 +64,22 @@ fn a_call_that_is_cancelled_before_the_tick_never_runs() {
 }
 
 #[test]
-fn an_async_handler_is_dropped_at_the_tick_after_its_cancel() {
-    let (mut host, state) = (LocalHost::new(), Rc::new(RefCell::new(())));
-    let held = state.clone();
-    let server = serve(Tool::new(host.handler(move || async move {
-        std::future::pending::<()>().await;
-        drop(held);
-    })));
-    let pending = post(&server, call_t(1));
-    host.tick();
-    assert_eq!(Rc::strong_count(&state), 3);
-    drop(pending);
-    host.tick();
-    assert_eq!(Rc::strong_count(&state), 2);
+fn an_async_handler_runs_on_after_its_cancel_unless_it_opts_to_be_dropped() {
+    for (opts_in, holders) in [(false, 3), (true, 2)] {
+        let (mut host, state) = (LocalHost::new(), Rc::new(RefCell::new(())));
+        let held = state.clone();
+        let tool = Tool::new(host.handler(move || async move {
+            std::future::pending::<()>().await;
+            drop(held);
+        }));
+        let server = serve(if opts_in { tool.drop_on_cancel() } else { tool });
+        let pending = post(&server, call_t(1));
+        host.tick();
+        assert_eq!(Rc::strong_count(&state), 3);
+        drop(pending);
+        host.tick();
+        assert_eq!(Rc::strong_count(&state), holders);
+    }
 }
 
 #[test]
@@ -96,7 +99,10 @@ fn calls_fail_once_the_host_is_dropped() {
     drop(host);
     assert!(matches!(poll(&mut waiting), Poll::Ready(response) if text(&response) == UNEXPECTED));
     assert_unexpected(&run(&server));
-    assert_eq!(log.take(), ["the local host has been dropped"; 2]);
+    let causes = log.take();
+    assert!(
+        causes.len() == 2 && causes.iter().all(|it| it.ends_with("local host has been dropped"))
+    );
 }
 
 #[cfg(feature = "questions")]

@@ -34,8 +34,7 @@ fn main() -> Result<(), BoxError> {
     let bulk = arguments.opt_value_from_str("--bulk")?;
     finish_arguments(arguments)?;
 
-    let mut server = Server::builder("fixture-server", env!("CARGO_PKG_VERSION"))
-        .on_error(|error, details| eprintln!("{:?} failed: {error}", details.request.name()));
+    let mut server = Server::builder("fixture-server", env!("CARGO_PKG_VERSION"));
     if let Some(key) = state_key {
         server = server.state_keys(key, []);
     }

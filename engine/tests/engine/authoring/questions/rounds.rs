@@ -170,7 +170,7 @@ fn a_question_that_changes_in_each_round_is_stopped_early_and_once_is_named() {
         let server = builder(tool).on_diagnostic(move |it| noted.push(it)).build().unwrap();
         let (asked, response) =
             Client::able(&server, MODERN).converse(call(1, "t", json!({})), |_| named("Ada"));
-        assert_eq!(asked.len(), 2);
+        assert_eq!(asked.len(), 3);
         assert_error(&response, -32603, &["changes in each round"]);
         assert_mentions(only(log.take()), &["`who", "Context::once"]);
     }
