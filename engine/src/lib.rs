@@ -49,8 +49,7 @@ mod limits;
 pub mod machine;
 #[cfg(feature = "oauth")]
 pub mod oauth;
-#[cfg(feature = "questions")]
-mod questions;
+
 #[cfg(feature = "server")]
 pub mod runtime;
 #[cfg(feature = "server")]

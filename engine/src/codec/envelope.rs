@@ -51,6 +51,35 @@ impl<'a> Envelope<'a> {
     }
 }
 
+/// The method of a message, found without reading what follows it.
+#[cfg(feature = "http")]
+pub(crate) fn peek_method(bytes: &[u8]) -> Option<String> {
+    struct Peek<'a>(&'a mut Option<String>);
+
+    impl<'de> Visitor<'de> for Peek<'_> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a JSON-RPC object")
+        }
+
+        fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<(), M::Error> {
+            while let Some(Key(name)) = map.next_key()? {
+                match &*name {
+                    "method" => return map.next_value().map(|method| *self.0 = method),
+                    "result" | "error" => break,
+                    _ => drop(map.next_value::<serde::de::IgnoredAny>()?),
+                }
+            }
+            Ok(())
+        }
+    }
+
+    let mut method = None;
+    drop(serde_json::Deserializer::from_slice(bytes).deserialize_map(Peek(&mut method)));
+    method
+}
+
 /// What a message that cannot be served still shows of itself, which decides who is told.
 #[derive(Default)]
 pub(super) struct Outline {

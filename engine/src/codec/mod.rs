@@ -23,4 +23,4 @@ pub(crate) use self::{
     params::{Members, Params},
 };
 #[cfg(feature = "http")]
-pub(crate) use self::{measure::weight, params::as_text};
+pub(crate) use self::{envelope::peek_method, measure::weight, params::as_text};

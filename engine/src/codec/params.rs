@@ -26,7 +26,7 @@ pub(crate) struct Params<'a> {
 }
 
 impl<'a> Members<'a> {
-    #[cfg(feature = "server")]
+    #[cfg(any(feature = "server", feature = "http", feature = "validation"))]
     pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
         Cursor::whole(json, |cursor| Self::read(cursor, "it"))
     }

@@ -12,7 +12,7 @@ mod lane;
 mod mirror;
 mod question;
 pub(crate) mod rules;
-mod server;
+pub(crate) mod server;
 
 pub(crate) use self::mirror::{Mirror, mirrors};
 pub use self::{

@@ -5,7 +5,7 @@
 mod background;
 mod cancellation;
 mod deferred;
-mod handoff;
+
 #[cfg(feature = "testing")]
 mod lockstep;
 mod log;
@@ -38,7 +38,7 @@ pub(crate) use self::timer::{sleep, within};
 pub(crate) use self::{
     cancellation::Listener,
     deferred::without_blocking,
-    handoff::{Giver, Taker, handoff},
+    
     log::{Log, Topic},
     notified::Notified,
     pool::Pool,

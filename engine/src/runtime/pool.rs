@@ -13,7 +13,9 @@ use std::{
     time::Duration,
 };
 
-use super::{Runtime, Taker, handoff, lock};
+use futures_channel::oneshot;
+
+use super::{Runtime, lock};
 
 const PATIENCE: Duration = Duration::from_millis(1);
 /// How long an idle thread stays.
@@ -62,8 +64,8 @@ impl Pool {
         runtime: &Arc<dyn Runtime>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Pending<T> {
-        let (giver, output) = handoff();
-        let job = Box::new(move || giver.give(work()));
+        let (sender, output) = oneshot::channel();
+        let job = Box::new(move || drop(sender.send(work())));
         let ticket = lock(&self.state).push(job);
         Pending {
             pool: self.clone(),
@@ -155,7 +157,7 @@ pub(crate) struct Pending<T> {
     pool: Arc<Pool>,
     runtime: Arc<dyn Runtime>,
     ticket: u64,
-    output: Taker<T>,
+    output: oneshot::Receiver<T>,
     step: Step,
     #[cfg(feature = "testing")]
     lockstep: Option<super::lockstep::Lockstep>,
@@ -199,7 +201,7 @@ impl<T> Future for Pending<T> {
             #[cfg(not(feature = "testing"))]
             job();
         }
-        let Poll::Ready(Some(output)) = Pin::new(&mut self.output).poll(cx) else {
+        let Poll::Ready(Ok(output)) = Pin::new(&mut self.output).poll(cx) else {
             return Poll::Pending;
         };
         self.step = Step::Done;

@@ -1,43 +1,19 @@
 //! How a handler asks the client something, written once for both eras.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
 
+use futures_channel::oneshot;
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Context, HandlerError, conversation::Heard};
+use super::{Context, HandlerError, dialogue::Heard};
 use crate::{
-    runtime::{Deferred, Taker, is_blocking_driver},
+    machine::{self, Answer, AskError},
+    runtime::{Deferred, is_blocking_driver},
     schema::Schema,
-    version::Era,
-    wire::{
-        CreateMessageParams, CreateMessageResult, ElicitAction, ElicitMode, ElicitParams,
-        ElicitResult, InputRequest, ListRootsResult, Object, Root, RpcError, excerpt, method,
-        to_object,
-    },
+    wire::{CreateMessageParams, CreateMessageResult, Root},
 };
-
-/// What the user did with a question.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Answer<T> {
-    /// Answered it.
-    Accepted(T),
-    /// Refused it.
-    Declined,
-    /// Dismissed it without choosing.
-    Cancelled,
-}
-
-impl<T> Answer<T> {
-    /// The answer, if there is one.
-    pub fn accepted(self) -> Option<T> {
-        if let Self::Accepted(answer) = self { Some(answer) } else { None }
-    }
-}
-
-type Read<T> = Box<dyn FnOnce(Value) -> Result<T, String> + Send>;
 
 /// A question to the client: `.await` it, or [`wait`](Self::wait) for it.
 ///
@@ -74,9 +50,8 @@ type Read<T> = Box<dyn FnOnce(Value) -> Result<T, String> + Send>;
 #[must_use = "nothing is asked until you `.await` it or call `wait`"]
 pub struct Question<T> {
     draft: Unsent,
-    key: String,
-    heard: Taker<Heard>,
-    read: Read<T>,
+    question: machine::Question<T>,
+    heard: oneshot::Receiver<Heard>,
 }
 
 /// Withdraws a question that is dropped before it has gone out.
@@ -93,9 +68,7 @@ impl<T: Send + 'static> Question<T> {
     /// ignored, so that nobody confirms what they have not been shown.
     pub fn accept_early_answer(self) -> Self {
         let Unsent(cx, draft) = &self.draft;
-        cx.converse(|it| {
-            it.drafts.get_mut(draft).into_iter().for_each(|it| it.accepts_early = true)
-        });
+        cx.converse(|it| it.drafts.get_mut(draft).map(|(draft, _)| draft.accepts_early_answer = true));
         self
     }
 
@@ -114,11 +87,11 @@ impl<T: Send + 'static> IntoFuture for Question<T> {
     type IntoFuture = Deferred<Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { draft, key, heard, read } = self;
+        let Self { draft, question, heard } = self;
         Deferred::new(async move {
             let cx = &draft.0;
             // It could succeed in a later round, which only a modern client has.
-            if is_blocking_driver() {
+            if is_blocking_driver() { let key = question.draft().key();
                 return Err(format!(
                     "`wait` on the question `{key}` would block the connection: use `.await` in an \
                      async handler, and do not mark a handler that waits as `inline`"
@@ -126,21 +99,20 @@ impl<T: Send + 'static> IntoFuture for Question<T> {
                 .into());
             }
             cx.send_drafts();
-            let heard = cx.cancellation().guard(heard).await?.ok_or("the request has ended")?;
-            if let Some(answer) = heard {
-                let unfit = |fault| {
-                    RpcError::invalid_params(format!("The answer to `{key}` does not fit: {fault}"))
-                };
-                return Ok(read(answer?).map_err(unfit)?);
+            match cx.cancellation().guard(heard).await?.map_err(|_| "the request has ended")? {
+                Ok(result) => Ok(question.read(result)?),
+                Err(AskError::Unanswered) => Err(cx.end_run().await),
+                Err(AskError::Protocol(error)) => Err(error.into()),
+                Err(refusal @ AskError::Refused(_)) => Err(HandlerError::message(refusal.to_string())),
+                Err(fault) => Err(fault.into()),
             }
-            Err(cx.end_run().await)
         })
     }
 }
 
 impl<T> fmt::Debug for Question<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Question").field("key", &self.key).finish_non_exhaustive()
+        self.question.fmt(f)
     }
 }
 
@@ -152,17 +124,18 @@ impl Context {
         key: &str,
         message: impl Into<String>,
     ) -> Question<Answer<T>> {
-        self.form(key, message.into(), Schema::input::<T>())
+        self.ask(machine::Question::form(key, message))
     }
 
-    /// [`elicit`](Self::elicit) with a schema that is sent and enforced as written.
+    /// [`elicit`](Self::elicit) with a schema that is sent and enforced as written. That needs the
+    /// `validation` feature.
     pub fn elicit_with<T: DeserializeOwned>(
         &self,
         key: &str,
         message: impl Into<String>,
         schema: Value,
     ) -> Question<Answer<T>> {
-        self.form(key, message.into(), Schema::written_input(schema))
+        self.ask(machine::Question::form_with(key, message, Schema::written_input(schema)))
     }
 
     /// Asks the user to visit `url`, for what the client must not see. Their accepting means only
@@ -173,12 +146,7 @@ impl Context {
         message: impl Into<String>,
         url: impl Into<String>,
     ) -> Question<Answer<()>> {
-        let mut params = ElicitParams::new(message).mode(ElicitMode::URL).url(url);
-        if self.request().revision().era() == Era::Legacy {
-            params.elicitation_id = self.server().random_id().ok();
-        }
-        let read = |answer| read_elicited(answer, |_| Ok(()));
-        self.question(key, method::ELICITATION_CREATE, Ok(params), Vec::new(), Box::new(read))
+        self.ask(machine::Question::url(key, message, url))
     }
 
     /// Asks the client's model. Read [`Question`] first.
@@ -194,8 +162,7 @@ impl Context {
 
     /// Asks which folders the client works in. Read [`Question`] first.
     pub fn roots(&self, key: &str) -> Question<Vec<Root>> {
-        let read = |answer| read_as::<ListRootsResult>(answer).map(|it| it.roots);
-        self.question(key, method::ROOTS_LIST, Ok(Object::new()), Vec::new(), Box::new(read))
+        self.ask(machine::Question::roots(key))
     }
 
     /// What `make` gave in an earlier round of this call, or else what it gives now.
@@ -237,11 +204,11 @@ impl Context {
     /// If the server has no runtime to draw it from.
     pub fn idempotency_key(&self) -> Result<String, HandlerError> {
         let fresh = self.server().random_id()?;
-        Ok(self.converse(|it| it.journal.id.get_or_insert(fresh).clone()))
+        Ok(self.converse(|it| it.conversation.idempotency_key(fresh).to_owned()))
     }
 
     fn recorded<T: DeserializeOwned>(&self, key: &str) -> Option<Result<T, HandlerError>> {
-        let value = self.converse(|it| it.journal.values.get(key).cloned())?;
+        let value = self.converse(|it| it.conversation.values().get(key).cloned())?;
         Some(T::deserialize(value).map_err(Into::into))
     }
 
@@ -253,58 +220,12 @@ impl Context {
     ) -> Result<T, HandlerError> {
         let value = serde_json::to_value(value)?;
         let read_back = T::deserialize(&value)?;
-        self.converse(|it| it.journal.values.insert(key.into(), value));
+        self.converse(|it| it.conversation.values().insert(key.into(), value));
         Ok(read_back)
     }
 
-    fn form<T: DeserializeOwned>(
-        &self,
-        key: &str,
-        message: String,
-        schema: Arc<Schema>,
-    ) -> Question<Answer<T>> {
-        let accepts_unchecked = self.server().shared.offer.current().1.accepts_unchecked;
-        let form =
-            schema.as_form().and_then(|form| schema.prepare(accepts_unchecked).map(|()| form));
-        let params = form
-            .map(|form| ElicitParams::new(message).mode(ElicitMode::FORM).requested_schema(form));
-        let field_order = schema.field_order::<T>();
-        let read = move |answer| {
-            read_elicited(answer, |content| schema.decode(&json!(content).to_string()))
-        };
-        self.question(key, method::ELICITATION_CREATE, params, field_order, Box::new(read))
-    }
-
-    fn question<T>(
-        &self,
-        key: &str,
-        method: &str,
-        params: Result<impl Serialize, String>,
-        field_order: Vec<String>,
-        read: Read<T>,
-    ) -> Question<T> {
-        let question = InputRequest { field_order, ..InputRequest::new(method) };
-        let question = (|| Ok(question.params(to_object(params?)?)))();
-        let (draft, heard) = self.draft(key, question);
-        Question { draft: Unsent(self.clone(), draft), key: key.into(), heard, read }
-    }
-}
-
-fn read_as<T: DeserializeOwned>(answer: Value) -> Result<T, String> {
-    T::deserialize(answer).map_err(|error| excerpt(&error.to_string()))
-}
-
-fn read_elicited<T>(
-    answer: Value,
-    read: impl FnOnce(Object) -> Result<T, String>,
-) -> Result<Answer<T>, String> {
-    let ElicitResult { action, content, .. } = read_as(answer)?;
-    match action {
-        _ if action == ElicitAction::ACCEPT => {
-            read(content.unwrap_or_default()).map(Answer::Accepted)
-        }
-        _ if action == ElicitAction::DECLINE => Ok(Answer::Declined),
-        _ if action == ElicitAction::CANCEL => Ok(Answer::Cancelled),
-        _ => Err("`action` must be accept, decline or cancel".into()),
+    fn ask<T>(&self, question: machine::Question<T>) -> Question<T> {
+        let (draft, heard) = self.draft(question.draft().clone());
+        Question { draft: Unsent(self.clone(), draft), question, heard }
     }
 }

@@ -5,10 +5,8 @@ use std::{
     sync::{Arc, Weak},
 };
 
-use super::{BuildError, Identity, Server, Shared, error::catch_async};
+use super::{AuthError, AuthMetadata, BuildError, Identity, Server, Shared, error::catch_async};
 use crate::{
-    BoxError,
-    machine::check_scopes,
     runtime::{BoxFuture, Cancellation, Deferred},
 };
 
@@ -64,67 +62,6 @@ impl fmt::Debug for BearerToken {
     }
 }
 
-/// What a client needs to know to get a token.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct AuthMetadata {
-    /// The issuer URL of each authorization server.
-    pub authorization_servers: Vec<String>,
-    /// The scopes that a client should ask for at first.
-    pub scopes: Vec<String>,
-}
-
-impl AuthMetadata {
-    /// Names the authorization servers, of which there must be at least one.
-    pub fn new(authorization_servers: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let authorization_servers = authorization_servers.into_iter().map(Into::into).collect();
-        Self { authorization_servers, scopes: Vec::new() }
-    }
-
-    /// Sets the scopes that a client should ask for at first.
-    #[must_use]
-    pub fn scopes(mut self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.scopes = scopes.into_iter().map(Into::into).collect();
-        self
-    }
-}
-
-/// Why a caller was not let in.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum AuthError {
-    /// The credentials are not a bearer token.
-    #[error("the credentials are malformed")]
-    Malformed,
-    /// The token is unknown, expired or meant for another resource.
-    #[error("the token is not valid")]
-    InvalidToken,
-    /// The token is good, but its holder may not use this server.
-    #[error("access is denied")]
-    Denied,
-    /// The token lacks some of these scopes, which are all needed.
-    #[error("the token needs the scopes: {}", .0.join(" "))]
-    InsufficientScope(Vec<String>),
-    /// The token could not be checked. The cause is not for the client.
-    #[error("the token could not be checked")]
-    Unavailable(#[source] BoxError),
-    /// The check was cancelled, or the server closed.
-    #[error("the check of the token was cancelled")]
-    Cancelled,
-}
-
-impl AuthError {
-    /// The HTTP status that stands for it.
-    pub fn status(&self) -> u16 {
-        match self {
-            Self::Malformed => 400,
-            Self::InvalidToken => 401,
-            Self::Denied | Self::InsufficientScope(_) => 403,
-            Self::Unavailable(_) | Self::Cancelled => 503,
-        }
-    }
-}
-
 /// Leave to have one message [handled](Server::handle), by the server that issued it. It cannot
 /// be cloned, and dropping it gives it up.
 pub struct AuthScope {
@@ -157,12 +94,7 @@ pub(super) struct Auth {
 impl Auth {
     pub(super) fn new(provider: Arc<dyn AuthProvider>) -> Result<Self, BuildError> {
         let metadata = provider.metadata();
-        if metadata.authorization_servers.is_empty() {
-            return Err(BuildError::Invalid(
-                "the auth provider names no authorization server".into(),
-            ));
-        }
-        check_scopes(&metadata.scopes)?;
+        metadata.check()?;
         Ok(Self { provider, metadata })
     }
 }

@@ -30,8 +30,7 @@ pub struct ServerBuilder {
     pub(crate) revisions: Vec<Revision>,
     additions: Vec<(String, Addition)>,
     middleware: Vec<Middleware>,
-    #[cfg(feature = "questions")]
-    state_keys: std::sync::OnceLock<crate::questions::KeyRing>,
+    
     #[cfg(feature = "tasks")]
     tasks: Option<crate::tasks::TaskOptions>,
     #[cfg(feature = "tasks")]
@@ -40,7 +39,7 @@ pub struct ServerBuilder {
     auth: Option<Arc<dyn AuthProvider>>,
     pub(crate) on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
-    accepts_unchecked: bool,
+    
 }
 
 impl ServerBuilder {
@@ -50,8 +49,7 @@ impl ServerBuilder {
             revisions: Revision::all().collect(),
             additions: Vec::new(),
             middleware: Vec::new(),
-            #[cfg(feature = "questions")]
-            state_keys: std::sync::OnceLock::new(),
+            
             #[cfg(feature = "tasks")]
             tasks: None,
             #[cfg(feature = "tasks")]
@@ -60,7 +58,7 @@ impl ServerBuilder {
             auth: None,
             on_error: None,
             on_diagnostic: None,
-            accepts_unchecked: false,
+            
         }
     }
 
@@ -242,7 +240,7 @@ impl ServerBuilder {
         current: [u8; 32],
         others: impl IntoIterator<Item = [u8; 32]>,
     ) -> Self {
-        self.state_keys = crate::questions::KeyRing::new(current, others).into();
+        self.config.set_state_keys(current, others);
         self
     }
 
@@ -307,10 +305,10 @@ impl ServerBuilder {
         self
     }
 
-    /// Lets a build without the `validation` feature publish ranges, patterns and other
-    /// constraints that it will not check. With that feature, this changes nothing.
+    /// Lets a build without the `validation` feature publish what only that can check: a written
+    /// schema, or an unusual keyword in a generated one. With that feature, this changes nothing.
     pub fn accept_unchecked_schemas(mut self) -> Self {
-        self.accepts_unchecked = true;
+        self.config.accept_unchecked_schemas();
         self
     }
 
@@ -334,16 +332,15 @@ impl ServerBuilder {
             self.tasks.get_or_insert_default();
             self.config.offer_tasks();
         }
-        let limits = self.config.limits.clone();
-        let mut registry = Registry::new(self.config, self.accepts_unchecked, self.auth.is_some());
+        let limits = self.config.limits().clone();
+        let mut registry = Registry::new(self.config, self.auth.is_some());
         for (key, addition) in self.additions {
             registry.add(&key, addition)?;
         }
         let shared = Shared {
             offer: Offer::new(registry),
             middleware: self.middleware,
-            #[cfg(feature = "questions")]
-            state_keys: self.state_keys,
+            
             #[cfg(feature = "tasks")]
             tasks: self.tasks.map(super::tasks::Hub::new),
             #[cfg(feature = "tasks")]
@@ -352,8 +349,8 @@ impl ServerBuilder {
             auth: self.auth.map(Auth::new).transpose()?,
             on_error: self.on_error,
             on_diagnostic: self.on_diagnostic,
-            log: Arc::default(),
-            pool: Pool::new(limits.threads),
+            log: Default::default(),
+            pool: Pool::new(limits.get_threads()),
             limits,
             closed: Cancellation::new(),
         };

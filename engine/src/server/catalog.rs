@@ -64,7 +64,7 @@ impl Catalog {
         let list = match change {
             Change::List(list) => list,
             Change::Resource(_) => List::Resources,
-            Change::Task(_) => {
+            _ => {
                 return Err(BuildError::Invalid("a task announces its own changes".into()));
             }
         };
@@ -146,7 +146,7 @@ impl Catalog {
 }
 
 fn check_declared(registry: &Registry, list: List) -> Result<(), BuildError> {
-    if registry.config.changing.contains(&list) {
+    if registry.config.offers_changes(list) {
         return Ok(());
     }
     Err(BuildError::Invalid(format!("the server was built without `changing(List::{list:?})`")))

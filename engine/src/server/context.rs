@@ -6,20 +6,20 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
-    task::Wake,
+    pin::Pin, task::{self, Poll, Wake},
     time::Duration,
 };
 
 #[cfg(feature = "questions")]
-use super::conversation::{Conversation, Heard};
+use super::dialogue::{Dialogue, Heard};
 use super::{
     HandlerError, Identity, Progress, RequestInfo, Server,
-    driver::DriverHandle,
+    error::guarded, handler::Outcome, inbox::Inbox,
     provider::{Provided, SlotId},
     trace::Span,
 };
 use crate::{
-    machine::CallId,
+    machine::{Call, CallId},
     runtime::{Cancellation, Deferred, lock},
     wire::{LoggingLevel, LoggingMessageParams, Notification},
 };
@@ -39,18 +39,16 @@ pub struct Context {
 }
 
 pub(super) struct CallState {
-    id: CallId,
-    request: RequestInfo,
-    identity: Option<Arc<Identity>>,
+    pub(super) admitted: Call,
     has_read_identity: AtomicBool,
     cancellation: Cancellation,
-    pub(super) driver: Arc<DriverHandle>,
+    pub(super) inbox: Arc<Inbox>,
     /// It is already on the driver's list of calls to look at.
     scheduled: AtomicBool,
     outgoing: Mutex<Outgoing>,
     pub(super) provided: Mutex<Provided>,
     #[cfg(feature = "questions")]
-    pub(super) conversation: Mutex<Option<Box<Conversation>>>,
+    pub(super) dialogue: Mutex<Option<Box<Dialogue>>>,
     pub(super) span: Span,
 }
 
@@ -73,45 +71,39 @@ pub(super) enum Note {
     Log(LoggingMessageParams),
     Notify(Notification),
     #[cfg(feature = "questions")]
-    Ask(crate::wire::InputRequest, crate::runtime::Giver<Heard>),
+    Ask(crate::wire::InputRequest, futures_channel::oneshot::Sender<Heard>),
     #[cfg(feature = "http")]
     ReleaseConnection,
 }
 
 impl Context {
-    pub(super) fn new(
-        driver: Arc<DriverHandle>,
-        id: CallId,
-        request: RequestInfo,
-        identity: Option<Arc<Identity>>,
-        cancellation: Cancellation,
-    ) -> Self {
+    #[cfg_attr(not(feature = "questions"), expect(unused_mut, reason = "it brings no conversation"))]
+    pub(super) fn new(inbox: Arc<Inbox>, mut admitted: Call, cancellation: Cancellation) -> Self {
         let call = CallState {
-            span: Span::of(&request),
-            id,
-            request,
-            identity,
+            span: Span::of(admitted.request()),
+            #[cfg(feature = "questions")]
+            dialogue: Mutex::new(admitted.take_conversation().map(Dialogue::resuming)),
+            admitted,
             cancellation,
-            driver,
+            inbox,
             scheduled: AtomicBool::new(false),
             has_read_identity: AtomicBool::new(false),
             outgoing: Mutex::default(),
             provided: Mutex::default(),
-            #[cfg(feature = "questions")]
-            conversation: Mutex::default(),
+            
         };
         Self { call: Arc::new(call), provider: None }
     }
 
     /// The request: its id, revision and `_meta`, and what the client says of itself.
     pub fn request(&self) -> &RequestInfo {
-        &self.call.request
+        self.call.admitted.request()
     }
 
     /// The verified caller, on a server with an auth provider. The result of a call that has asked
     /// for it may depend on it, and so is kept out of shared caches.
     pub fn identity(&self) -> Option<&Identity> {
-        let identity = self.call.identity.as_deref()?;
+        let identity = self.call.admitted.identity()?;
         self.call.has_read_identity.store(true, Ordering::Relaxed);
         Some(identity)
     }
@@ -133,7 +125,7 @@ impl Context {
 
     /// The server that this call runs in.
     pub fn server(&self) -> &Server {
-        &self.call.driver.server
+        &self.call.inbox.server
     }
 
     /// Tells the client how far the call has come, if it asked. It never waits: a value that is
@@ -184,6 +176,20 @@ impl Context {
         }
     }
 
+    pub(super) fn has_posted(&self) -> bool {
+        lock(&self.call.outgoing).posted.is_some()
+    }
+
+    /// Polls its async handler, on a thread that this may neither block nor unwind.
+    pub(super) fn poll_handler<F: Future<Output = Outcome> + ?Sized>(&self, handler: Pin<&mut F>, task: &mut task::Context<'_>) -> Poll<Outcome> {
+        match guarded(|| self.call.span.enter(|| handler.poll(task)))? {
+            // Its questions take the place of this outcome.
+            #[cfg(feature = "questions")]
+            Poll::Pending if self.is_parked() => Poll::Ready(Err("it waits for the next round".into())),
+            polled => polled,
+        }
+    }
+
     /// Lets go of all that the call holds, since a handler's clones of this may live on.
     pub(super) fn end(&self) {
         let posted = std::mem::replace(
@@ -192,7 +198,7 @@ impl Context {
         );
         drop(posted);
         #[cfg(feature = "questions")]
-        drop(lock(&self.call.conversation).take());
+        drop(lock(&self.call.dialogue).take());
         self.drop_provided();
     }
 
@@ -212,6 +218,9 @@ impl Context {
 }
 
 impl CallState {
+    pub(super) fn id(&self) -> CallId {
+        self.admitted.id()
+    }
     /// What the handler has reported since the last look.
     pub(super) fn take_posted(&self) -> Option<Box<Posted>> {
         lock(&self.outgoing).posted.take()
@@ -230,7 +239,7 @@ impl Wake for CallState {
 
     fn wake_by_ref(self: &Arc<Self>) {
         if !self.scheduled.swap(true, Ordering::SeqCst) {
-            self.driver.schedule(self.id);
+            self.inbox.schedule(self.id());
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     Context, HandlerError, Json,
     error::{catch, catch_async},
-    handler::Input,
+    
     handler::{Outcome, Output, Started},
     registry::Registry,
 };
@@ -50,19 +50,19 @@ pub(super) type Middleware =
 pub struct Next {
     registry: Arc<Registry>,
     cx: Context,
-    input: Input,
+    arguments: Arc<str>,
     /// How many middlewares the call has entered.
     depth: usize,
 }
 
 impl Next {
-    pub(super) fn new(registry: Arc<Registry>, cx: Context, input: Input) -> Self {
-        Self { registry, cx, input, depth: 0 }
+    pub(super) fn new(registry: Arc<Registry>, cx: Context, arguments: Arc<str>) -> Self {
+        Self { registry, cx, arguments, depth: 0 }
     }
 
     /// The arguments, not yet checked, as the text of a JSON object.
     pub fn arguments(&self) -> &str {
-        &self.input.arguments
+        &self.arguments
     }
 
     /// Runs the later middlewares and the handler. A panic in them comes back as an error.
@@ -81,7 +81,7 @@ impl Next {
             Some(middleware) => {
                 Started::Running(middleware(cx.clone(), Self { depth: self.depth + 1, ..self }))
             }
-            None => self.registry.start(&cx, self.input),
+            None => self.registry.start(&cx, self.arguments),
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::{future::poll_fn, task::Poll};
 
-use super::{AuthScope, ServeError, Server, driver::Driver};
+use super::{AuthScope, ServeError, Server, alone::{Alone, Served}};
 use crate::{
     codec::Frame,
-    machine::{Delivery, Lane},
+    machine::{Delivery, Lane, ServerMachine},
     runtime::{Cancellation, Deferred, take_turns},
     version::DEFAULT_NEGOTIATED_VERSION,
     wire::{Message, Response},

@@ -66,12 +66,6 @@ impl<Kind, T: Output<Kind>> Output<Kind> for Result<T, HandlerError> {
 
 pub(super) type Outcome = Result<Reply, HandlerError>;
 
-/// What a call's handler is given, beside its context.
-pub(super) struct Input {
-    pub(super) arguments: String,
-    pub(super) template: Option<Arc<str>>,
-}
-
 pub(super) enum Started {
     Done(Outcome),
     Running(BoxFuture<'static, Outcome>),
@@ -95,7 +89,7 @@ pub(super) enum Body {
 }
 
 pub(super) struct Arguments<'a> {
-    json: String,
+    json: Arc<str>,
     schema: Cow<'a, Arc<Schema>>,
     refuse: fn(String) -> HandlerError,
 }
@@ -125,13 +119,13 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
         RpcError::invalid_params(fault).into()
     }
 
-    fn finish(&self, _: &Context, outcome: Outcome) -> Outcome {
+    fn finish(&self, outcome: Outcome) -> Outcome {
         outcome
     }
 
     /// Unless it is marked to run inline, a synchronous handler goes to a thread, and an async one
     /// to a task of its own if tasks can run side by side.
-    fn start(&self, cx: &Context, json: String) -> Started {
+    fn start(&self, cx: &Context, json: Arc<str>) -> Started {
         let handler = self.handler();
         match (&handler.body, cx.server().runtime()) {
             (Body::Sync(_), Ok(runtime)) if !handler.inline => {
@@ -154,7 +148,7 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
                 })))
             }
             (Body::Async(_), Ok(runtime))
-                if !handler.inline && runtime.is_parallel() && cx.call.driver.is_shared =>
+                if !handler.inline && runtime.is_parallel() && cx.call.inbox.is_shared =>
             {
                 let (remote, outcome) = remote(cx);
                 let this = self.clone();
@@ -172,18 +166,18 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
         }
     }
 
-    fn start_here(&self, cx: &Context, json: String) -> Started {
+    fn start_here(&self, cx: &Context, json: Arc<str>) -> Started {
         let handler = self.handler();
         let arguments =
             Arguments { json, schema: Cow::Borrowed(&handler.input), refuse: Self::refuse };
         match &handler.body {
-            Body::Sync(body) => Started::Done(self.finish(cx, body(arguments, cx))),
+            Body::Sync(body) => Started::Done(self.finish(body(arguments, cx))),
             Body::Async(body) => match body(arguments, cx) {
                 Ok(running) => {
-                    let (this, cx) = (self.clone(), cx.clone());
-                    Started::Running(Box::pin(async move { this.finish(&cx, running.await) }))
+                    let this = self.clone();
+                    Started::Running(Box::pin(async move { this.finish(running.await) }))
                 }
-                Err(error) => Started::Done(self.finish(cx, Err(error))),
+                Err(error) => Started::Done(self.finish(Err(error))),
             },
         }
     }

@@ -6,9 +6,9 @@ use std::{
     task::{self, Poll},
 };
 
-use super::{ServeError, Server, driver::Driver};
+use super::{ServeError, Server, driver::{Driver, OwnedDriver}, inbox::Inbox};
 use crate::{
-    machine::Lane,
+    codec::Frame, machine::{Diagnostic, Lane, ServerMachine}, wire::Message,
     runtime::{BoxFuture, Deferred, take_turns},
     transport::{BytePump, MessagePump, MessageTransport, Port, Pump, Streams},
 };
@@ -73,7 +73,7 @@ impl Server {
 }
 
 struct Connection<P> {
-    driver: Driver,
+    driver: OwnedDriver<ServerMachine>,
     pump: P,
     read_error: Option<io::Error>,
 }
@@ -83,15 +83,18 @@ impl<P: Pump> Connection<P> {
         if server.shared.auth.is_some() {
             return Err(ServeError::UnauthenticatedTransport);
         }
-        let log = server.shared.log.clone();
-        let mut connection = Self { driver: Driver::new(server)?, pump, read_error: None };
+        server.check_open()?;
+        let snapshot = server.snapshot()?;
+        let machine = ServerMachine::new(snapshot.registry.config.clone());
+        let driver = Driver::start(Inbox::new(server, true), snapshot, machine, None);
+        let mut connection = Self { driver, pump, read_error: None };
         let ended = poll_fn(|cx| take_turns(cx, |cx| connection.turn(cx))).await;
         let Self { mut driver, pump, .. } = connection;
         drop(pump);
         // The process may end next, so the handlers that run on get their grace first.
         driver.end_of_input();
         driver.wind_down().await;
-        log.flush();
+        driver.server().shared.log.flush();
         match ended {
             Err(error) if !is_hang_up(&error) => Err(error.into()),
             _ => Ok(()),
@@ -101,6 +104,7 @@ impl<P: Pump> Connection<P> {
     /// Reading, writing, calls and time each get their share, and none waits for another.
     fn turn(&mut self, cx: &mut task::Context<'_>) -> Poll<Option<io::Result<()>>> {
         let Self { driver, pump, read_error } = self;
+        let driver = &mut **driver;
         driver.turn();
         let input = if driver.wants_input() { Some(pump.poll_input(cx, driver)) } else { None };
         let input_is_dry = matches!(input, Some(Poll::Pending));
@@ -110,15 +114,52 @@ impl<P: Pump> Connection<P> {
         }
         match pump.poll_output(cx, driver) {
             Poll::Ready(Err(error)) => {
-                driver.lane_closed(Lane::MAIN);
+                driver.connection.lane_closed(driver.now, Lane::MAIN);
                 Poll::Ready(Some(Err(error)))
             }
-            output if driver.is_closed() && (output.is_ready() || driver.has_given_up()) => {
+            output if driver.connection.is_closed() && (output.is_ready() || driver.has_given_up()) => {
                 Poll::Ready(Some(read_error.take().map_or(Ok(()), Err)))
             }
             _ if driver.wants_input() && !input_is_dry => Poll::Ready(None),
             _ => driver.poll_due(cx).map(|()| None),
         }
+    }
+}
+
+impl Port for Driver<ServerMachine> {
+    fn wants_input(&self) -> bool {
+        self.connection.wants_input()
+    }
+
+    fn receive(&mut self, frame: Frame<'_>) {
+        self.refresh();
+        self.connection.receive(self.now, Lane::MAIN, frame);
+        self.act();
+    }
+
+    fn receive_and_answer(&mut self, frame: Frame<'_>, out: &mut Vec<u8>) {
+        self.refresh();
+        if let Some((call, open)) = self.connection.admit(self.now, Lane::MAIN, frame) {
+            self.serve(call, open, out);
+        }
+        self.act();
+    }
+
+    fn end_of_input(&mut self) {
+        self.connection.end_of_input(self.now);
+        self.act();
+    }
+
+    fn diagnose(&mut self, diagnostic: Diagnostic) {
+        self.server().diagnose(&diagnostic);
+    }
+
+    fn transmit_line(&mut self, out: &mut Vec<u8>) -> bool {
+        self.connection.poll_transmit(Lane::MAIN, out).is_some()
+    }
+
+    fn transmit_message(&mut self) -> Option<Message> {
+        self.connection.poll_message(Lane::MAIN)
     }
 }
 

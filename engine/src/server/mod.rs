@@ -23,6 +23,7 @@
 //! # Ok::<(), mcp_engine::BoxError>(())
 //! ```
 
+mod alone;
 #[cfg(feature = "questions")]
 mod ask;
 mod auth;
@@ -31,7 +32,7 @@ mod catalog;
 mod completion;
 mod context;
 #[cfg(feature = "questions")]
-mod conversation;
+mod dialogue;
 mod driver;
 mod error;
 mod extension;
@@ -39,6 +40,7 @@ mod handle;
 mod handler;
 #[cfg(feature = "http")]
 mod http;
+mod inbox;
 mod listen;
 mod local;
 mod offer;
@@ -50,6 +52,7 @@ mod registry;
 mod remote;
 #[cfg(feature = "resources")]
 mod resource;
+mod running;
 mod source;
 #[cfg(feature = "tasks")]
 pub(crate) mod tasks;
@@ -62,19 +65,19 @@ mod trace;
 use std::{error::Error, fmt, sync::Arc, time::Duration};
 
 #[cfg(feature = "questions")]
-pub use self::ask::{Answer, Question};
+pub use {self::ask::Question, crate::machine::Answer};
 pub(crate) use self::error::DiagnosticHook;
 #[cfg(feature = "testing")]
 pub(crate) use self::error::Panicked;
 #[cfg(feature = "http")]
-pub use self::http::{ConnectionLimits, HttpBody, HttpService};
+pub use self::http::{ConnectionLimits, HttpBody, HttpOptions, HttpService};
 #[cfg(feature = "tasks")]
 pub use self::tasks::{ChangeBus, ChangeSink};
 use self::{
     auth::Auth, error::ErrorHook, extension::Middleware, offer::Offer, provider::Providers,
 };
 pub use self::{
-    auth::{AuthError, AuthMetadata, AuthProvider, AuthScope, BearerToken},
+    auth::{AuthProvider, AuthScope, BearerToken},
     builder::ServerBuilder,
     catalog::Catalog,
     completion::CompletionQuery,
@@ -99,11 +102,10 @@ pub(crate) use self::{
 };
 #[cfg(feature = "resources")]
 pub use self::{resource::Resource, source::ResourceQuery, template::ResourceTemplate};
-#[cfg(feature = "http")]
-pub use crate::http::HttpOptions;
+
 #[doc(no_inline)]
 pub use crate::machine::{
-    BuildError, CacheHint, Change, Diagnostic, Identity, List, Progress, Reply, RequestInfo,
+    AuthError, AuthMetadata, BuildError, CacheHint, Change, Diagnostic, Identity, List, Progress, Reply, RequestInfo,
     SchemaKind, ToolNameError, ToolSchemaError,
 };
 use crate::{
@@ -125,8 +127,7 @@ struct Shared {
     offer: Offer,
     limits: crate::Limits,
     middleware: Vec<Middleware>,
-    #[cfg(feature = "questions")]
-    state_keys: std::sync::OnceLock<crate::questions::KeyRing>,
+    
     #[cfg(feature = "tasks")]
     tasks: Option<Arc<tasks::Hub>>,
     #[cfg(feature = "tasks")]
@@ -135,7 +136,7 @@ struct Shared {
     auth: Option<Auth>,
     on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
-    log: Arc<Log>,
+    log: Log,
     pool: Arc<Pool>,
     closed: Cancellation,
 }
@@ -168,6 +169,19 @@ impl Server {
     /// Copies of the tools' definitions, in the form of the newest revision.
     pub fn tools(&self) -> Vec<wire::Tool> {
         self.shared.offer.current().1.config.tools().cloned().collect()
+    }
+
+    fn check_open(&self) -> Result<(), ServeError> {
+        self.shared.closed.check().map_err(|_| ServeError::Closed)
+    }
+
+    /// Takes an effect that asks for nothing but a record.
+    fn observe(&self, effect: crate::machine::ServerEffect) {
+        match effect {
+            crate::machine::ServerEffect::Served { id, method, error, .. } => trace::Span::served(&id, &method, error.is_some()),
+            crate::machine::ServerEffect::Diagnostic(diagnostic) => self.diagnose(&diagnostic),
+            _ => {}
+        }
     }
 
     fn diagnose(&self, diagnostic: &crate::machine::Diagnostic) {

@@ -8,15 +8,40 @@ use std::{
     },
 };
 
-use super::{driver::DriverHandle, registry::Registry};
-use crate::{machine::Change, runtime::lock};
+use super::{ServeError, Server, inbox::Inbox, registry::Registry};
+use crate::{machine::Change, runtime::{Runtime, lock}};
+
+/// What a connection or a call is served with.
+pub(super) struct Snapshot {
+    pub(super) generation: usize,
+    pub(super) registry: Arc<Registry>,
+    pub(super) runtime: Arc<dyn Runtime>,
+}
+
+impl Server {
+    /// Also readies what needs a runtime, which a server may get only after it is built.
+    pub(super) fn snapshot(&self) -> Result<Snapshot, ServeError> {
+        let runtime = self.runtime()?.clone();
+        #[cfg(feature = "tasks")]
+        self.start_background();
+        let (generation, registry) = self.shared.offer.current();
+        #[cfg(feature = "questions")]
+        if !registry.config.offers_questions() {
+            let mut seeded = Registry::clone(&registry);
+            Arc::make_mut(&mut seeded.config).offer_questions(self.random()?);
+            self.shared.offer.replace(&registry, seeded);
+            return self.snapshot();
+        }
+        Ok(Snapshot { generation, registry, runtime })
+    }
+}
 
 pub(super) struct Offer {
     registry: Mutex<Arc<Registry>>,
     /// Lets a driver see without the lock that its snapshot is still current.
     generation: AtomicUsize,
     /// By the address of the driver.
-    watchers: Mutex<BTreeMap<(Change, usize), Arc<DriverHandle>>>,
+    watchers: Mutex<BTreeMap<(Change, usize), Arc<Inbox>>>,
 }
 
 impl Offer {
@@ -45,15 +70,15 @@ impl Offer {
         is_current
     }
 
-    pub(super) fn watch(&self, change: Change, driver: &Arc<DriverHandle>) {
+    pub(super) fn watch(&self, change: Change, driver: &Arc<Inbox>) {
         lock(&self.watchers).insert((change, Arc::as_ptr(driver).addr()), driver.clone());
     }
 
-    pub(super) fn unwatch(&self, change: Change, driver: &Arc<DriverHandle>) {
+    pub(super) fn unwatch(&self, change: Change, driver: &Arc<Inbox>) {
         lock(&self.watchers).remove(&(change, Arc::as_ptr(driver).addr()));
     }
 
-    pub(super) fn watchers(&self, change: &Change) -> Vec<Arc<DriverHandle>> {
+    pub(super) fn watchers(&self, change: &Change) -> Vec<Arc<Inbox>> {
         let all = (change.clone(), 0)..=(change.clone(), usize::MAX);
         lock(&self.watchers).range(all).map(|(_, driver)| driver.clone()).collect()
     }

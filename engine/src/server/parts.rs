@@ -13,10 +13,14 @@ pub(super) struct Parts<T, Own = ()> {
 
 /// The setters of a type that wraps an `Arc<Parts<…>>`.
 macro_rules! common_setters {
-    ($parts:ty) => {
-        fn edit(mut self, edit: impl FnOnce(&mut $parts)) -> Self {
+    ($definition:ty, $own:ty) => {
+        fn edit(mut self, edit: impl FnOnce(&mut Parts<$definition, $own>)) -> Self {
             edit(std::sync::Arc::make_mut(&mut self.0));
             self
+        }
+
+        fn edit_entry(self, edit: impl FnOnce(Entry<$definition>) -> Entry<$definition>) -> Self {
+            self.edit(|it| it.entry = edit(it.entry.clone()))
         }
 
         /// Sets a name for people to read.
@@ -48,13 +52,13 @@ macro_rules! common_setters {
 
         /// Replaces [`Limits::call_timeout`](crate::Limits::call_timeout) for its calls.
         pub fn timeout(self, timeout: std::time::Duration) -> Self {
-            self.edit(|it| it.entry.settings.timeout = Some(timeout))
+            self.edit_entry(|entry| entry.timeout(timeout))
         }
 
         /// Lets only callers with all these scopes use it. Others still see it, and are told which
         /// scopes to ask for. The server needs an auth provider.
         pub fn scopes(self, scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-            self.edit(|it| it.entry.settings.scopes = scopes.into_iter().map(Into::into).collect())
+            self.edit_entry(|entry| entry.scopes(scopes))
         }
 
         /// Makes it exist only for the callers that `filter` accepts. That runs on the connection's
@@ -65,7 +69,7 @@ macro_rules! common_setters {
         ) -> Self {
             let filter =
                 move |caller: &_| super::error::guarded(|| filter(caller)).unwrap_or(false);
-            self.edit(|it| it.entry.settings.filter = Some(std::sync::Arc::new(filter)))
+            self.edit_entry(|entry| entry.visible_to(filter))
         }
     };
 }

@@ -56,7 +56,7 @@ impl Prompt {
         Self(Arc::new(Parts { entry, handler: handler.erase(), own: Completers::new() }))
     }
 
-    common_setters!(Parts<wire::Prompt, Completers>);
+    common_setters!(wire::Prompt, Completers);
 
     /// Suggests values for `argument`. The handler takes a [`CompletionQuery`](super::CompletionQuery).
     pub fn complete<M>(
@@ -87,7 +87,7 @@ impl Prompt {
     }
 
     pub(super) fn get(&self, cx: &Context, texts: &str) -> Started {
-        self.start(cx, self.0.handler.input.read_texts(texts))
+        self.start(cx, self.0.handler.input.read_texts(texts).into())
     }
 }
 

@@ -1,21 +1,24 @@
 //! One snapshot of what a server offers: the machine's config, and the handlers behind it.
 
-use std::sync::Arc;
+use std::{collections::HashMap, hash::{BuildHasherDefault, DefaultHasher}, sync::Arc};
 
 use serde_json::json;
 
 use super::{
     BuildError, Context, Prompt, Tool, completion,
-    handler::Input,
+    
     handler::{Plain, Runnable, Started},
     source::Source,
 };
 #[cfg(feature = "resources")]
 use super::{Resource, ResourceTemplate};
 use crate::{
-    machine::{ByName, ServerConfig, Settings},
+    machine::ServerConfig,
     wire::{RpcError, method},
 };
+
+/// The keys are the author's, not a peer's, so a fixed hash seed is safe.
+type ByName<T> = HashMap<Arc<str>, T, BuildHasherDefault<DefaultHasher>>;
 
 /// One call of the builder or the catalog.
 #[derive(Clone, Debug)]
@@ -38,7 +41,7 @@ pub(super) enum Addition {
 pub(super) struct Registry {
     pub(super) config: Arc<ServerConfig>,
     pub(super) handlers: Handlers,
-    pub(super) accepts_unchecked: bool,
+    
     has_auth: bool,
 }
 
@@ -58,13 +61,8 @@ pub(super) struct Handlers {
 }
 
 impl Registry {
-    pub(super) fn new(config: ServerConfig, accepts_unchecked: bool, has_auth: bool) -> Self {
-        Self {
-            config: Arc::new(config),
-            handlers: Handlers::default(),
-            accepts_unchecked,
-            has_auth,
-        }
+    pub(super) fn new(config: ServerConfig, has_auth: bool) -> Self {
+        Self { config: Arc::new(config), handlers: Handlers::default(), has_auth }
     }
 
     /// After an error it is only fit to be dropped.
@@ -105,20 +103,18 @@ impl Registry {
 
     fn add_tool(&mut self, name: &str, tool: Tool) -> Result<(), BuildError> {
         #[cfg(feature = "tasks")]
-        if tool.task_mode().is_some() && !self.config.tasks {
+        if tool.task_mode().is_some() && !self.config.capabilities().permits(method::TASKS_GET) {
             return Err(unusable(name, "it is a task, and the server was built without `tasks`"));
         }
-        let entry = tool.entry(name);
-        self.check_access(name, &entry.settings)?;
-        self.config().add_tool(entry)?;
-        tool.prepare(name, self.accepts_unchecked)?;
+        self.check_access(name, tool.is_restricted())?;
+        tool.add_to(self.config(), name)?;
         self.handlers.tools.insert(name.into(), tool);
         Ok(())
     }
 
     fn add_prompt(&mut self, name: &str, prompt: Prompt) -> Result<(), BuildError> {
         let entry = prompt.entry(name)?;
-        self.check_access(name, &entry.settings)?;
+        self.check_access(name, entry.is_restricted())?;
         self.config().add_prompt(entry)?;
         self.check_input(name, &prompt)?;
         if !prompt.completers().is_empty() {
@@ -131,7 +127,7 @@ impl Registry {
     #[cfg(feature = "resources")]
     fn add_resource(&mut self, uri: &str, resource: Resource) -> Result<(), BuildError> {
         let entry = resource.entry(uri)?;
-        self.check_access(uri, &entry.settings)?;
+        self.check_access(uri, entry.is_restricted())?;
         self.config().add_resource(entry)?;
         self.handlers.resources.insert(uri.into(), resource);
         Ok(())
@@ -140,7 +136,7 @@ impl Registry {
     #[cfg(feature = "resources")]
     fn add_template(&mut self, key: &str, template: ResourceTemplate) -> Result<(), BuildError> {
         let entry = template.entry(key)?;
-        self.check_access(key, &entry.settings)?;
+        self.check_access(key, entry.is_restricted())?;
         self.config().add_resource_template(entry)?;
         self.check_input(key, &template)?;
         if !template.completers().is_empty() {
@@ -155,11 +151,11 @@ impl Registry {
     }
 
     fn check_input(&self, key: &str, runnable: &impl Runnable) -> Result<(), BuildError> {
-        runnable.handler().input.prepare(self.accepts_unchecked).map_err(|it| unusable(key, &it))
+        self.config.check_input(key, &runnable.handler().input)
     }
 
-    fn check_access(&self, key: &str, settings: &Settings) -> Result<(), BuildError> {
-        if settings.depends_on_caller() && !self.has_auth {
+    fn check_access(&self, key: &str, is_restricted: bool) -> Result<(), BuildError> {
+        if is_restricted && !self.has_auth {
             let fault = "it is only for some callers, and the server has no auth provider";
             return Err(unusable(key, fault));
         }
@@ -178,21 +174,21 @@ impl Registry {
     }
 
     /// Starts the handler that a call is for.
-    pub(super) fn start(&self, cx: &Context, input: Input) -> Started {
+    pub(super) fn start(&self, cx: &Context, arguments: Arc<str>) -> Started {
         let gone = || RpcError::invalid_params("What the request names has just been removed");
-        self.handlers.start(cx, input).unwrap_or_else(|| Started::Done(Err(gone().into())))
+        self.handlers.start(cx, arguments).unwrap_or_else(|| Started::Done(Err(gone().into())))
     }
 }
 
 impl Handlers {
-    fn start(&self, cx: &Context, Input { arguments, template }: Input) -> Option<Started> {
+    fn start(&self, cx: &Context, arguments: Arc<str>) -> Option<Started> {
         let name = cx.request().name().unwrap_or_default();
-        Some(match (cx.request().method(), template) {
+        Some(match (cx.request().method(), cx.call.admitted.template()) {
             (method::TOOLS_CALL, _) => {
                 let tool = self.tools.get(name)?;
                 #[cfg(feature = "tasks")]
                 if let Some(started) =
-                    tool.task_mode().and_then(|mode| super::tasks::intercept(cx, mode, &arguments))
+                    tool.task_mode().and_then(|mode| super::tasks::intercept(cx, mode))
                 {
                     return Some(started);
                 }
@@ -200,13 +196,13 @@ impl Handlers {
             }
             #[cfg(feature = "tasks")]
             (method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL, _) => {
-                super::tasks::serve_method(cx, arguments)
+                super::tasks::serve_method(cx)
             }
             (method::PROMPTS_GET, _) => match self.prompts.get(name) {
                 Some(prompt) => prompt.get(cx, &arguments),
                 None => {
                     let query = format!(r#"{{"name":{},"arguments":{arguments}}}"#, json!(name));
-                    self.prompt_source.as_ref()?.get.start(cx, query)
+                    self.prompt_source.as_ref()?.get.start(cx, query.into())
                 }
             },
             (method::PROMPTS_LIST, _) => self.prompt_source.as_ref()?.list.start(cx, arguments),
@@ -215,18 +211,18 @@ impl Handlers {
             }
             #[cfg(feature = "resources")]
             (method::COMPLETION_COMPLETE, Some(template)) => {
-                let completers = self.templates.get(&template).map(ResourceTemplate::completers);
+                let completers = self.templates.get(template).map(ResourceTemplate::completers);
                 completion::start(completers, cx, arguments)
             }
             #[cfg(feature = "resources")]
             (method::RESOURCES_READ, Some(template)) => {
-                self.templates.get(&template)?.read(cx, &arguments)
+                self.templates.get(template)?.read(cx, &arguments)
             }
             #[cfg(feature = "resources")]
             (method::RESOURCES_READ, None) => match self.resources.get(name) {
                 Some(resource) => resource.start(cx, arguments),
                 None => {
-                    self.resource_source.as_ref()?.get.start(cx, json!({"uri": name}).to_string())
+                    self.resource_source.as_ref()?.get.start(cx, json!({"uri": name}).to_string().into())
                 }
             },
             #[cfg(feature = "resources")]

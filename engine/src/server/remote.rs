@@ -5,28 +5,30 @@ use std::{
     task::{self, Poll},
 };
 
+use futures_channel::oneshot;
+
 use super::{
     Context,
-    error::{discard, guarded},
+    error::discard,
     handler::Outcome,
 };
-use crate::runtime::{Cancellation, Giver, Listener, Taker, handoff};
+use crate::runtime::{Cancellation, Listener};
 
 /// The driver's end, which gives the handler's outcome. Dropping it drops the handler.
 pub(super) struct RemoteOutcome {
-    outcome: Taker<Outcome>,
+    outcome: oneshot::Receiver<Outcome>,
     dropped: Cancellation,
 }
 
 /// The end that polls the handler.
 pub(super) struct Remote {
     pub(super) cx: Context,
-    outcome: Giver<Outcome>,
+    outcome: oneshot::Sender<Outcome>,
     dropped: Listener,
 }
 
 pub(super) fn remote(cx: &Context) -> (Remote, RemoteOutcome) {
-    let (sender, receiver) = handoff();
+    let (sender, receiver) = oneshot::channel();
     let dropped = Cancellation::new();
     let remote = Remote { cx: cx.clone(), outcome: sender, dropped: dropped.listener() };
     (remote, RemoteOutcome { outcome: receiver, dropped })
@@ -38,18 +40,14 @@ impl Remote {
         let mut handler = Box::pin(handler);
         let outcome = std::future::poll_fn(|task| {
             let is_last = Pin::new(&mut self.dropped).poll(task).is_ready();
-            match guarded(|| self.cx.call.span.enter(|| handler.as_mut().poll(task)))? {
-                #[cfg(feature = "questions")]
-                Poll::Pending if self.cx.is_parked() => {
-                    Poll::Ready(Err(super::conversation::parked()))
-                }
+            match self.cx.poll_handler(handler.as_mut(), task) {
                 Poll::Pending if is_last => Poll::Ready(Err(crate::runtime::Cancelled.into())),
                 polled => polled,
             }
         })
         .await;
         discard(handler);
-        drop(guarded(|| self.outcome.give(outcome)));
+        discard(self.outcome.send(outcome));
     }
 }
 
@@ -57,7 +55,7 @@ impl Future for RemoteOutcome {
     type Output = Outcome;
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Outcome> {
-        let gone = || Err("the handler's runtime or local host has been dropped".into());
+        let gone = |_| Err("the handler's runtime or local host has been dropped".into());
         Pin::new(&mut self.outcome).poll(task).map(|outcome| outcome.unwrap_or_else(gone))
     }
 }

@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
-use serde_json::Value;
+
 
 use super::{
-    BuildError, Context, Handler, Json,
-    error::Failure,
+    BuildError, Handler, Json,
     handler::{Erased, Outcome, Output, Runnable},
     parts::{Parts, common_setters},
 };
 use crate::{
-    machine::{Body, CacheHint, Entry, Reply},
-    wire::{self, Annotations, Object, ReadResourceResult, RpcError},
+    machine::{CacheHint, Entry, Reply},
+    wire::{self, Annotations, ReadResourceResult},
 };
 
 /// Data that a client can read. Like a [`Tool`](super::Tool), it is a function, immutable and cheap
@@ -61,7 +60,7 @@ macro_rules! resource_setters {
 
         /// Sets how long a client may reuse what it has read.
         pub fn cache(self, hint: CacheHint) -> Self {
-            self.edit(|it| it.entry.settings.cache = hint)
+            self.edit_entry(|entry| entry.cache(hint))
         }
     };
 }
@@ -75,7 +74,7 @@ impl Resource {
         Self(Arc::new(Parts { entry, handler: handler.erase(), own: () }))
     }
 
-    common_setters!(Parts<wire::Resource>);
+    common_setters!(wire::Resource, ());
     resource_setters!();
 
     /// Sets the size of the contents, in bytes before any encoding.
@@ -105,58 +104,23 @@ impl Runnable for Resource {
         &self.0.handler
     }
 
-    fn finish(&self, cx: &Context, outcome: Outcome) -> Outcome {
-        address(cx, self.0.entry.definition.mime_type.as_deref(), outcome)
     }
-}
-
-/// Adds what a handler's plain value cannot know: the URI that was read, and its media type.
-pub(super) fn address(cx: &Context, mime_type: Option<&str>, outcome: Outcome) -> Outcome {
-    let uri = cx.request().name().unwrap_or_default();
-    match outcome.map(|reply| reply.0).map_err(|error| error.0) {
-        Ok(Body::Contents(mut read)) => {
-            for contents in
-                read.contents.iter_mut().filter(|it| it.is_object() && it.get("uri").is_none())
-            {
-                contents["uri"] = uri.into();
-                if let Some(mime_type) = mime_type {
-                    contents["mimeType"] = mime_type.into();
-                }
-            }
-            Ok((*read).try_into()?)
-        }
-        Err(Failure::Protocol(error)) if *error == absent() => {
-            Err(RpcError::resource_not_found(uri).into())
-        }
-        Ok(body) => Ok(Reply(body)),
-        Err(failure) => Err(super::HandlerError(failure)),
-    }
-}
-
-fn absent() -> RpcError {
-    RpcError::resource_not_found("")
-}
-
-fn unaddressed(field: &str, value: String, mime_type: &str) -> Outcome {
-    let members = [(field.into(), value.into()), ("mimeType".into(), mime_type.into())];
-    ReadResourceResult::new([Value::from(Object::from_iter(members))]).into_reply()
-}
 
 impl Output<Resource> for ReadResourceResult {
     fn into_reply(self) -> Outcome {
-        Ok(Reply(Body::Contents(Box::new(self))))
+        Ok(Reply::contents(self)?)
     }
 }
 
 impl<T: Output<Resource>> Output<Resource> for Option<T> {
     fn into_reply(self) -> Outcome {
-        self.ok_or_else(absent)?.into_reply()
+        self.map_or_else(|| Ok(Reply::not_found()), T::into_reply)
     }
 }
 
 impl Output<Resource> for String {
     fn into_reply(self) -> Outcome {
-        unaddressed("text", self, "text/plain")
+        Ok(Reply::resource_text(self, "text/plain"))
     }
 }
 
@@ -168,13 +132,13 @@ impl Output<Resource> for &'static str {
 
 impl<T: Serialize> Output<Resource> for Json<T> {
     fn into_reply(self) -> Outcome {
-        unaddressed("text", serde_json::to_string(&self.0)?, "application/json")
+        Ok(Reply::resource_text(serde_json::to_string(&self.0)?, "application/json"))
     }
 }
 
 impl Output<Resource> for &[u8] {
     fn into_reply(self) -> Outcome {
-        unaddressed("blob", BASE64_STANDARD.encode(self), "application/octet-stream")
+        Ok(Reply::resource_blob(BASE64_STANDARD.encode(self)))
     }
 }
 

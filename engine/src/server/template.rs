@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
-use serde_json::Value;
+
 
 use super::{
     BuildError, Context, Handler, Resource,
     completion::Completers,
-    handler::{Erased, Outcome, Plain, Runnable, Started},
+    handler::{Erased, Plain, Runnable, Started},
     parts::{Parts, common_setters},
-    resource::{address, resource_setters},
+    resource::resource_setters,
 };
 use crate::{
-    machine::{CacheHint, Entry, UriTemplate},
-    wire::{self, Annotations, Completion, Object, RpcError},
+    machine::{CacheHint, Entry, check_variables},
+    wire::{self, Annotations, Completion},
 };
 
 /// Resources whose URIs follow an RFC 6570 template, such as `notes://{folder}/{id}{?lines}`.
@@ -55,7 +54,7 @@ impl ResourceTemplate {
         Self(Arc::new(Parts { entry, handler: handler.erase(), own: Own::default() }))
     }
 
-    common_setters!(Parts<wire::ResourceTemplate, Own>);
+    common_setters!(wire::ResourceTemplate, Own);
     resource_setters!();
 
     /// Suggests values for `variable`. The handler takes a [`CompletionQuery`](super::CompletionQuery).
@@ -77,15 +76,7 @@ impl ResourceTemplate {
         template: &str,
     ) -> Result<Entry<wire::ResourceTemplate>, BuildError> {
         let Parts { entry, handler, own } = &*self.0;
-        let required =
-            handler.input.prompt_arguments().into_iter().filter(|it| it.required == Some(true));
-        let mut needed = required.map(|it| it.name).chain(own.completers.keys().cloned());
-        if let Ok(parsed) = UriTemplate::parse(template)
-            && let Some(unknown) = needed.find(|name| !parsed.has_variable(name))
-        {
-            let fault = format!("the resource template {template:?} has no variable `{unknown}`");
-            return Err(BuildError::Invalid(fault));
-        }
+        check_variables(template, &handler.input, own.completers.keys())?;
         let mut entry = entry.clone();
         entry.definition.uri_template = template.to_owned();
         if entry.definition.name.is_empty() {
@@ -99,63 +90,13 @@ impl ResourceTemplate {
     }
 
     pub(super) fn read(&self, cx: &Context, variables: &str) -> Started {
-        match self.arguments(variables) {
-            Ok(arguments) => self.start(cx, arguments),
+        match self.0.handler.input.read_variables(variables, self.0.own.allows_any_path) {
+            Ok(arguments) => self.start(cx, arguments.into()),
             Err(error) => Started::Done(Err(error.into())),
         }
     }
 
-    fn arguments(&self, variables: &str) -> Result<String, RpcError> {
-        let mut variables: Object = serde_json::from_str(variables).unwrap_or_default();
-        each_text(&mut variables, |text| {
-            *text =
-                percent_decode_str(text).decode_utf8().map_err(|_| "is not UTF-8")?.into_owned();
-            Ok(())
-        })?;
-        let arguments = self.0.handler.input.read_texts(&Value::from(variables).to_string());
-        // Checked as the handler will see them, since splitting a list makes new values.
-        if !self.0.own.allows_any_path {
-            let mut values: Object = serde_json::from_str(&arguments).unwrap_or_default();
-            for items in values.values_mut().filter_map(Value::as_array_mut) {
-                let path = Vec::from_iter(items.iter().filter_map(Value::as_str)).join("/");
-                items.push(path.into());
-            }
-            each_text(&mut values, |text| {
-                if escapes_a_folder(text) {
-                    Err("holds `..`, `.`, `//`, a NUL or an absolute path")
-                } else {
-                    Ok(())
-                }
-            })?;
-        }
-        Ok(arguments)
-    }
-}
-
-type Visit = fn(&mut String) -> Result<(), &'static str>;
-
-/// Visits every string, also those in lists. The first fault refuses the URI.
-fn each_text(variables: &mut Object, visit: Visit) -> Result<(), RpcError> {
-    fn walk(value: &mut Value, visit: Visit) -> Result<(), &'static str> {
-        match value {
-            Value::String(text) => visit(text),
-            Value::Array(items) => items.iter_mut().try_for_each(|item| walk(item, visit)),
-            _ => Ok(()),
-        }
-    }
-    variables.iter_mut().try_for_each(|(name, value)| {
-        let refuse = |fault| RpcError::invalid_params(format!("Invalid URI: `{name}` {fault}"));
-        walk(value, visit).map_err(refuse)
-    })
-}
-
-fn escapes_a_folder(text: &str) -> bool {
-    let has_drive = matches!(text.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
-    has_drive
-        || text.starts_with(['/', '\\'])
-        || text.contains('\0')
-        || text.split(['/', '\\']).any(|segment| matches!(segment, "." | ".."))
-        || text.split("://").any(|part| part.contains("//"))
+    
 }
 
 impl Runnable for ResourceTemplate {
@@ -163,7 +104,5 @@ impl Runnable for ResourceTemplate {
         &self.0.handler
     }
 
-    fn finish(&self, cx: &Context, outcome: Outcome) -> Outcome {
-        address(cx, self.0.entry.definition.mime_type.as_deref(), outcome)
-    }
+    
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Context, Identity, RequestInfo, Server, driver::DriverHandle, provider::Provided};
+use super::{Context, Identity, Server, inbox::Inbox, provider::Provided};
 use crate::{
-    machine::CallId,
+    machine::Call,
     runtime::{Cancellation, lock},
 };
 
@@ -67,14 +67,12 @@ impl TestContext {
     /// The context.
     pub fn build(self) -> Context {
         let empty = || Server::builder("test", "0").build().expect("an empty server is valid");
-        let driver = DriverHandle::new(self.server.unwrap_or_else(empty), false);
-        let request = RequestInfo::for_test();
-        let cx = Context::new(driver, CallId::DIRECT, request, self.identity, self.cancellation);
+        let inbox = Inbox::new(self.server.unwrap_or_else(empty), false);
+        let call = self.identity.into_iter().fold(Call::default(), Call::with_identity);
+        let cx = Context::new(inbox, call, self.cancellation);
         *lock(&cx.call.provided) = self.provided;
         #[cfg(feature = "questions")]
-        cx.converse(|it| {
-            (it.unasked, it.is_test) = (serde_json::Value::from(self.answers).to_string(), true)
-        });
+        cx.converse(|it| it.test_answers = Some(self.answers));
         cx
     }
 }

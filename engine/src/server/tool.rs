@@ -5,16 +5,16 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    BuildError, Context, Handler, HandlerError, SchemaKind, ToolSchemaError,
+    BuildError, Context, Handler, HandlerError,
     error::Failure,
     handler::{Erased, Outcome, Runnable, Started},
     parts::{Parts, common_setters},
 };
 use crate::{
-    machine::{Body, Entry, Reply},
+    machine::{Entry, Reply, ServerConfig},
     runtime::Deferred,
     schema::Schema,
-    wire::{self, CallToolResult, ToolAnnotations, content},
+    wire::{self, CallToolResult, ToolAnnotations},
 };
 
 /// A function that a model can call. It is immutable, cheap to clone, and gets its name from each
@@ -67,7 +67,7 @@ impl Tool {
         Self(Arc::new(Parts { entry, handler: handler.erase(), own: Own::default() }))
     }
 
-    common_setters!(Parts<wire::Tool, Own>);
+    common_setters!(wire::Tool, Own);
 
     /// Runs it as a [task](crate::tasks) for clients that can take one: they get a handle at once,
     /// and the result when they come back for it. Its progress messages become the task's status.
@@ -98,7 +98,7 @@ impl Tool {
     }
 
     /// Replaces the generated input schema with one that is published and enforced as written.
-    /// With a handler that takes a [`Value`], this makes a tool at run time:
+    /// That needs the `validation` feature. With a handler that takes a [`Value`], this makes a tool at run time:
     ///
     /// ```
     /// use serde_json::{Value, json};
@@ -124,37 +124,23 @@ impl Tool {
     ) -> Deferred<Result<CallToolResult, HandlerError>> {
         let (tool, cx) = (self.clone(), cx.clone());
         Deferred::new(async move {
-            let reply = match tool.start_here(&cx, arguments.to_string()) {
+            let reply = match tool.start_here(&cx, arguments.to_string().into()) {
                 Started::Done(outcome) => outcome?,
                 Started::Running(running) => running.await?,
             };
-            match reply.0 {
-                Body::Text(text) => Ok(CallToolResult::new([content::text(text)])),
-                Body::Structured(json) => {
-                    let structured: Value = serde_json::from_str(&json)?;
-                    Ok(CallToolResult::new([content::text(json)]).structured_content(structured))
-                }
-                Body::Tool(result) => Ok(*result),
-                _ => unreachable!("a tool's handler can return nothing else"),
-            }
+            Ok(reply.try_into()?)
         })
     }
 
-    pub(super) fn entry(&self, name: &str) -> Entry<wire::Tool> {
-        let Parts { mut entry, handler, .. } = Parts::clone(&self.0);
+    pub(super) fn is_restricted(&self) -> bool {
+        self.0.entry.is_restricted()
+    }
+
+    pub(super) fn add_to(&self, config: &mut ServerConfig, name: &str) -> Result<(), BuildError> {
+        let Parts { entry, handler, .. } = &*self.0;
+        let mut entry = entry.clone();
         entry.definition.name = name.to_owned();
-        entry.definition.input_schema = handler.input.published().clone();
-        entry.definition.output_schema = handler.output.map(|schema| schema.published().clone());
-        entry
-    }
-
-    pub(super) fn prepare(&self, name: &str, accepts_unchecked: bool) -> Result<(), BuildError> {
-        let Erased { input, output, .. } = &self.0.handler;
-        let schemas = [(SchemaKind::Input, Some(input)), (SchemaKind::Output, output.as_ref())];
-        schemas.into_iter().try_for_each(|(kind, schema)| {
-            let prepared = schema.map_or(Ok(()), |schema| schema.prepare(accepts_unchecked));
-            prepared.map_err(|cause| ToolSchemaError { tool: name.to_owned(), kind, cause }.into())
-        })
+        config.add_tool_with_schemas(entry, &handler.input, handler.output.as_deref())
     }
 }
 
@@ -168,14 +154,16 @@ impl Runnable for Tool {
         HandlerError::message(fault)
     }
 
-    /// Only an error may lack the structured content that the output schema promises
-    /// (server/tools, "Output Schema").
-    fn finish(&self, _: &Context, outcome: Outcome) -> Outcome {
-        let mut reply = match outcome {
+    fn finish(&self, outcome: Outcome) -> Outcome {
+        let reply = match outcome {
             Err(HandlerError(Failure::Shown(failure))) => Reply::try_from(failure.0)?,
             outcome => outcome?,
         };
-        let Some(schema) = &self.0.handler.output else { return Ok(reply) };
+        match &self.0.handler.output {
+            Some(schema) => Ok(reply.checked(schema)?),
+            None => Ok(reply),
+        }
+    };
         if let Body::Text(text) = &reply.0 {
             reply = Reply::structured(text)?;
         }

@@ -41,7 +41,7 @@ mod on {
         }
 
         /// For a request that the machine has answered by itself.
-        pub(in crate::server) fn answered(id: &RequestId, method: &str, failed: bool) {
+        pub(in crate::server) fn served(id: &RequestId, method: &str, failed: bool) {
             Self::new(id, method).finish(failed);
         }
 
@@ -66,7 +66,7 @@ mod off {
             Self
         }
 
-        pub(in crate::server) fn answered(_: &RequestId, _: &str, _: bool) {}
+        pub(in crate::server) fn served(_: &RequestId, _: &str, _: bool) {}
 
         pub(in crate::server) fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
             work()

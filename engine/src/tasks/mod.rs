@@ -15,12 +15,10 @@ mod contract;
 mod memory;
 mod options;
 mod store;
-mod task;
-
-pub(crate) use self::task::{Ending, Origin, StoredTask, Sweep, leaves_room};
+pub use crate::machine::server::tasks::{Ending, Record, StoreError, StoredTask, Sweep};
 pub use self::{
     contract::{BrokenPromise, check_store},
     memory::MemoryStore,
     options::{TaskMode, TaskOptions},
-    store::{Record, StoreError, TaskStore},
+    store::TaskStore,
 };

@@ -98,7 +98,7 @@ pub(super) fn in_revision(
     let server = server.build().map_err(|cause| Setup.because(cause))?.with_runtime(clock.clone());
     let invariants = Invariants::of_server()
         .revisions(builder.revisions.iter().copied())
-        .limits(builder.config.limits.clone());
+        .limits(builder.config.limits().clone());
 
     let (near, far) = Streams::pair();
     let serving = server.listen(invariants.watch(far));
@@ -113,7 +113,7 @@ pub(super) fn in_revision(
     clock.settle();
     server.close();
     drop(server);
-    clock.advance(builder.config.limits.shutdown_grace.min(PATIENCE));
+    clock.advance(builder.config.limits().get_shutdown_grace().min(PATIENCE));
 
     let verdict = || {
         panic.get().cloned().map_or(Ok(()), Err)?;

@@ -88,11 +88,11 @@ impl Pump for BytePump {
         }
         while self.backlog && to.wants_input() {
             match self.lines.next_frame() {
-                Some(frame) => to.receive(frame),
+                Some(frame) if self.out.len() < CHUNK => to.receive_and_answer(frame, &mut self.out),
+Some(frame) => to.receive(frame),
                 None => self.backlog = false,
             }
-            // A quick call then leaves the machine before the next comes, which keeps its tables
-            // small and its memory warm.
+            // What the machine has answered itself leaves it before the next request comes.
             while self.out.len() < CHUNK && to.transmit_line(&mut self.out) {}
         }
         if self.ended && !self.backlog {

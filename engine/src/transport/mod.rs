@@ -28,6 +28,10 @@ use crate::{codec::Frame, machine::Diagnostic, wire::Message};
 pub(crate) trait Port {
     fn wants_input(&self) -> bool;
     fn receive(&mut self, frame: Frame<'_>);
+    /// The same, where `out` has room for a response that is ready at once.
+    fn receive_and_answer(&mut self, frame: Frame<'_>, _out: &mut Vec<u8>) {
+        self.receive(frame);
+    }
     fn end_of_input(&mut self);
     fn diagnose(&mut self, diagnostic: Diagnostic);
     /// Appends one line, and says whether there was one.

@@ -117,7 +117,7 @@ impl fmt::Display for RpcError {
 impl std::error::Error for RpcError {}
 
 /// Enough of a peer's text to recognise it by, so that a huge input does not make a huge error.
-pub(crate) fn excerpt(text: &str) -> String {
+pub fn excerpt(text: &str) -> String {
     match text.char_indices().nth(200) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),

@@ -108,7 +108,11 @@ impl Response {
     }
 }
 
-pub(crate) fn to_object(value: impl Serialize) -> serde_json::Result<Object> {
+/// `value` as a JSON object.
+///
+/// # Errors
+/// If it serializes to anything else.
+pub fn to_object(value: impl Serialize) -> serde_json::Result<Object> {
     match serde_json::to_value(value)? {
         Value::Object(object) => Ok(object),
         _ => Err(serde::ser::Error::custom("expected a JSON object")),

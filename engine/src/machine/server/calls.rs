@@ -2,47 +2,23 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque, btree_map::Entry},
-    sync::Arc,
     time::Duration,
 };
 
-use super::{
-    Call, CallId, RequestInfo, Route, effect::Extras, progress::ProgressState, reply::Expected,
-};
+use super::{Call, CallId, OpenCall, reply::Expected};
 use crate::{
     Limits,
-    machine::{Identity, Lane},
+    machine::Lane,
     time::Tick,
-    version::Revision,
     wire::{RequestId, RpcError},
 };
 
-pub(super) struct NewCall {
-    pub(super) info: RequestInfo,
-    pub(super) identity: Option<Arc<Identity>>,
-    pub(super) arguments: String,
-    pub(super) route: Route,
-    pub(super) bytes: usize,
-    pub(super) timeout: Duration,
-    pub(super) progress: Option<Box<ProgressState>>,
-    pub(super) extras: Option<Box<Extras>>,
-    pub(super) expected: Expected,
-    pub(super) log_level: Option<u8>,
-}
-
 #[derive(Debug)]
-pub(super) struct OpenCall {
-    pub(super) id: RequestId,
-    pub(super) revision: Revision,
-    pub(super) route: Route,
-    pub(super) progress: Option<Box<ProgressState>>,
-    pub(super) expected: Expected,
-    pub(super) log_level: Option<u8>,
+pub(super) struct Row {
+    pub(super) open: OpenCall,
+    pub(super) stage: Stage,
     /// How many of its notifications found no room.
     pub(super) dropped: u32,
-    bytes: usize,
-    timeout: Duration,
-    stage: Stage,
     /// Its work goes on after a cancel.
     pub(super) is_held: bool,
 }
@@ -56,7 +32,7 @@ struct Cancelled {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Stage {
+pub(super) enum Stage {
     Queued,
     Running {
         deadline: Tick,
@@ -64,34 +40,6 @@ enum Stage {
     /// A listen stream, which needs no slot and has no deadline.
     Listening,
     Answered,
-}
-
-impl OpenCall {
-    fn new(
-        id: RequestId,
-        revision: Revision,
-        route: Route,
-        expected: Expected,
-        stage: Stage,
-    ) -> Self {
-        Self {
-            id,
-            revision,
-            route,
-            progress: None,
-            expected,
-            log_level: None,
-            dropped: 0,
-            bytes: 0,
-            timeout: Duration::ZERO,
-            is_held: false,
-            stage,
-        }
-    }
-
-    pub(super) fn is_listening(&self) -> bool {
-        self.stage == Stage::Listening
-    }
 }
 
 /// Cancellations share the pipe with calls, so a full queue may stop input only briefly.
@@ -109,7 +57,7 @@ enum Pressure {
 #[derive(Debug, Default)]
 pub(super) struct Calls {
     minted: u64,
-    open: BTreeMap<CallId, OpenCall>,
+    rows: BTreeMap<CallId, Row>,
     /// Each lane has its own ids, since two HTTP exchanges may use the same one.
     by_request: BTreeMap<(RequestId, Lane), CallId>,
     /// How many calls are open on each lane but the main one.
@@ -125,7 +73,17 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    pub(super) fn enqueue(&mut self, call: NewCall, limits: &Limits) -> Result<(), RpcError> {
+    /// Whether a new call could run now, with none waiting before it.
+    pub(super) fn has_room(&self, bytes: usize, limits: &Limits) -> bool {
+        self.queued.is_empty() && self.can_run(bytes, limits)
+    }
+
+    fn can_run(&self, bytes: usize, limits: &Limits) -> bool {
+        self.running.len() < limits.running_calls
+            && (self.running.is_empty() || self.running_bytes + bytes <= limits.call_bytes)
+    }
+
+    pub(super) fn enqueue(&mut self, call: Call, open: OpenCall, limits: &Limits) -> Result<(), RpcError> {
         if self.is_queue_full(limits) {
             return Err(RpcError::internal(format!(
                 "The server is busy: {} calls run and {} wait, with no room left under the limits \
@@ -134,22 +92,17 @@ impl Calls {
                 self.queued.len(),
             )));
         }
-        let NewCall { info, identity, arguments, extras, route, bytes, timeout, .. } = call;
-        let NewCall { progress, expected, log_level, .. } = call;
-        let open = OpenCall::new(info.id.clone(), info.revision, route, expected, Stage::Queued);
-        let id = self.insert(OpenCall { progress, log_level, bytes, timeout, ..open });
-        self.queued.push_back(Call { id, request: info, identity, arguments, extras });
-        self.queued_bytes += bytes;
+        self.queued_bytes += open.bytes;
+        self.insert(open, Stage::Queued);
+        self.queued.push_back(call);
         Ok(())
     }
 
-    pub(super) fn open_stream(
-        &mut self,
-        id: RequestId,
-        revision: Revision,
-        route: Route,
-    ) -> CallId {
-        self.insert(OpenCall::new(id, revision, route, Expected::Any, Stage::Listening))
+    pub(super) fn insert_running(&mut self, now: Tick, open: OpenCall) {
+        let deadline = now + open.timeout;
+        self.running.insert((deadline, open.call));
+        self.running_bytes += open.bytes;
+        self.insert(open, Stage::Running { deadline });
     }
 
     pub(super) fn mint(&mut self) -> CallId {
@@ -157,30 +110,28 @@ impl Calls {
         CallId(self.minted)
     }
 
-    fn insert(&mut self, open: OpenCall) -> CallId {
-        let (call, lane) = (self.mint(), open.route.lane);
+    pub(super) fn insert(&mut self, open: OpenCall, stage: Stage) {
+        let lane = open.route.lane;
         if !matches!(open.expected, Expected::Nothing) {
-            self.by_request.insert((open.id.clone(), lane), call);
+            self.by_request.insert((open.id.clone(), lane), open.call);
         }
         if lane != Lane::MAIN {
             *self.lanes.entry(lane).or_default() += 1;
         }
-        self.open.insert(call, open);
-        call
+        self.rows.insert(open.call, Row { open, stage, dropped: 0, is_held: false });
     }
 
     /// Starts the oldest queued call if there is room for it.
     pub(super) fn start_next(&mut self, now: Tick, limits: &Limits) -> Option<Call> {
-        if let Some(next) = self.queued.front()
-            && let Some(open) = self.open.get_mut(&next.id)
-            && self.running.len() < limits.running_calls
-            && (self.running.is_empty() || self.running_bytes + open.bytes <= limits.call_bytes)
+        if let Some(next) = self.queued.front().map(Call::id)
+            && self.rows.get(&next).is_some_and(|row| self.can_run(row.open.bytes, limits))
+            && let Some(row) = self.rows.get_mut(&next)
         {
-            let deadline = now + open.timeout;
-            open.stage = Stage::Running { deadline };
-            self.running.insert((deadline, next.id));
-            self.running_bytes += open.bytes;
-            self.queued_bytes -= open.bytes;
+            let deadline = now + row.open.timeout;
+            row.stage = Stage::Running { deadline };
+            self.running.insert((deadline, next));
+            self.running_bytes += row.open.bytes;
+            self.queued_bytes -= row.open.bytes;
             return self.queued.pop_front();
         }
         self.pressure = match self.pressure {
@@ -193,13 +144,13 @@ impl Calls {
     }
 
     /// Frees the call's slot, unless it is answered already.
-    pub(super) fn finish(&mut self, call: CallId) -> Option<&mut OpenCall> {
-        let open = self.open.get_mut(&call)?;
-        match std::mem::replace(&mut open.stage, Stage::Answered) {
+    pub(super) fn finish(&mut self, call: CallId) -> Option<&OpenCall> {
+        let Row { open, stage, .. } = self.rows.get_mut(&call)?;
+        match std::mem::replace(stage, Stage::Answered) {
             Stage::Answered => return None,
             Stage::Listening => return Some(open),
             Stage::Queued => {
-                let at = self.queued.partition_point(|queued| queued.id < call);
+                let at = self.queued.partition_point(|queued| queued.id() < call);
                 self.queued.remove(at);
                 self.queued_bytes -= open.bytes;
             }
@@ -215,8 +166,7 @@ impl Calls {
 
     /// Lets a held call keep its slot although it is about to end, and says whether it is one.
     pub(super) fn keep_if_held(&mut self, call: CallId) -> bool {
-        let Some(open) = self.open.get(&call).filter(|open| open.is_held) else { return false };
-        let Stage::Running { deadline } = open.stage else { return false };
+        let Some(&Row { ref open, stage: Stage::Running { deadline }, is_held: true, .. }) = self.rows.get(&call) else { return false };
         self.cancelled
             .insert(call, Cancelled { deadline, bytes: open.bytes, lane: open.route.lane });
         true
@@ -224,8 +174,8 @@ impl Calls {
 
     /// Ends a call's hold. If it has been cancelled, that frees its slot, and gives its lane.
     pub(super) fn release(&mut self, call: CallId) -> Option<Lane> {
-        if let Some(open) = self.open.get_mut(&call) {
-            open.is_held = false;
+        if let Some(row) = self.rows.get_mut(&call) {
+            row.is_held = false;
         }
         let Cancelled { deadline, bytes, lane } = self.cancelled.remove(&call)?;
         self.running.remove(&(deadline, call));
@@ -247,7 +197,7 @@ impl Calls {
         let pressure = self.pressure;
         self.finish(call);
         self.pressure = pressure;
-        let open = self.open.remove(&call)?;
+        let open = self.rows.remove(&call)?.open;
         if let Entry::Occupied(mut count) = self.lanes.entry(open.route.lane) {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
@@ -263,16 +213,16 @@ impl Calls {
         Some(open)
     }
 
-    pub(super) fn get_mut(&mut self, call: CallId) -> Option<&mut OpenCall> {
-        self.open.get_mut(&call)
+    pub(super) fn get_mut(&mut self, call: CallId) -> Option<&mut Row> {
+        self.rows.get_mut(&call)
     }
 
-    pub(super) fn running(&mut self, call: CallId) -> Option<&mut OpenCall> {
-        self.get_mut(call).filter(|open| matches!(open.stage, Stage::Running { .. }))
+    pub(super) fn running(&mut self, call: CallId) -> Option<&mut Row> {
+        self.get_mut(call).filter(|row| matches!(row.stage, Stage::Running { .. }))
     }
 
     pub(super) fn is_running(&self, call: CallId) -> bool {
-        self.open.get(&call).is_some_and(|open| matches!(open.stage, Stage::Running { .. }))
+        self.rows.get(&call).is_some_and(|row| matches!(row.stage, Stage::Running { .. }))
     }
 
     pub(super) fn queued(&self) -> impl Iterator<Item = &Call> {
@@ -281,7 +231,7 @@ impl Calls {
 
     pub(super) fn uses(&self, lane: Lane) -> bool {
         match lane {
-            Lane::MAIN => self.open.len() > self.lanes.values().sum(),
+            Lane::MAIN => self.rows.len() > self.lanes.values().sum(),
             lane => self.lanes.contains_key(&lane),
         }
     }
@@ -295,7 +245,7 @@ impl Calls {
 
     pub(super) fn is_in_flight(&self, id: &RequestId, lane: Lane) -> bool {
         let call = self.by_request.get(&(id.clone(), lane));
-        call.and_then(|call| self.open.get(call)).is_some_and(|open| open.stage != Stage::Answered)
+        call.and_then(|call| self.rows.get(call)).is_some_and(|row| row.stage != Stage::Answered)
     }
 
     /// The call with this id on this lane, or else the only one with this id on any.
@@ -308,15 +258,15 @@ impl Calls {
     }
 
     pub(super) fn on_lane(&self, lane: Lane) -> Vec<CallId> {
-        self.select(|open| open.route.lane == lane)
+        self.select(|row| row.open.route.lane == lane)
     }
 
     pub(super) fn unanswered(&self) -> Vec<CallId> {
-        self.select(|open| open.stage != Stage::Answered)
+        self.select(|row| row.stage != Stage::Answered)
     }
 
-    fn select(&self, wanted: impl Fn(&OpenCall) -> bool) -> Vec<CallId> {
-        self.open.iter().filter(|(_, open)| wanted(open)).map(|(call, _)| *call).collect()
+    fn select(&self, wanted: impl Fn(&Row) -> bool) -> Vec<CallId> {
+        self.rows.iter().filter(|(_, row)| wanted(row)).map(|(call, _)| *call).collect()
     }
 
     pub(super) fn has_work(&self) -> bool {
@@ -324,12 +274,12 @@ impl Calls {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.open.is_empty() && self.cancelled.is_empty()
+        self.rows.is_empty() && self.cancelled.is_empty()
     }
 
     pub(super) fn first_overdue(&self, now: Tick) -> Option<(CallId, Duration)> {
         let (_, call) = self.running.first().filter(|(deadline, _)| *deadline <= now)?;
-        Some((*call, self.open.get(call).map_or(Duration::ZERO, |open| open.timeout)))
+        Some((*call, self.rows.get(call).map_or(Duration::ZERO, |row| row.open.timeout)))
     }
 
     pub(super) fn next_deadline(&self) -> Option<Tick> {

@@ -222,7 +222,11 @@ fn roles<'a>(roles: impl IntoIterator<Item = &'a Role>) -> Checked {
 }
 
 pub(super) fn contents(contents: &Value) -> Checked {
-    strings(contents, &["uri"])?;
+    strings(contents, &["uri"]).and(unaddressed_contents(contents))
+}
+
+pub(super) fn unaddressed_contents(contents: &Value) -> Checked {
+    require(contents.get("uri").is_none_or(Value::is_string), "`uri` must be a string")?;
     match contents.get("blob") {
         Some(_) => strings(contents, &["blob"]).and(base64(contents, "blob"))?,
         None => strings(contents, &["text"])?,

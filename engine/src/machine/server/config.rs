@@ -40,6 +40,12 @@ pub struct ServerConfig {
     pub(super) notifications: BTreeSet<String>,
     pub(super) extensions: Object,
     pub(super) reports_served: bool,
+    pub(super) accepts_unchecked: bool,
+    /// How many typed entries it has been given.
+    #[cfg(feature = "server")]
+    pub(super) typed_entries: usize,
+    #[cfg(feature = "questions")]
+    pub(super) secrets: super::questions::Secrets,
     /// The members that end a modern result.
     pub(super) result_trailer: String,
 }
@@ -67,7 +73,11 @@ impl ServerConfig {
             methods: BTreeSet::new(),
             notifications: BTreeSet::new(),
             extensions: Object::new(),
-            reports_served: false,
+            reports_served: false, accepts_unchecked: false,
+            #[cfg(feature = "server")]
+            typed_entries: 0,
+            #[cfg(feature = "questions")]
+            secrets: Default::default(),
             result_trailer: String::new(),
         };
         config.set_info(info);
@@ -81,8 +91,11 @@ impl ServerConfig {
         self.result_trailer = format!(r#","resultType":"complete","_meta":{meta}"#);
     }
 
-    #[cfg(feature = "server")]
-    pub(crate) fn check_info(&self) -> Result<(), BuildError> {
+    /// Checks what the server says of itself.
+    ///
+    /// # Errors
+    /// If clients would refuse one of its icons.
+    pub fn check_info(&self) -> Result<(), BuildError> {
         checks::icons(self.info.icons.as_deref())
             .map_err(|cause| BuildError::Invalid(format!("the server's info is unusable: {cause}")))
     }
@@ -247,6 +260,21 @@ impl ServerConfig {
     /// The tools, in the form of the newest revision.
     pub fn tools(&self) -> impl Iterator<Item = &wire::Tool> {
         self.tools.items().map(|item| &item.definition)
+    }
+
+    /// Lets a build without the `validation` feature use schemas that it cannot wholly check.
+    pub fn accept_unchecked_schemas(&mut self) {
+        self.accepts_unchecked = true;
+    }
+
+    /// Whether that has been allowed.
+    pub fn accepts_unchecked_schemas(&self) -> bool {
+        self.accepts_unchecked
+    }
+
+    /// Whether it has promised to publish the changes to `list`.
+    pub fn offers_changes(&self, list: List) -> bool {
+        self.changing.contains(&list)
     }
 
     /// The limits in force.

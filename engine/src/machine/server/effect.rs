@@ -1,12 +1,12 @@
 //! What the machine asks of the code around it.
 
-use std::sync::Arc;
+
 
 use serde_json::Value;
 
-use super::RequestInfo;
+use super::{Call, CallId};
 use crate::{
-    machine::{Change, Diagnostic, Identity},
+    machine::{Change, Diagnostic},
     wire::{RequestId, RpcError},
 };
 
@@ -75,88 +75,6 @@ pub enum CancelReason {
     Closed,
 }
 
-/// Names a call for as long as its machine lives. Unlike a request's id, it is never reused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CallId(pub(super) u64);
-
-#[cfg(feature = "server")]
-impl CallId {
-    /// For a handler that is called with no machine.
-    pub(crate) const DIRECT: Self = Self(0);
-}
-
 /// Names a question from a server to its client, on one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QuestionId(pub(in crate::machine) u64);
-
-/// A request that needs your code.
-///
-/// | Method | Name | Arguments | Reply from |
-/// |---|---|---|---|
-/// | `tools/call` | the tool | its arguments | text, structured content, `CallToolResult` |
-/// | `prompts/get` | the prompt | its arguments | `GetPromptResult` |
-/// | `resources/read` | the URI | a template's variables, percent-encoded | `ReadResourceResult` |
-/// | `completion/complete` | the prompt or template | `argument`, `value`, `others` | `Completion` |
-/// | a source's list | none | `cursor` | `ListPromptsResult`, `ListResourcesResult` |
-/// | `tasks/get` | the task | none | [`Reply::task`](super::Reply::task) |
-/// | `tasks/update`, `tasks/cancel` | the task | an update's answers | an empty object |
-/// | one of your own | none | its parameters | a JSON object |
-#[derive(Debug)]
-pub struct Call {
-    pub(crate) id: CallId,
-    pub(crate) request: RequestInfo,
-    pub(crate) identity: Option<Arc<Identity>>,
-    pub(crate) arguments: String,
-    pub(crate) extras: Option<Box<Extras>>,
-}
-
-/// What few calls have.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Extras {
-    pub(crate) template: Option<Arc<str>>,
-    pub(crate) input_responses: Option<Box<str>>,
-    pub(crate) request_state: Option<Box<str>>,
-}
-
-impl Extras {
-    pub(super) fn boxed(self) -> Option<Box<Self>> {
-        (self != Self::default()).then(|| Box::new(self))
-    }
-}
-
-impl Call {
-    /// What to respond to.
-    pub fn id(&self) -> CallId {
-        self.id
-    }
-
-    /// What is asked for, and by which client.
-    pub fn request(&self) -> &RequestInfo {
-        &self.request
-    }
-
-    /// The verified caller, if the frame was delivered with one.
-    pub fn identity(&self) -> Option<&Identity> {
-        self.identity.as_deref()
-    }
-
-    /// The arguments, unchecked, as the text of a JSON object.
-    pub fn arguments(&self) -> &str {
-        &self.arguments
-    }
-
-    /// The resource template that is read or completed.
-    pub fn template(&self) -> Option<&str> {
-        self.extras.as_ref()?.template.as_deref()
-    }
-
-    /// A modern retry's answers, unchecked, as the text of a JSON object.
-    pub fn input_responses(&self) -> Option<&str> {
-        self.extras.as_ref()?.input_responses.as_deref()
-    }
-
-    /// The state that a modern retry brings back. The client may have changed it.
-    pub fn request_state(&self) -> Option<&str> {
-        self.extras.as_ref()?.request_state.as_deref()
-    }
-}

@@ -7,12 +7,12 @@ use super::{
     ServerConfig,
     listing::{Listed, Page},
     methods::SOURCE_CURSOR,
-    reply::{Body, Expected, Reply, Reuse},
+    OpenCall, reply::{Body, Contents, Expected, Reply, Reuse},
     target::Refusal,
 };
 use crate::{
     machine::{
-        CacheHint, Change, ServerTransmit, TransmitKind,
+        Change, ServerTransmit, TransmitKind,
         rules::{Feature, Shape},
     },
     version::Revision,
@@ -32,7 +32,13 @@ pub(super) struct Encoded {
 impl Encoded {
     /// Opens the envelope, with room for about `payload` more bytes.
     fn begin(kind: TransmitKind, id: Option<&RequestId>, payload: usize) -> Self {
-        let mut message = Self { json: Vec::with_capacity(256 + payload), kind };
+        Self::begin_after(Vec::new(), kind, id, payload)
+    }
+
+    /// The same, at the end of what `json` already holds.
+    fn begin_after(mut json: Vec<u8>, kind: TransmitKind, id: Option<&RequestId>, payload: usize) -> Self {
+        json.reserve(256 + payload);
+        let mut message = Self { json, kind };
         message.raw(r#"{"jsonrpc":"2.0""#);
         if let Some(id) = id {
             message.raw(r#","id":"#).value(id);
@@ -143,35 +149,41 @@ pub(super) fn page(
     message.end_result(revision, config)
 }
 
-pub(super) fn reply(
-    id: &RequestId,
-    revision: Revision,
-    config: &ServerConfig,
-    expected: &Expected,
-    reply: Reply,
-) -> Encoded {
+/// Appends a reply to `out` as one line. The common ones are written in place.
+pub(super) fn append_reply(open: &OpenCall, config: &ServerConfig, given: Reply, out: &mut Vec<u8>) -> ServerTransmit {
+    let (Expected::Tool(_), Body::Text(text) | Body::Structured(text)) = (&open.expected, &given.0) else {
+        return reply(open, config, given).append_line(out);
+    };
+    let is_structured = matches!(given.0, Body::Structured(_));
+    *out = text_result(std::mem::take(out), open, config, text, is_structured).json;
+    out.push(b'\n');
+    ServerTransmit { kind: TransmitKind::Result }
+}
+
+pub(super) fn reply(open: &OpenCall, config: &ServerConfig, reply: Reply) -> Encoded {
+    let OpenCall { ref id, revision, ref expected, .. } = *open;
+    let failure = |message: &str| match expected {
+        Expected::Tool(_) => self::reply(open, config, Reply::tool_error(message)),
+        _ => refusal(Some(id), RpcError::internal(message).into()),
+    };
     let rendered = match (expected, reply.0) {
-        (Expected::Tool, Body::Text(text)) => {
-            return text_result(id, revision, config, &text, None);
-        }
-        (Expected::Tool, Body::Structured(json)) => {
-            let structured = revision.takes_structured(json.starts_with('{')).then_some(&*json);
-            return text_result(id, revision, config, &json, structured);
-        }
-        (Expected::Tool, Body::Tool(tool)) => tool_result(revision, *tool).into(),
+        (Expected::Tool(_), Body::Text(text)) => return text_result(Vec::new(), open, config, &text, false),
+        (Expected::Tool(_), Body::Structured(json)) => return text_result(Vec::new(), open, config, &json, true),
+        (Expected::Tool(_), Body::Tool(tool)) => tool_result(revision, *tool).into(),
+        (Expected::Tool(_), Body::Unexpected(_)) => return failure("The tool failed unexpectedly."),
+        (_, Body::Unexpected(_)) => return failure("The request failed unexpectedly."),
+        (_, Body::Tool(tool)) if tool.failed() => return failure(&tool.text()),
         (Expected::Prompt, Body::Prompt(prompt)) => revision.render(Shape::PromptResult, &prompt),
-        (Expected::Contents(hint, reuse), Body::Contents(mut read)) => {
-            let ttl_ms = read.ttl_ms.filter(|_| *reuse != Reuse::Never);
-            let hint = if *reuse == Reuse::Never { CacheHint::default() } else { *hint };
-            read.ttl_ms = ttl_ms.or(Some(hint.ttl_ms().into()));
-            read.cache_scope = Some(match reuse {
-                Reuse::Anyone => read.cache_scope.unwrap_or(hint.scope()),
-                Reuse::SameCaller | Reuse::Never => CacheScope::PRIVATE,
-            });
-            revision.render(Shape::ReadResult, &read)
+        (Expected::Contents(contents), Body::Contents(read, default_type)) => {
+            revision.render(Shape::ReadResult, &read_result(contents, *read, default_type))
+        }
+        (Expected::Contents(contents), Body::Error(error)) if *error == RpcError::resource_not_found("") => {
+            let error = revision.convert_error(RpcError::resource_not_found(&contents.uri));
+            return refusal(Some(id), error.into());
         }
         (Expected::Completion, Body::Completion(completion)) => json!({"completion": completion}),
-        (Expected::Page(shape, head, caller), Body::Page(mut rest)) if *shape == rest.0 => {
+        (Expected::Page(wanted), Body::Page(mut rest)) if wanted.0 == rest.0 => {
+            let (_, head, caller) = &**wanted;
             // A source does not show what an added entry hides. Scopes hide nothing.
             let is_hidden = |entry: &Value| match entry["uri"].as_str() {
                 Some(uri) => {
@@ -185,7 +197,7 @@ pub(super) fn reply(
             rest.1.retain(|entry| !is_hidden(entry));
             return page(id, revision, config, &joined_page(revision, head, *rest));
         }
-        (Expected::Tool, Body::Task(task)) if revision.has_method(method::TASKS_GET) => {
+        (Expected::Tool(_), Body::Task(task)) if revision.has_method(method::TASKS_GET) => {
             return task_result(id, config, task.result_type(ResultType::TASK));
         }
         (Expected::Any, Body::Task(task)) => {
@@ -204,6 +216,22 @@ pub(super) fn reply(
         Value::Object(object) => result(id, revision, config, object),
         _ => refusal(Some(id), RpcError::internal("The result is another method's").into()),
     }
+}
+
+fn read_result(expected: &Contents, mut read: wire::ReadResourceResult, default_type: Option<&str>) -> wire::ReadResourceResult {
+    for item in read.contents.iter_mut().filter(|item| item.get("uri").is_none()) {
+        item["uri"] = (*expected.uri).into();
+        if let Some(mime_type) = expected.mime_type.as_deref().or(default_type) {
+            item["mimeType"] = mime_type.into();
+        }
+    }
+    let ttl_ms = read.ttl_ms.unwrap_or(expected.hint.ttl_ms().into());
+    read.ttl_ms = Some(if expected.reuse == Reuse::Never { 0 } else { ttl_ms });
+    read.cache_scope = Some(match expected.reuse {
+        Reuse::Anyone => read.cache_scope.unwrap_or(expected.hint.scope()),
+        Reuse::SameCaller | Reuse::Never => CacheScope::PRIVATE,
+    });
+    read
 }
 
 /// Written without a JSON tree, which would sort the fields of its forms.
@@ -231,15 +259,11 @@ fn joined_page(
     }
 }
 
-fn text_result(
-    id: &RequestId,
-    revision: Revision,
-    config: &ServerConfig,
-    text: &str,
-    structured: Option<&str>,
-) -> Encoded {
+fn text_result(earlier: Vec<u8>, open: &OpenCall, config: &ServerConfig, text: &str, is_json: bool) -> Encoded {
+    let revision = open.revision;
+    let structured = (is_json && revision.takes_structured(text.starts_with('{'))).then_some(text);
     let escaped_size = text.len() + text.len() / 8 + structured.map_or(0, str::len);
-    let mut message = Encoded::begin(TransmitKind::Result, Some(id), escaped_size);
+    let mut message = Encoded::begin_after(earlier, TransmitKind::Result, Some(&open.id), escaped_size);
     message.raw(r#","result":{"content":[{"type":"text","text":"#).value(text).raw("}]");
     if let Some(json) = structured {
         message.raw(r#","structuredContent":"#).raw(json);
@@ -291,8 +315,9 @@ pub(super) fn question(id: &RequestId, question: &wire::InputRequest) -> Encoded
         .end_with(&question.method, &question.ordered_params())
 }
 
-/// Decodes what was encoded here. Only a result nested deeper than `serde_json` reads can fail.
-pub(super) fn read_back(line: &[u8]) -> Message {
+/// Decodes one message that a server machine has written. A result that nests deeper than `serde_json`
+/// reads becomes an error.
+pub fn read_back(line: &[u8]) -> Message {
     #[derive(Deserialize)]
     struct Head<'a> {
         #[serde(borrow)]

@@ -7,7 +7,8 @@ use crate::machine::{CacheHint, Identity};
 /// Something that a server lists, with the settings that stay on this side.
 #[derive(Clone, Debug)]
 pub struct Entry<T> {
-    pub(crate) definition: T,
+    /// What clients are shown.
+    pub definition: T,
     pub(crate) settings: Settings,
 }
 
@@ -31,6 +32,7 @@ pub(crate) struct Settings {
     pub(crate) scopes: Vec<String>,
     pub(crate) filter: Option<Filter>,
     pub(crate) cache: CacheHint,
+    pub(super) typed: Option<Arc<dyn super::call::Typed>>,
 }
 
 impl<T> From<T> for Entry<T> {
@@ -62,6 +64,11 @@ impl<T> Entry<T> {
     ) -> Self {
         self.settings.filter = Some(Arc::new(filter));
         self
+    }
+
+    /// Whether it has scopes or a filter.
+    pub fn is_restricted(&self) -> bool {
+        self.settings.depends_on_caller()
     }
 
     /// Sets the hint on what is read from a resource or a template.

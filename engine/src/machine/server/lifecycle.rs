@@ -6,21 +6,41 @@
 //!               └─────────┴─ timeout, shutdown: answered with an error
 //! ```
 //!
+//! One that is [admitted](ServerMachine::admit) and answered at once skips all of that.
 //! A call that is [held](ServerMachine::hold) also keeps its place among the running ones until its
 //! work has ended, although its peer hears no more of it.
 
 use super::{
-    CallId, CancelReason, Phase, Reply, Route, ServerEffect, ServerMachine,
+    CallId, CancelReason, OpenCall, Phase, Reply, Route, ServerEffect, ServerMachine,
     encode::{self, Encoded},
     outbox::Item,
-    reply::Expected,
+    reply::{Body, Expected},
 };
-use crate::{Now, wire::RpcError};
+use crate::{Tick, machine::Diagnostic, wire::RpcError};
+
+impl OpenCall {
+    /// `reply`, held to the types of its entry, and the cause of an unexpected failure.
+    pub(super) fn check(&self, mut reply: Reply) -> (Reply, Option<Diagnostic>) {
+        if let Expected::Tool(Some(typed)) = &self.expected {
+            reply = typed.check(reply).into();
+        }
+        let cause = match &mut reply.0 {
+            Body::Unexpected(cause) => cause.take(),
+            #[cfg(feature = "questions")]
+            Body::Unanswered => Some("a call with open questions must be given to `finish`".into()),
+            _ => None,
+        };
+        match cause {
+            Some(cause) => (Reply::unexpected(), Some(Diagnostic::Handler(cause))),
+            None => (reply, None),
+        }
+    }
+}
 
 impl ServerMachine {
     /// Starts the calls that now have room, and closes if that was all that remained.
-    pub(super) fn settle(&mut self, now: Now) {
-        while let Some(call) = self.calls.start_next(now.tick(), &self.config.limits) {
+    pub(super) fn settle(&mut self, now: Tick) {
+        while let Some(call) = self.calls.start_next(now, &self.config.limits) {
             self.effects.push_back(ServerEffect::Call(call));
         }
         if self.phase == Phase::Draining && !self.calls.has_work() {
@@ -28,15 +48,17 @@ impl ServerMachine {
         }
     }
 
-    pub(super) fn answer(&mut self, call: CallId, reply: Reply) {
+    pub(super) fn send_reply(&mut self, call: CallId, reply: Reply) {
         self.wind_up(call);
         let Some(open) = self.calls.finish(call) else { return };
         if matches!(open.expected, Expected::Nothing) {
             self.forget(call);
             return;
         }
-        let response = encode::reply(&open.id, open.revision, &self.config, &open.expected, reply);
+        let (reply, fault) = open.check(reply);
+        let response = encode::reply(open, &self.config, reply);
         let route = open.route;
+        self.effects.extend(fault.map(ServerEffect::Diagnostic));
         // The call stays on the books until its response goes out, so a cancel can still stop it.
         match route.batch {
             Some(batch) => self.batches.add(batch, Some(call), response),
@@ -48,7 +70,7 @@ impl ServerMachine {
     /// Stops a call on this side's decision, so the peer is told.
     pub(super) fn abort(&mut self, call: CallId, reason: CancelReason, error: RpcError) {
         self.stop_work(call, reason);
-        self.answer(call, error.into());
+        self.send_reply(call, error.into());
     }
 
     fn stop_work(&mut self, call: CallId, reason: CancelReason) {
@@ -61,7 +83,7 @@ impl ServerMachine {
     /// Ends the hold on a call whose time is up.
     pub(super) fn give_up(&mut self, call: CallId, reason: CancelReason) {
         if let Some(lane) = self.calls.release(call) {
-            self.outbox.stir(lane);
+            self.outbox.touch(lane);
             self.effects.push_back(ServerEffect::Cancel { call, reason, is_final: true });
         }
     }
@@ -79,7 +101,7 @@ impl ServerMachine {
 
     pub(super) fn forget(&mut self, call: CallId) -> Option<Route> {
         let open = self.calls.remove(call)?;
-        self.outbox.stir(open.route.lane);
+        self.outbox.touch(open.route.lane);
         self.subscriptions.remove_all(call, &mut self.effects);
         Some(open.route)
     }
@@ -115,7 +137,7 @@ impl ServerMachine {
             Item::Change(subscriber, change) => {
                 let wanted = self.subscriptions.take(subscriber, &change)
                     && self.may_hear(subscriber, &change);
-                let stream = self.calls.get_mut(subscriber).map(|open| &open.id);
+                let stream = self.calls.get_mut(subscriber).map(|row| &row.open.id);
                 wanted.then(|| {
                     let task = self.subscriptions.tasks.get(&change);
                     let message = encode::change(&change, task, stream);
@@ -123,8 +145,8 @@ impl ServerMachine {
                     message
                 })
             }
-            Item::Progress(call) => self.calls.get_mut(call).and_then(|open| {
-                Some(encode::progress(open.progress.as_mut()?.take()?, open.revision))
+            Item::Progress(call) => self.calls.get_mut(call).and_then(|row| {
+                Some(encode::progress(row.open.progress.as_mut()?.take()?, row.open.revision))
             }),
         }
     }

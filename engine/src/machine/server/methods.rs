@@ -1,112 +1,110 @@
-//! What each method leads to, once its request has been let in.
+//! Admits a request: finds its era, revision and target, and what its method leads to. This needs
+//! no connection, only what is known of the peer.
 
 use std::{
     borrow::Cow,
     sync::{Arc, OnceLock},
-    time::Duration,
 };
 
 use serde_json::{Value, json};
 
 use super::{
-    RequestInfo, ServerMachine,
-    calls::NewCall,
-    effect::Extras,
-    encode,
+    Call, CallId, OpenCall, RequestInfo, Route, ServerConfig,
+    encode::{self, Encoded},
     listing::{Listed, Listing, Page},
     peer::{self, Caller},
     progress::ProgressState,
-    receive::{Request, Served},
-    reply::{Expected, Reuse},
+    reply::{Contents, Expected, Reuse},
     target::{Named, Refusal, Target},
 };
 use crate::{
+    Now,
+    codec::Params,
+    machine::{Delivery, Identity},
     version::Era,
-    wire::{self, CompleteParams, Object, RpcError, meta, method},
+    wire::{self, CompleteParams, RequestId, RpcError, meta, method},
 };
 
 /// Marks a cursor as a source's own.
 pub(super) const SOURCE_CURSOR: &str = "source:";
 
-/// A call, as far as its method decides it.
-pub(super) struct Work {
-    method: Cow<'static, str>,
-    name: Option<Arc<str>>,
-    arguments: String,
-    expected: Expected,
-    timeout: Option<Duration>,
-    extras: Extras,
+/// One request on its way through the checks.
+pub(super) struct Request<'a> {
+    pub(super) now: Now,
+    pub(super) id: &'a RequestId,
+    pub(super) method: &'a str,
+    pub(super) params: &'a Params<'a>,
+    pub(super) bytes: usize,
+    pub(super) from: &'a Delivery<'a>,
+    pub(super) route: Route,
 }
 
-impl Work {
-    pub(super) fn new(
-        method: impl Into<Cow<'static, str>>,
-        arguments: String,
-        expected: Expected,
-    ) -> Self {
-        let (name, timeout, extras) = Default::default();
-        Self { method: method.into(), name, arguments, expected, timeout, extras }
+impl Request<'_> {
+    pub(super) fn identity(&self) -> Option<&Identity> {
+        self.from.identity.as_deref()
+    }
+}
+
+/// What a request has led to.
+#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
+pub(super) enum Served {
+    Response(Encoded),
+    Call(Call, OpenCall),
+    /// A queued call or a listen stream, which the connection keeps.
+    Later,
+}
+
+/// A call, as far as its method decides it.
+pub(super) struct Work<'a> {
+    method: Cow<'static, str>,
+    arguments: Arc<str>,
+    expected: Expected,
+    target: Target<'a>,
+}
+
+impl<'a> Work<'a> {
+    fn new(method: impl Into<Cow<'static, str>>, arguments: &str, expected: Expected, target: Target<'a>) -> Self {
+        Self { method: method.into(), arguments: arguments.into(), expected, target }
     }
 
     /// A method or notification of the author's own takes all its parameters as arguments.
     pub(super) fn custom(request: &Request<'_>, expected: Expected) -> Self {
-        let params = Some(request.params.members.to_text(|_| true)).filter(|it| !it.is_empty());
-        Self::new(request.method.to_owned(), params.unwrap_or_else(|| "{}".into()), expected)
-    }
-
-    fn on(mut self, target: Target<'_>) -> Self {
-        self.timeout = target.settings.and_then(|settings| settings.timeout);
-        self.extras.template = target.matched.map(|(template, _)| template.clone());
-        Self { name: Some(target.name), ..self }
+        let params = request.params.members.to_text(|_| true);
+        let arguments = if params.is_empty() { "{}" } else { &params };
+        Self::new(request.method.to_owned(), arguments, expected, Target::default())
     }
 }
 
-impl ServerMachine {
-    pub(super) fn serve_method(&mut self, request: &Request<'_>, caller: Caller) -> Served {
-        let (config, id, revision) = (&*self.config, request.id, caller.revision);
+impl ServerConfig {
+    pub(super) fn serve(&self, request: &Request<'_>, caller: Caller) -> Result<Served, Refusal> {
         let params = &request.params.members;
-        let target =
-            |named, key| config.target(named, &params.required_text(key)?, request.identity());
-        let arguments =
-            || Ok::<_, RpcError>(params.object("arguments")?.unwrap_or("{}").to_owned());
+        let target = |named, key| self.target(named, &params.required_text(key)?, request.identity());
+        let arguments = || params.object("arguments").map(|it| it.unwrap_or("{}"));
         let work = match request.method {
-            method::TOOLS_CALL => Work::new(method::TOOLS_CALL, arguments()?, Expected::Tool)
-                .on(target(Named::Tool, "name")?),
-            method::PROMPTS_GET => Work::new(method::PROMPTS_GET, arguments()?, Expected::Prompt)
-                .on(target(Named::Prompt, "name")?),
+            method::TOOLS_CALL => {
+                let arguments = arguments()?;
+                let tool = target(Named::Tool, "name")?;
+                Work::new(method::TOOLS_CALL, arguments, Expected::Tool(tool.typed()), tool)
+            }
+            method::PROMPTS_GET => {
+                Work::new(method::PROMPTS_GET, arguments()?, Expected::Prompt, target(Named::Prompt, "name")?)
+            }
             method::RESOURCES_READ => read(target(Named::Resource, "uri")?),
             method::COMPLETION_COMPLETE => self.completion(request)?,
-            method::TOOLS_LIST => return self.list(request, caller, |it| (&it.tools, false)),
-            method::PROMPTS_LIST => {
-                return self.list(request, caller, |it| (&it.prompts, it.prompt_source));
-            }
-            method::RESOURCES_LIST => {
-                return self.list(request, caller, |it| (&it.resources, it.resource_source));
-            }
-            method::RESOURCES_TEMPLATES_LIST => {
-                return self.list(request, caller, |it| (&it.templates, false));
-            }
+            method::TOOLS_LIST => return self.list(request, caller, &self.tools, false),
+            method::PROMPTS_LIST => return self.list(request, caller, &self.prompts, self.prompt_source),
+            method::RESOURCES_LIST => return self.list(request, caller, &self.resources, self.resource_source),
+            method::RESOURCES_TEMPLATES_LIST => return self.list(request, caller, &self.templates, false),
             method::SERVER_DISCOVER => {
-                return Ok(Some(encode::result(id, revision, config, config.discover(revision))));
+                let found = self.discover(caller.revision);
+                return Ok(Served::Response(encode::result(request.id, caller.revision, self, found)));
             }
-            method::SUBSCRIPTIONS_LISTEN => return self.listen(request, &caller),
             method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL => {
-                caller.client.check_takes_tasks(revision)?;
-                let name = Some(params.required_text("taskId")?.into());
+                caller.client.check_takes_tasks(caller.revision)?;
+                let task = Target::named(&params.required_text("taskId")?);
                 let is_update = request.method == method::TASKS_UPDATE;
-                let answers =
-                    if is_update { params.required_object("inputResponses")? } else { "{}" };
-                Work {
-                    name,
-                    ..Work::new(request.method.to_owned(), answers.to_owned(), Expected::Any)
-                }
-            }
-            method::RESOURCES_SUBSCRIBE | method::RESOURCES_UNSUBSCRIBE => {
-                return self.subscribe(request);
-            }
-            method::LOGGING_SET_LEVEL => {
-                self.peer.log_level = Some(severity(&params.required_text("level")?)?);
-                return Ok(Some(encode::bare_result(id, &Object::new())));
+                let answers = if is_update { params.required_object("inputResponses")? } else { "{}" };
+                Work::new(request.method.to_owned(), answers, Expected::Any, task)
             }
             _ => Work::custom(request, Expected::Any),
         };
@@ -115,123 +113,123 @@ impl ServerMachine {
 
     /// A source's entries follow the added ones, on the same page, since some hosts read no other.
     fn list<T: Listed>(
-        &mut self,
+        &self,
         request: &Request<'_>,
         caller: Caller,
-        pick: impl Fn(&super::ServerConfig) -> (&Listing<T>, bool),
-    ) -> Served {
-        let (config, revision) = (&*self.config, caller.revision);
-        let (listing, has_source) = pick(config);
+        listing: &Listing<T>,
+        has_source: bool,
+    ) -> Result<Served, Refusal> {
         let cursor = request.params.members.text("cursor")?;
         let own = cursor.as_deref().filter(|it| has_source && !listing.contains(it));
         let own = own.and_then(|cursor| cursor.strip_prefix(SOURCE_CURSOR));
         let mut head = String::new();
         if own.is_none() {
-            let page = listing.page(
-                revision,
-                cursor.as_deref(),
-                config.limits.page_size,
-                request.identity(),
-            )?;
+            let page = listing.page(caller.revision, cursor.as_deref(), self.limits.page_size, request.identity())?;
             if !has_source || page.next_cursor.is_some() {
                 let page = Page { depends_on_caller: page.depends_on_caller || has_source, ..page };
-                return Ok(Some(encode::page(request.id, revision, config, &page)));
+                return Ok(Served::Response(encode::page(request.id, caller.revision, self, &page)));
             }
             head = page.items.into_owned();
         }
-        let expected = Expected::Page(T::SHAPE, head.into(), request.from.identity.clone());
-        let work =
-            Work::new(request.method.to_owned(), json!({"cursor": own}).to_string(), expected);
+        let expected = Expected::Page(Box::new((T::SHAPE, head, request.from.identity.clone())));
+        let arguments = json!({"cursor": own}).to_string();
+        let work = Work::new(request.method.to_owned(), &arguments, expected, Target::default());
         self.open_call(request, caller, work)
     }
 
-    fn completion(&self, request: &Request<'_>) -> Result<Work, Refusal> {
+    fn completion(&self, request: &Request<'_>) -> Result<Work<'_>, Refusal> {
         let params: CompleteParams = request.params.members.parse_all()?;
         let (named, name) = match (params.prompt(), params.resource_template()) {
             (Some(name), _) => (Named::Prompt, name),
             (_, Some(template)) => (Named::Template, template),
-            _ => {
-                return Err(
-                    RpcError::invalid_params("`ref` must name a prompt or a resource").into()
-                );
-            }
+            _ => return Err(RpcError::invalid_params("`ref` must name a prompt or a resource").into()),
         };
-        let target = self.config.target(named, name, request.identity())?;
-        let template = matches!(named, Named::Template).then(|| target.name.clone());
+        let mut target = self.target(named, name, request.identity())?;
+        target.template = target.name.clone().filter(|_| matches!(named, Named::Template));
         let others = params.context.and_then(|context| context.arguments).unwrap_or_default();
         let wire::CompleteArgument { name, value, .. } = params.argument;
         let arguments = json!({"argument": name, "value": value, "others": others}).to_string();
-        let mut work =
-            Work::new(method::COMPLETION_COMPLETE, arguments, Expected::Completion).on(target);
-        work.extras.template = template;
-        Ok(work)
+        Ok(Work::new(method::COMPLETION_COMPLETE, &arguments, Expected::Completion, target))
     }
 
-    pub(super) fn open_call(
-        &mut self,
-        request: &Request<'_>,
-        caller: Caller,
-        work: Work,
-    ) -> Served {
-        let Work { method, name, arguments, mut expected, timeout, mut extras } = work;
-        let (limits, params) = (&self.config.limits, request.params);
-        let legacy = caller.revision.era() == Era::Legacy;
-        let mut log_level = None;
-        if !legacy {
-            log_level = params.meta.text(meta::LOG_LEVEL)?.map(|it| severity(&it)).transpose()?;
-        }
-        if !legacy && expected.allows_questions() {
-            extras.input_responses = params.members.object("inputResponses")?.map(Into::into);
-            extras.request_state = params.members.text("requestState")?.map(Into::into);
-        }
-        // What follows from answers must not be reused (server/utilities/caching, "Cache Key").
-        if let Expected::Contents(_, reuse) = &mut expected
-            && (extras.input_responses.is_some() || extras.request_state.is_some())
-        {
-            *reuse = Reuse::Never;
-        }
-        let info = RequestInfo {
-            id: request.id.clone(),
-            method,
-            name,
-            revision: caller.revision,
-            client: caller.client,
-            other_meta: params.meta.to_text(|key| legacy || !peer::is_modern_key(key)).into(),
-            meta: OnceLock::new(),
-        };
+    pub(super) fn open_call(&self, request: &Request<'_>, caller: Caller, work: Work<'_>) -> Result<Served, Refusal> {
+        let Work { method, arguments, mut expected, target } = work;
+        let params = request.params;
+        let revision = caller.revision;
+        let is_modern = revision.era() == Era::Modern;
+        let log_level = if is_modern { params.meta.text(meta::LOG_LEVEL)? } else { None };
+        let log_level = log_level.map(|level| severity(&level)).transpose()?;
         // Progress belongs to a request (basic/patterns/progress).
         let token = params.meta.id(meta::PROGRESS_TOKEN)?;
         let token = token.filter(|_| !matches!(expected, Expected::Nothing));
-        let call = NewCall {
-            info,
+        let typed = target.typed().filter(|_| expected.allows_questions());
+        let mut call = Call {
+            number: 0,
+            request: RequestInfo {
+                id: request.id.clone(),
+                method,
+                name: target.name,
+                revision,
+                client: caller.client,
+                other_meta: params.meta.to_text(|key| !is_modern || !peer::is_modern_key(key)).into(),
+                meta: OnceLock::new(),
+            },
             identity: request.from.identity.clone(),
             arguments,
-            extras: extras.boxed(),
+            accepts_unchecked: self.accepts_unchecked,
+            extras: None,
+        };
+        if target.template.is_some() {
+            call.extras().template = target.template;
+        }
+        if is_modern && expected.allows_questions() {
+            let answers = params.members.object("inputResponses")?;
+            let state = params.members.text("requestState")?;
+            if answers.is_some() || state.is_some() {
+                call.extras().input_responses = answers.map(Into::into);
+                call.extras().request_state = state.map(Into::into);
+                #[cfg(feature = "questions")]
+                self.resume_conversation(request.now, &mut call)?;
+                // What follows from answers must not be reused (server/utilities/caching, "Cache Key").
+                if let Expected::Contents(contents) = &mut expected {
+                    contents.reuse = Reuse::Never;
+                }
+            }
+        }
+        let open = OpenCall {
+            call: CallId(0),
+            id: request.id.clone(),
+            revision,
             route: request.route,
             bytes: request.bytes + expected.bytes(),
             expected,
-            timeout: timeout.or(self.call_timeout).unwrap_or(limits.call_timeout),
             progress: token.map(ProgressState::new),
             log_level,
+            timeout: target.settings.and_then(|it| it.timeout).unwrap_or(self.limits.call_timeout),
         };
-        self.calls.enqueue(call, limits)?;
-        if let Some(batch) = request.route.batch {
-            self.batches.hold(batch);
+        if let Some(typed) = typed {
+            match typed.decode(&call.arguments) {
+                Ok(decoded) => call.extras().decoded = Some(decoded),
+                Err(refusal) => return Ok(Served::Response(encode::reply(&open, self, refusal))),
+            }
+            call.extras().typed = Some(typed);
         }
-        Ok(None)
+        Ok(Served::Call(call, open))
     }
 }
 
-fn read(mut target: Target<'_>) -> Work {
-    let hint = target.settings.map(|it| it.cache);
-    let reuse = if target.is_restricted { Reuse::SameCaller } else { Reuse::Anyone };
-    let variables = target.matched.as_mut().map(|(_, variables)| std::mem::take(variables));
-    let arguments = Value::from(variables.unwrap_or_default()).to_string();
-    let expected = Expected::Contents(hint.unwrap_or_default(), reuse);
-    Work::new(method::RESOURCES_READ, arguments, expected).on(target)
+fn read(mut target: Target<'_>) -> Work<'_> {
+    let contents = Contents {
+        uri: target.name.clone().unwrap_or_default(),
+        mime_type: target.mime_type.map(Into::into),
+        hint: target.settings.map(|it| it.cache).unwrap_or_default(),
+        reuse: if target.is_restricted { Reuse::SameCaller } else { Reuse::Anyone },
+    };
+    let variables = Value::from(std::mem::take(&mut target.variables)).to_string();
+    Work::new(method::RESOURCES_READ, &variables, Expected::Contents(Box::new(contents)), target)
 }
 
-fn severity(level: &str) -> Result<u8, RpcError> {
+pub(super) fn severity(level: &str) -> Result<u8, RpcError> {
     wire::LoggingLevel::new(level).severity().ok_or_else(|| {
         let level = wire::excerpt(level);
         RpcError::invalid_params(format!("`{level}` is no log level; use `debug` to `emergency`"))

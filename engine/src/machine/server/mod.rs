@@ -1,13 +1,17 @@
 //! The server's side of one connection.
 
 mod access;
+mod auth;
 mod batch;
+mod call;
 mod calls;
 mod checks;
 mod config;
 mod effect;
 mod encode;
 mod entry;
+#[cfg(feature = "http")]
+mod http;
 mod introduction;
 mod lifecycle;
 mod listing;
@@ -16,31 +20,40 @@ mod outbox;
 mod outgoing;
 mod peer;
 mod progress;
+#[cfg(feature = "questions")]
+mod questions;
 mod receive;
 mod reply;
 mod request;
-#[cfg(feature = "http")]
-mod session;
+
 mod spelling;
 mod subscriptions;
 mod target;
+#[cfg(feature = "tasks")]
+pub(crate) mod tasks;
 mod template;
+#[cfg(feature = "server")]
+mod typed;
+#[cfg(feature = "server")]
+mod variables;
 
 use std::{
     collections::{BTreeMap, VecDeque},
     sync::Arc,
 };
 
-#[cfg(feature = "tasks")]
-pub(crate) use self::access::unknown_task;
-#[cfg(feature = "resources")]
-pub(crate) use self::template::UriTemplate;
-pub use self::{
+#[cfg(feature = "http")]
+pub use self::http::*;
+#[cfg(feature = "questions")]
+pub use self::questions::{Answer, AskError, Conversation, Draft, Question};
+#[cfg(feature = "server")]
+pub use self::{typed::Key, variables::check_variables};
+use self::{
     access::TaskOwner,
     checks::{BuildError, SchemaKind, ToolNameError, ToolSchemaError},
     config::ServerConfig,
-    effect::{Call, CallId, CancelReason, QuestionId, ServerEffect},
-    entry::Entry,
+    auth::{AuthError, AuthMetadata}, call::{Call, CallId, OpenCall}, effect::{CancelReason, QuestionId, ServerEffect},
+    encode::read_back, entry::Entry,
     progress::{Amount, Progress},
     reply::{InvalidReply, Reply},
     request::RequestInfo,
@@ -53,10 +66,7 @@ use self::{
     subscriptions::{SESSION, Subscriptions},
     target::{Named, Refusal},
 };
-#[cfg(feature = "server")]
-pub(crate) use self::{
-    checks::scopes as check_scopes, effect::Extras, entry::Settings, listing::ByName, reply::Body,
-};
+
 use super::{Delivery, Diagnostic, Lane, ServerTransmit};
 use crate::{
     codec::{Frame, Incoming},
@@ -66,13 +76,14 @@ use crate::{
 
 /// An MCP server for one connection or session, in both eras, with no I/O of its own.
 ///
-/// It answers whatever needs no user code, and hands the rest over as [`ServerEffect::Call`]. It does
-/// not check a tool's arguments or results against their schemas: the authoring API adds that.
+/// It answers whatever needs no user code, and hands the rest over as [`ServerEffect::Call`]. The
+/// arguments and results of an entry that was added with its types are checked, and those of one that
+/// was added as plain JSON are its owner's to check.
 ///
 /// | Group | Methods |
 /// |---|---|
-/// | from the peer | [`receive`], [`end_of_input`], [`lane_closed`] |
-/// | from a call | [`respond`], [`hold`], [`progress`], [`log`], [`notify`], [`ask`] |
+/// | from the peer | [`receive`], [`admit`], [`end_of_input`], [`lane_closed`] |
+/// | from a call | [`respond`], [`finish`], [`hold`], [`progress`], [`log`], [`notify`], [`ask`] |
 /// | from the server | [`reconfigure`], [`publish`], [`publish_task`], [`close`] |
 /// | from the clock | [`handle_timeout`] |
 /// | to act on | [`poll_effect`], [`poll_transmit`], [`poll_timeout`], [`wants_input`] |
@@ -114,6 +125,8 @@ use crate::{
 /// [`end_of_input`]: Self::end_of_input
 /// [`lane_closed`]: Self::lane_closed
 /// [`respond`]: Self::respond
+/// [`admit`]: Self::admit
+/// [`finish`]: Self::finish
 /// [`hold`]: Self::hold
 /// [`progress`]: Self::progress
 /// [`log`]: Self::log
@@ -142,8 +155,9 @@ pub struct ServerMachine {
     questions: BTreeMap<QuestionId, outgoing::OpenQuestion>,
     outbox: Outbox,
     effects: VecDeque<ServerEffect>,
-    /// Takes the place of the limit of that name.
-    pub(crate) call_timeout: Option<std::time::Duration>,
+    /// The legacy calls that are handed over again once their questions have answers.
+    #[cfg(feature = "questions")]
+    waiting: BTreeMap<CallId, Box<questions::Waiting>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -175,36 +189,83 @@ impl ServerMachine {
             questions: BTreeMap::new(),
             outbox: Outbox::default(),
             effects: VecDeque::new(),
-            call_timeout: None,
+            #[cfg(feature = "questions")]
+            waiting: BTreeMap::new(),
         }
     }
 
     /// Takes one frame from the peer. It cannot fail: bad input is answered with an error.
     pub fn receive<'a>(&mut self, now: Now, from: impl Into<Delivery<'a>>, frame: Frame<'_>) {
-        let incoming = frame.read(&self.config.limits);
-        self.receive_read(now, &from.into(), incoming);
+        let admitted = self.admit(now, from, frame);
+        self.hand_over(now.tick(), admitted);
     }
 
-    pub(crate) fn receive_read(&mut self, now: Now, from: &Delivery<'_>, incoming: Incoming<'_>) {
-        self.dispatch(now, from, incoming);
-        self.settle(now);
-    }
-
-    /// Answers a call. An answer to one that is cancelled or already answered is dropped.
-    pub fn respond(&mut self, now: Now, call: CallId, reply: impl Into<Reply>) {
-        if let Some(lane) = self.calls.release(call) {
-            self.outbox.stir(lane);
+    fn hand_over(&mut self, now: Tick, admitted: Option<(Call, OpenCall)>) {
+        if let Some((call, open)) = admitted {
+            self.enter(now, open);
+            self.effects.push_back(ServerEffect::Call(call));
         }
-        self.answer(call, reply.into());
-        self.settle(now);
+    }
+
+    /// [`receive`](Self::receive), but a call that can run at once comes straight back, and enters no
+    /// table. Before the next frame, [`answer`](Self::answer) it or [`enter`](Self::enter) it.
+    pub fn admit<'a>(&mut self, now: Now, from: impl Into<Delivery<'a>>, frame: Frame<'_>) -> Option<(Call, OpenCall)> {
+        let incoming = frame.read(&self.config.limits);
+        self.admit_read(now, &from.into(), incoming)
+    }
+
+    fn admit_read(&mut self, now: Now, from: &Delivery<'_>, incoming: Incoming<'_>) -> Option<(Call, OpenCall)> {
+        let admitted = self.dispatch(now, Route { lane: from.lane, batch: None }, from, incoming);
+        self.settle(now.tick());
+        admitted
+    }
+
+    /// Appends the response to an admitted call to `out` as one line. If other output of its lane
+    /// must go first, it gives `None`, and the response follows that.
+    pub fn answer(&mut self, now: impl Into<Tick>, open: OpenCall, reply: impl Into<Reply>, out: &mut Vec<u8>) -> Option<ServerTransmit> {
+        if !self.outbox.is_empty(open.route.lane) {
+            let call = open.call;
+            self.enter(now, open);
+            self.send_reply(call, reply.into());
+            return None;
+        }
+        let (reply, fault) = open.check(reply.into());
+        self.effects.extend(fault.map(ServerEffect::Diagnostic));
+        Some(encode::append_reply(&open, &self.config, reply, out))
+    }
+
+    /// Keeps an admitted call that began at `start`, as if it had been handed over then.
+    pub fn enter(&mut self, start: impl Into<Tick>, open: OpenCall) {
+        self.calls.insert_running(start.into(), open);
+    }
+
+    /// Answers a call. An answer to one that is cancelled or already answered is dropped. Like all
+    /// that takes `impl Into<Tick>`, it needs no wall clock.
+    pub fn respond(&mut self, now: impl Into<Tick>, call: CallId, reply: impl Into<Reply>) {
+        if let Some(lane) = self.calls.release(call) {
+            self.outbox.touch(lane);
+        }
+        self.send_reply(call, reply.into());
+        self.settle(now.into());
+    }
+
+    /// [`respond`](Self::respond) for a call that may have asked something. If `reply` says that an
+    /// answer is still to come, the client is asked in the way of its era, and the call is handed
+    /// over again with the answers.
+    pub fn finish(&mut self, now: Now, call: Call, reply: impl Into<Reply>) {
+        match reply.into() {
+            #[cfg(feature = "questions")]
+            Reply(reply::Body::Unanswered) => self.ask_open_questions(now, call),
+            reply => self.respond(now, call.id(), reply),
+        }
     }
 
     /// Says that this call's work runs on after a cancel, since stopping it could leave a change half
     /// made. It then counts against the limits until you [`respond`](Self::respond), or until a
     /// final [`ServerEffect::Cancel`] comes at its timeout or at the end of the shutdown grace.
     pub fn hold(&mut self, call: CallId) {
-        if let Some(open) = self.calls.running(call) {
-            open.is_held = true;
+        if let Some(row) = self.calls.running(call) {
+            row.is_held = true;
         }
     }
 
@@ -219,10 +280,10 @@ impl ServerMachine {
                 method::COMPLETION_COMPLETE | method::PROMPTS_GET => Named::Prompt,
                 _ => return None,
             };
-            Some((call.id, config.target(named, call.request.name()?, call.identity()).err()?))
+            Some((call.id(), config.target(named, call.request.name()?, call.identity()).err()?))
         };
         for (call, refusal) in Vec::from_iter(self.calls.queued().filter_map(refuse)) {
-            self.answer(
+            self.send_reply(
                 call,
                 match refusal {
                     Refusal::Error(error) | Refusal::Malformed(error) => error.into(),
@@ -234,16 +295,17 @@ impl ServerMachine {
     }
 
     /// Acts on whatever is due. Calling it early does no harm.
-    pub fn handle_timeout(&mut self, now: Now) {
-        while let Some((call, timeout)) = self.calls.first_overdue(now.tick()) {
+    pub fn handle_timeout(&mut self, now: impl Into<Tick>) {
+        let now = now.into();
+        while let Some((call, timeout)) = self.calls.first_overdue(now) {
             let message =
                 format!("The call took longer than {timeout:?}, the limit `call_timeout`");
             self.give_up(call, CancelReason::Timeout);
             self.abort(call, CancelReason::Timeout, RpcError::internal(message));
         }
-        self.end_expired_streams(now.tick());
-        self.calls.note_stall(now.tick());
-        if self.grace.is_some_and(|deadline| deadline <= now.tick()) {
+        self.end_expired_streams(now);
+        self.calls.note_stall(now);
+        if self.grace.is_some_and(|deadline| deadline <= now) {
             for call in self.calls.running_ids() {
                 self.give_up(call, CancelReason::Closed);
             }
@@ -253,7 +315,7 @@ impl ServerMachine {
     }
 
     /// Nobody reads this lane any more: its calls are cancelled and its output is dropped.
-    pub fn lane_closed(&mut self, now: Now, lane: Lane) {
+    pub fn lane_closed(&mut self, now: impl Into<Tick>, lane: Lane) {
         for call in self.calls.on_lane(lane) {
             self.cancel(call, CancelReason::Disconnected);
         }
@@ -261,15 +323,16 @@ impl ServerMachine {
             self.subscriptions.remove_all(SESSION, &mut self.effects);
         }
         self.outbox.clear(lane);
-        self.settle(now);
+        self.settle(now.into());
     }
 
     /// The peer will send no more. Open questions fail, calls get [`Limits::shutdown_grace`] to
     /// finish, and then the machine closes.
     ///
     /// [`Limits::shutdown_grace`]: crate::Limits::shutdown_grace
-    pub fn end_of_input(&mut self, now: Now) {
-        self.grace.get_or_insert(now.tick() + self.config.limits.shutdown_grace);
+    pub fn end_of_input(&mut self, now: impl Into<Tick>) {
+        let now = now.into();
+        self.grace.get_or_insert(now + self.config.limits.shutdown_grace);
         if self.phase == Phase::Open {
             self.phase = Phase::Draining;
             self.fail_questions();
@@ -282,7 +345,7 @@ impl ServerMachine {
         self.close_with(&shutting_down());
     }
 
-    pub(crate) fn close_with(&mut self, error: &RpcError) {
+    fn close_with(&mut self, error: &RpcError) {
         if self.phase != Phase::Closed {
             self.phase = Phase::Closed;
             self.end_streams();
@@ -334,9 +397,19 @@ impl ServerMachine {
             && !self.calls.is_pausing_input()
     }
 
+    /// Whether it has closed, so that only its last output and any held calls remain.
+    pub fn is_closed(&self) -> bool {
+        self.phase == Phase::Closed
+    }
+
     /// Whether this call has been handed over, and is neither answered nor cancelled.
     pub fn is_running(&self, call: CallId) -> bool {
         self.calls.is_running(call)
+    }
+
+    /// Whether any call or listen stream is open, or any held call still runs.
+    pub fn has_calls(&self) -> bool {
+        !self.calls.is_empty()
     }
 
     /// Whether no call is open and nothing waits to be transmitted.

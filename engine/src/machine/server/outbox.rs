@@ -39,7 +39,7 @@ pub(super) struct Outbox {
     others: BTreeMap<Lane, VecDeque<Item>>,
     bytes: usize,
     /// The lanes to look at again, once someone has asked for that.
-    pub(super) stirred: Option<BTreeSet<Lane>>,
+    pub(super) touched: Option<BTreeSet<Lane>>,
 }
 
 impl Outbox {
@@ -50,16 +50,18 @@ impl Outbox {
     pub(super) fn push(&mut self, lane: Lane, item: Item) {
         self.bytes += item.bytes();
         self.queue(lane).push_back(item);
-        self.stir(lane);
+        self.touch(lane);
     }
 
-    pub(super) fn stir(&mut self, lane: Lane) {
-        self.stirred.iter_mut().for_each(|lanes| _ = lanes.insert(lane));
+    pub(super) fn touch(&mut self, lane: Lane) {
+        if let Some(lanes) = &mut self.touched {
+            lanes.insert(lane);
+        }
     }
 
     pub(super) fn shrink(&mut self) {
         if self.bytes == 0 {
-            *self = Self { stirred: self.stirred.take(), ..Self::default() };
+            *self = Self { touched: self.touched.take().map(|lanes| lanes.into_iter().collect()), ..Self::default() };
         }
     }
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    CallId, Phase, Progress, QuestionId, ServerEffect, ServerMachine,
-    encode::{self, Encoded},
+    CallId, Phase, Progress, QuestionId, ServerEffect, ServerMachine, calls::Row,
+    encode,
     outbox::Item,
 };
 use crate::{
@@ -27,7 +27,7 @@ impl ServerMachine {
     /// Reports how far a call has come, if its request asked for that. Only growing values are
     /// sent, and one that is still unsent gives way to the next.
     pub fn progress(&mut self, call: CallId, progress: Progress) {
-        let Some(open) = self.calls.running(call) else { return };
+        let Some(Row { open, .. }) = self.calls.running(call) else { return };
         if open.progress.as_mut().is_some_and(|state| state.update(progress)) {
             self.outbox.push(open.route.lane, Item::Progress(call));
         }
@@ -36,7 +36,7 @@ impl ServerMachine {
     /// Sends a call's log message, if the server offers logging and the client wants that level.
     /// A legacy session starts at `info`. It is dropped as [`notify`](Self::notify) drops.
     pub fn log(&mut self, call: CallId, message: LoggingMessageParams) {
-        let Some(open) = self.calls.running(call).filter(|_| self.config.logging) else { return };
+        let Some(Row { open, .. }) = self.calls.running(call).filter(|_| self.config.logging) else { return };
         let wanted = match open.revision.era() {
             Era::Legacy => self.peer.log_level.or(LoggingLevel::INFO.severity()),
             Era::Modern => open.log_level,
@@ -60,7 +60,8 @@ impl ServerMachine {
     /// # Errors
     /// If the client cannot answer it: that error is fit to be the call's reply.
     pub fn ask(&mut self, call: CallId, question: InputRequest) -> Result<QuestionId, RpcError> {
-        let open = self.calls.running(call).filter(|open| open.revision.era() == Era::Legacy);
+        let open = self.calls.running(call).map(|row| &row.open);
+let open = open.filter(|open| open.revision.era() == Era::Legacy);
         let open = open.ok_or_else(|| RpcError::internal("Only a running legacy call can ask"))?;
         let lane = open.route.lane;
         let mut posed = open.revision.pose(question, &self.peer.session_capabilities())?;
@@ -70,7 +71,10 @@ impl ServerMachine {
         let id = QuestionId(self.calls.mint().0);
         let params = posed.params.get_or_insert_default();
         if params.get("mode").is_some_and(|mode| mode == "url") {
-            params.entry("elicitationId").or_insert_with(|| id.0.to_string().into());
+            let unique = id.0.to_string();
+            #[cfg(feature = "questions")]
+            let unique = self.config.secrets.draw_id(Default::default()).unwrap_or(unique);
+            params.entry("elicitationId").or_insert(unique.into());
         }
         self.questions.insert(id, OpenQuestion { call, is_sent: false });
         let request = encode::question(&id.0.into(), &posed);
@@ -85,27 +89,30 @@ impl ServerMachine {
         else {
             return self.diagnose(Diagnostic::StrayResponse(id));
         };
-        self.effects.push_back(ServerEffect::Answer {
-            call,
-            question,
-            outcome: outcome.into_value(),
-        });
+        self.hear(call, question, outcome.into_value());
+    }
+
+    fn hear(&mut self, call: CallId, question: QuestionId, outcome: Result<Value, RpcError>) {
+        #[cfg(feature = "questions")]
+        if self.waiting.contains_key(&call) {
+            return self.resume_waiting(call, question, outcome);
+        }
+        self.effects.push_back(ServerEffect::Answer { call, question, outcome });
     }
 
     pub(super) fn fail_questions(&mut self) {
         for (question, OpenQuestion { call, .. }) in std::mem::take(&mut self.questions) {
-            self.effects.push_back(ServerEffect::Answer {
-                call,
-                question,
-                outcome: Err(input_ended()),
-            });
+            self.hear(call, question, Err(input_ended()));
         }
     }
 
     /// Lets the client close the dialogs of a call that is ending, and reports what it dropped.
     pub(super) fn wind_up(&mut self, call: CallId) {
-        let Some(open) = self.calls.running(call) else { return };
-        let (lane, dropped) = (open.route.lane, std::mem::take(&mut open.dropped));
+        let Some(row) = self.calls.running(call) else { return };
+        let lane = row.open.route.lane;
+        let dropped = std::mem::take(&mut row.dropped);
+        #[cfg(feature = "questions")]
+        self.waiting.remove(&call);
         let questions = self.questions.extract_if(.., |_, it| it.call == call);
         for (question, _) in questions.filter(|(_, it)| it.is_sent) {
             let params = json!({"requestId": question.0});
@@ -120,16 +127,12 @@ impl ServerMachine {
     }
 
     fn send_if_room(&mut self, call: CallId, method: &str, params: &Value) {
-        let Some(open) = self.calls.running(call) else { return };
-        if self.outbox.bytes() < self.config.limits.unsent_bytes {
-            self.send_related(call, encode::notification(method, params));
-        } else {
-            open.dropped = open.dropped.saturating_add(1);
+        let Some(Row { open, dropped, .. }) = self.calls.running(call) else { return };
+        if self.outbox.bytes() >= self.config.limits.unsent_bytes {
+            *dropped = dropped.saturating_add(1);
+            return;
         }
-    }
-
-    fn send_related(&mut self, call: CallId, message: Encoded) {
-        let Some(open) = self.calls.running(call) else { return };
+        let message = encode::notification(method, params);
         // A batch's member is forgotten once answered, which may be before this is transmitted.
         let item = match open.route.batch {
             Some(_) => Item::Message(message),

@@ -7,7 +7,7 @@ use std::{borrow::Cow, sync::Arc};
 use super::{ServerConfig, request::Client};
 use crate::{
     codec::{Members, Params},
-    version::{Era, Revision, is_supported_version},
+    version::{Era, Revision, is_supported_version, negotiate_version},
     wire::{
         ClientCapabilities, Implementation, RpcError, UnsupportedProtocolVersion, excerpt, meta,
     },
@@ -46,7 +46,7 @@ impl ServerConfig {
 }
 
 fn legacy(version: &str) -> Option<Revision> {
-    Revision::parse(version).filter(|revision| revision.era() == Era::Legacy)
+    Revision::parse(negotiate_version(version)?)
 }
 
 impl Peer {

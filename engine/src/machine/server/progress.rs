@@ -56,7 +56,13 @@ impl Progress {
         self
     }
 
-    pub(crate) fn follows(&self, earlier: Option<&Self>) -> bool {
+    /// Its message, if it has one.
+    pub fn text(&self) -> Option<&str> {
+        self.message.as_deref()
+    }
+
+    /// Whether it may be sent after `earlier`: only a finite value that has grown may.
+    pub fn follows(&self, earlier: Option<&Self>) -> bool {
         self.done.is_finite() && earlier.is_none_or(|earlier| self.done > earlier.done)
     }
 }

@@ -3,75 +3,64 @@
 use serde_json::value::RawValue;
 
 use super::{
-    CancelReason, Phase, Route, ServerEffect, ServerMachine,
-    encode::{self, Encoded},
-    methods::Work,
+    Call, CancelReason, OpenCall, Phase, Route, ServerEffect, ServerMachine, encode,
+    methods::{Request, Served, Work, severity},
     reply::Expected,
     shutting_down,
     target::Refusal,
 };
 use crate::{
     Now,
-    codec::{Incoming, Params},
-    machine::{Delivery, Diagnostic, Identity, rules::Feature},
+    codec::Incoming,
+    machine::{Delivery, Diagnostic, rules::Feature},
     wire::{Object, RequestId, RpcError, excerpt, method},
 };
 
-/// One request on its way through the checks.
-pub(super) struct Request<'a> {
-    pub(super) now: Now,
-    pub(super) id: &'a RequestId,
-    pub(super) method: &'a str,
-    pub(super) params: &'a Params<'a>,
-    pub(super) bytes: usize,
-    pub(super) from: &'a Delivery<'a>,
-    pub(super) route: Route,
-}
-
-impl Request<'_> {
-    pub(super) fn identity(&self) -> Option<&Identity> {
-        self.from.identity.as_deref()
-    }
-}
-
-/// The response to send now, or `None` if a call was opened to give it later.
-pub(super) type Served = Result<Option<Encoded>, Refusal>;
-
 impl ServerMachine {
-    pub(super) fn dispatch(&mut self, now: Now, from: &Delivery<'_>, incoming: Incoming<'_>) {
-        self.dispatch_to(now, Route { lane: from.lane, batch: None }, from, incoming);
-    }
-
-    fn dispatch_to(&mut self, now: Now, route: Route, from: &Delivery<'_>, incoming: Incoming<'_>) {
+    /// Gives a call that could run at once, and queues any other.
+    pub(super) fn dispatch(&mut self, now: Now, route: Route, from: &Delivery<'_>, incoming: Incoming<'_>) -> Option<(Call, OpenCall)> {
         match incoming {
             Incoming::Request { id, method, params, bytes } => {
-                let request =
-                    Request { now, id: &id, method: &method, params: &params, bytes, from, route };
-                let refuse = |refusal| Some(encode::refusal(Some(&id), refusal));
-                let Some(response) = self.serve(&request).unwrap_or_else(refuse) else { return };
+                let request = Request { now, id: &id, method: &method, params: &params, bytes, from, route };
+                let response = match self.serve(&request).and_then(|served| self.queue(served)) {
+                    Ok(Served::Call(call, open)) => return Some((call, open)),
+                    Ok(Served::Later) => return None,
+                    Ok(Served::Response(response)) => response,
+                    Err(refusal) => encode::refusal(Some(&id), refusal),
+                };
                 if self.config.reports_served {
-                    let (method, error) = (excerpt(&method), response.error_code());
-                    self.effects.push_back(ServerEffect::Served { id, method, error });
+                    let error = response.error_code();
+                    self.effects.push_back(ServerEffect::Served { id, method: excerpt(&method), error });
                 }
                 self.send(route, response);
             }
             Incoming::Notification { method, params, bytes } => {
-                let (id, route) = (&0.into(), Route { batch: None, ..route });
-                self.notified(&Request {
-                    now,
-                    id,
-                    method: &method,
-                    params: &params,
-                    bytes,
-                    from,
-                    route,
-                });
+                let route = Route { batch: None, ..route };
+                self.notified(&Request { now, id: &0.into(), method: &method, params: &params, bytes, from, route });
             }
             Incoming::Response { id, outcome } => self.answered(id, outcome),
             Incoming::Batch(members) => self.serve_batch(now, route, from, &members),
             Incoming::Invalid { id, error } => self.refuse(route, id.as_ref(), error),
             Incoming::Unanswerable(error) => self.diagnose(Diagnostic::BadInput(error)),
         }
+        None
+    }
+
+    /// Numbers a call, and keeps it if it must wait, or if no response of its own will follow it.
+    fn queue(&mut self, served: Served) -> Result<Served, Refusal> {
+        let Served::Call(mut call, mut open) = served else { return Ok(served) };
+        open.call = self.calls.mint();
+        call.number = open.call.number();
+        let batch = open.route.batch;
+        let is_alone = batch.is_none() && !matches!(open.expected, Expected::Nothing);
+        if is_alone && self.calls.has_room(open.bytes, &self.config.limits) {
+            return Ok(Served::Call(call, open));
+        }
+        self.calls.enqueue(call, open, &self.config.limits)?;
+        if let Some(batch) = batch {
+            self.batches.hold(batch);
+        }
+        Ok(Served::Later)
     }
 
     fn refuse(&mut self, route: Route, id: Option<&RequestId>, error: RpcError) {
@@ -84,17 +73,15 @@ impl ServerMachine {
         let revision = self.peer.legacy_revision(from.version);
         let allowed = match revision.is_some_and(|revision| revision.has(Feature::Batches)) {
             true => self.batches.check_room(&self.config.limits),
-            false => Err(RpcError::invalid_request(
-                "This revision has no batches; send each message on its own",
-            )),
+            false => Err(RpcError::invalid_request("This revision has no batches; send each message on its own")),
         };
         match allowed {
             Ok(()) => {
                 let route = Route { batch: Some(self.batches.open()), ..route };
                 for member in members() {
-                    self.dispatch_to(now, route, from, member);
+                    self.dispatch(now, route, from, member);
                     // A call with room to run must not take the next one's place in the queue.
-                    self.settle(now);
+                    self.settle(now.tick());
                 }
                 self.release(route);
             }
@@ -115,16 +102,17 @@ impl ServerMachine {
             self.cancel(call, CancelReason::Requested);
         } else if self.config.notifications.contains(method) && self.phase == Phase::Open {
             let work = Work::custom(notification, Expected::Nothing);
-            let caller = self.peer.notifier(from.version);
-            if let Err(Refusal::Error(error)) = self.open_call(notification, caller, work) {
+            let served = self.config.open_call(notification, self.peer.notifier(from.version), work);
+            if let Err(Refusal::Error(error)) = served.and_then(|served| self.queue(served)) {
                 self.diagnose(Diagnostic::BadInput(error));
             }
         }
     }
 
-    fn serve(&mut self, request: &Request<'_>) -> Served {
+    fn serve(&mut self, request: &Request<'_>) -> Result<Served, Refusal> {
         let Request { id, method, params, from, route, .. } = *request;
         let malformed = |message| Err(Refusal::Malformed(RpcError::invalid_request(message)));
+        let empty = || Ok(Served::Response(encode::bare_result(id, &Object::new())));
         if self.phase != Phase::Open {
             return Err(shutting_down().into());
         }
@@ -143,7 +131,7 @@ impl ServerMachine {
             _ if modern => self.peer.modern_caller(config, &params.meta, from.version),
             // These two need no session.
             method::INITIALIZE => return self.initialize(request),
-            method::PING => return Ok(Some(encode::bare_result(id, &Object::new()))),
+            method::PING => return empty(),
             _ if !config.offers(method) => return Err(RpcError::method_not_found(method).into()),
             _ => self.peer.legacy_caller(config, from.version),
         };
@@ -152,20 +140,30 @@ impl ServerMachine {
         if !revision.has_method(method) || !config.offers(method) {
             return Err(RpcError::method_not_found(method).into());
         }
-        self.serve_method(request, caller).map_err(|refusal| match refusal {
+        // Only the first three leave anything with the connection.
+        let served = match method {
+            method::SUBSCRIPTIONS_LISTEN => self.listen(request, &caller),
+            method::RESOURCES_SUBSCRIBE | method::RESOURCES_UNSUBSCRIBE => self.subscribe(request),
+            method::LOGGING_SET_LEVEL => {
+                self.peer.log_level = Some(severity(&params.members.required_text("level")?)?);
+                empty()
+            }
+            _ => config.serve(request, caller),
+        };
+        served.map_err(|refusal| match refusal {
             Refusal::Error(error) => revision.convert_error(error).into(),
             refusal => refusal,
         })
     }
 
     /// A transport that names a version has no session of its own to keep.
-    fn initialize(&mut self, request: &Request<'_>) -> Served {
+    fn initialize(&mut self, request: &Request<'_>) -> Result<Served, Refusal> {
         let revision = self.peer.initialize(&self.config, &request.params.members)?;
         let has_session = request.from.version.is_none();
         if has_session {
             self.subscribe_session();
         }
         let result = self.config.initialize(revision, has_session);
-        Ok(Some(encode::result(request.id, revision, &self.config, result)))
+        Ok(Served::Response(encode::result(request.id, revision, &self.config, result)))
     }
 }

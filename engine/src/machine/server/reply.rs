@@ -32,27 +32,42 @@ pub(crate) enum Body {
     Structured(String),
     Tool(Box<CallToolResult>),
     Prompt(Box<GetPromptResult>),
-    Contents(Box<ReadResourceResult>),
+    /// With the media type for the items that lack a `uri`, unless the entry has one.
+    Contents(Box<ReadResourceResult>, Option<&'static str>),
     Completion(Box<Completion>),
     /// A source's entries, and its next cursor.
     Page(Box<(Shape, Vec<Value>, Option<String>)>),
     InputRequired(Box<InputRequiredResult>),
     Task(Box<Task>),
     Object(Object),
+    /// With the cause to report, unless its author has.
+    Unexpected(Option<String>),
+    /// The call has questions that lack their answers.
+    #[cfg(feature = "questions")]
+    Unanswered,
 }
 
 /// The kind of reply that a call needs, with what the machine adds to it.
 #[derive(Debug)]
 pub(super) enum Expected {
-    Tool,
+    Tool(Option<Arc<dyn super::call::Typed>>),
     Prompt,
-    Contents(CacheHint, Reuse),
+    Contents(Box<Contents>),
     Completion,
     /// The entries that come before the source's, rendered, and who asks.
-    Page(Shape, Box<str>, Option<Arc<Identity>>),
+    Page(Box<(Shape, String, Option<Arc<Identity>>)>),
     Any,
     /// It came as a notification.
     Nothing,
+}
+
+/// What a resource's handler need not say itself.
+#[derive(Debug)]
+pub(super) struct Contents {
+    pub(super) uri: Arc<str>,
+    pub(super) mime_type: Option<String>,
+    pub(super) hint: CacheHint,
+    pub(super) reuse: Reuse,
 }
 
 /// The widest reuse that a result may allow, whatever its handler says.
@@ -66,11 +81,11 @@ pub(super) enum Reuse {
 impl Expected {
     /// basic/patterns/mrtr, "Supported Requests".
     pub(super) fn allows_questions(&self) -> bool {
-        matches!(self, Self::Tool | Self::Prompt | Self::Contents(..))
+        matches!(self, Self::Tool(_) | Self::Prompt | Self::Contents(..))
     }
 
     pub(super) fn bytes(&self) -> usize {
-        if let Self::Page(_, head, _) = self { head.len() } else { 0 }
+        if let Self::Page(page) = self { page.1.len() } else { 0 }
     }
 }
 
@@ -97,9 +112,48 @@ impl Reply {
         Ok(Self(Body::Structured(if broken { json.replace(['\n', '\r'], " ") } else { json })))
     }
 
-    /// A tool's own failure, which the model gets to read.
+    /// A failure that the model gets to read. For anything but a tool it is an internal error.
     pub fn tool_error(message: impl Into<String>) -> Self {
         Self(Body::Tool(Box::new(CallToolResult::new([content::text(message)]).is_error(true))))
+    }
+
+    /// The fixed text for a failure whose cause is not for the peer.
+    pub fn unexpected() -> Self {
+        Self(Body::Unexpected(None))
+    }
+
+    /// What has been read from a resource. An item with no `uri` gets the one that was asked for,
+    /// and the entry's media type.
+    ///
+    /// # Errors
+    /// If an item or the `_meta` is malformed.
+    pub fn contents(mut result: ReadResourceResult) -> Result<Self, InvalidReply> {
+        check("contents", &result.contents, checks::unaddressed_contents, result.meta.as_ref())?;
+        result.result_type = None;
+        result.ttl_ms = result.ttl_ms.map(|ttl| ttl.max(0));
+        result.meta = unsigned(result.meta);
+        result.extra = without_hints(result.extra);
+        Ok(Self(Body::Contents(Box::new(result), None)))
+    }
+
+    /// A resource's text, of the entry's media type or else `default_type`.
+    pub fn resource_text(text: impl Into<String>, default_type: &'static str) -> Self {
+        Self::one_item("text", text.into(), default_type)
+    }
+
+    /// A resource's bytes, given in padded base64, of the entry's media type or else a generic one.
+    pub fn resource_blob(base64: impl Into<String>) -> Self {
+        Self::one_item("blob", base64.into(), "application/octet-stream")
+    }
+
+    fn one_item(field: &str, value: String, default_type: &'static str) -> Self {
+        let item = Value::from(Object::from_iter([(field.into(), value.into())]));
+        Self(Body::Contents(Box::new(ReadResourceResult::new([item])), Some(default_type)))
+    }
+
+    /// Says that the resource which was asked for does not exist.
+    pub fn not_found() -> Self {
+        RpcError::resource_not_found("").into()
     }
 
     /// Tells the caller that the request needs all these scopes. On HTTP that is a challenge.
@@ -138,7 +192,7 @@ impl Reply {
     #[must_use]
     pub fn private(mut self) -> Self {
         match &mut self.0 {
-            Body::Contents(read) => read.cache_scope = Some(CacheScope::PRIVATE),
+            Body::Contents(read, _) => read.cache_scope = Some(CacheScope::PRIVATE),
             Body::Object(result) if result.contains_key("cacheScope") => {
                 result["cacheScope"] = json!(CacheScope::PRIVATE);
             }
@@ -151,7 +205,7 @@ impl Reply {
     pub fn is_error(&self) -> bool {
         match &self.0 {
             Body::Tool(result) => result.failed(),
-            body => matches!(body, Body::Error(_) | Body::Forbidden(_)),
+            body => matches!(body, Body::Error(_) | Body::Forbidden(_) | Body::Unexpected(_)),
         }
     }
 }
@@ -201,15 +255,38 @@ impl TryFrom<ReadResourceResult> for Reply {
     type Error = InvalidReply;
 
     fn try_from(result: ReadResourceResult) -> Result<Self, InvalidReply> {
-        check("contents", &result.contents, checks::contents, result.meta.as_ref())?;
-        let ttl_ms = result.ttl_ms.map(|ttl| ttl.max(0));
-        Ok(Self(Body::Contents(Box::new(ReadResourceResult {
-            result_type: None,
-            ttl_ms,
-            meta: unsigned(result.meta),
-            extra: without_hints(result.extra),
-            ..result
-        }))))
+        check("contents", &result.contents, checks::contents, None)?;
+        Self::contents(result)
+    }
+}
+
+/// The fixed text, with the cause as a diagnostic.
+impl From<InvalidReply> for Reply {
+    fn from(fault: InvalidReply) -> Self {
+        Self(Body::Unexpected(Some(fault.to_string())))
+    }
+}
+
+impl<T: Into<Self>, E: Into<Self>> From<Result<T, E>> for Reply {
+    fn from(outcome: Result<T, E>) -> Self {
+        outcome.map_or_else(Into::into, Into::into)
+    }
+}
+
+/// A tool's result as its client would get it in the newest revision.
+impl TryFrom<Reply> for CallToolResult {
+    type Error = InvalidReply;
+
+    fn try_from(reply: Reply) -> Result<Self, InvalidReply> {
+        match reply.0 {
+            Body::Text(text) => Ok(Self::new([content::text(text)])),
+            Body::Structured(json) => {
+                let value: Value = serde_json::from_str(&json).map_err(|it| InvalidReply(it.to_string()))?;
+                Ok(Self::new([content::text(json)]).structured_content(value))
+            }
+            Body::Tool(result) => Ok(*result),
+            _ => Err(InvalidReply("it is no tool's result".into())),
+        }
     }
 }
 

@@ -64,10 +64,9 @@ impl Client {
     }
 }
 
-impl RequestInfo {
-    /// A modern `tools/call` with id 0, from a client that can do nothing.
-    #[cfg(feature = "server")]
-    pub(crate) fn for_test() -> Self {
+/// A modern `tools/call` with id 0, from a client that can do nothing.
+impl Default for RequestInfo {
+    fn default() -> Self {
         Self {
             id: 0.into(),
             method: method::TOOLS_CALL.into(),
@@ -79,7 +78,10 @@ impl RequestInfo {
         }
     }
 
-    /// The id that the client gave it; 0 for a notification.
+    }
+
+impl RequestInfo {
+/// The id that the client gave it; 0 for a notification.
     pub fn id(&self) -> &RequestId {
         &self.id
     }
@@ -109,14 +111,16 @@ impl RequestInfo {
         &self.client.parsed().0
     }
 
-    /// Whether the client declares anything at all, which is known without parsing.
-    #[cfg(feature = "questions")]
-    pub(crate) fn has_capabilities(&self) -> bool {
-        &*self.client.capabilities != "{}"
+    /// Whether it may go on in another round or as a task, as far as is known without parsing.
+    pub(super) fn can_continue(&self) -> bool {
+        self.revision.era() == Era::Modern && &*self.client.capabilities != "{}"
     }
 
-    /// The error for a client that cannot be given a task, if this one cannot.
-    pub(crate) fn check_takes_tasks(&self) -> Result<(), RpcError> {
+    /// Whether its client can be given a task.
+    ///
+    /// # Errors
+    /// If not: that error is fit to be the reply.
+    pub fn check_takes_tasks(&self) -> Result<(), RpcError> {
         self.client.check_takes_tasks(self.revision)
     }
 

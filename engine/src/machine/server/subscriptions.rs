@@ -8,10 +8,10 @@ use std::{
 use serde_json::json;
 
 use super::{
-    CallId, ServerEffect, ServerMachine, TaskOwner, encode,
+    CallId, OpenCall, ServerEffect, ServerMachine, TaskOwner, calls::Stage, encode, reply::Expected,
     outbox::Item,
     peer::Caller,
-    receive::{Request, Served},
+    methods::{Request, Served},
     target::Refusal,
 };
 use crate::{
@@ -162,8 +162,8 @@ impl ServerMachine {
     fn tell(&mut self, change: &Change, may_hear: impl Fn(CallId) -> bool) {
         for (subscriber, unsent) in self.subscriptions.of(change).filter(|(it, _)| may_hear(*it)) {
             let lane = match self.calls.get_mut(subscriber) {
-                Some(stream) if !stream.is_listening() => continue,
-                stream => stream.map_or(Lane::MAIN, |stream| stream.route.lane),
+                Some(stream) if stream.stage != Stage::Listening => continue,
+                stream => stream.map_or(Lane::MAIN, |stream| stream.open.route.lane),
             };
             if !std::mem::replace(unsent, true) {
                 self.outbox.push(lane, Item::Change(subscriber, change.clone()));
@@ -178,7 +178,7 @@ impl ServerMachine {
         }
     }
 
-    pub(crate) fn end_expired_streams(&mut self, now: Tick) {
+    pub(super) fn end_expired_streams(&mut self, now: Tick) {
         while let Some(&(expiry, stream)) = self.subscriptions.expiries.first()
             && expiry <= now
         {
@@ -219,7 +219,7 @@ impl ServerMachine {
         }
     }
 
-    pub(super) fn subscribe(&mut self, request: &Request<'_>) -> Served {
+    pub(super) fn subscribe(&mut self, request: &Request<'_>) -> Result<Served, Refusal> {
         if !self.peer.has_session() {
             return Err(RpcError::method_not_found(request.method).into());
         }
@@ -251,10 +251,10 @@ impl ServerMachine {
                 subscriptions.add(SESSION, change, effects);
             }
         }
-        Ok(Some(encode::bare_result(request.id, &Object::new())))
+        Ok(Served::Response(encode::bare_result(request.id, &Object::new())))
     }
 
-    pub(super) fn listen(&mut self, request: &Request<'_>, caller: &Caller) -> Served {
+    pub(super) fn listen(&mut self, request: &Request<'_>, caller: &Caller) -> Result<Served, Refusal> {
         let (config, params, revision) = (&*self.config, &request.params.members, caller.revision);
         let own_bytes = Change::OVERHEAD + request.id.as_str().map_or(0, str::len);
         // Before any URI is matched against the templates.
@@ -267,7 +267,19 @@ impl ServerMachine {
         let silent = config.withhold(&mut granted, request.identity())?;
         let own_bytes = own_bytes + silent.iter().map(Change::weight).sum::<usize>();
 
-        let stream = self.calls.open_stream(request.id.clone(), revision, request.route);
+        let stream = self.calls.mint();
+        let open = OpenCall {
+            call: stream,
+            id: request.id.clone(),
+            revision,
+            route: request.route,
+            expected: Expected::Any,
+            progress: None,
+            log_level: None,
+            bytes: 0,
+            timeout: std::time::Duration::MAX,
+        };
+        self.calls.insert(open, Stage::Listening);
         let mut changes = granted.changes();
         changes.retain(|change| !silent.contains(change));
         for change in &changes {
@@ -285,7 +297,7 @@ impl ServerMachine {
         let receipt =
             encode::notification(method::NOTIFICATIONS_SUBSCRIPTIONS_ACKNOWLEDGED, &params);
         self.outbox.push(request.route.lane, Item::Related(stream, receipt));
-        Ok(None)
+        Ok(Served::Later)
     }
 }
 

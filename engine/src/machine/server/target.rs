@@ -38,12 +38,15 @@ pub(super) enum Named {
     Template,
 }
 
+#[derive(Default)]
 pub(super) struct Target<'a> {
-    pub(super) name: Arc<str>,
+    pub(super) name: Option<Arc<str>>,
     /// None for what a source provides.
     pub(super) settings: Option<&'a Settings>,
     /// The template that a URI matched, and its variables.
-    pub(super) matched: Option<(&'a Arc<str>, Object)>,
+    pub(super) template: Option<Arc<str>>,
+    pub(super) variables: Object,
+    pub(super) mime_type: Option<&'a str>,
     /// Some callers may not use it.
     pub(super) is_restricted: bool,
 }
@@ -68,14 +71,16 @@ impl<'a> UriOwner<'a> {
 }
 
 impl<'a> Target<'a> {
+    pub(super) fn named(name: &str) -> Self {
+        Self { name: Some(name.into()), ..Self::default() }
+    }
+
+    pub(super) fn typed(&self) -> Option<Arc<dyn super::call::Typed>> {
+        self.settings?.typed.clone()
+    }
+
     fn listed<T: Listed>(item: &'a Item<T>) -> Self {
-        let is_restricted = item.settings.depends_on_caller();
-        Self {
-            name: item.key.clone(),
-            settings: Some(&item.settings),
-            matched: None,
-            is_restricted,
-        }
+        Self { name: Some(item.key.clone()), settings: Some(&item.settings), ..Self::default() }
     }
 
     fn find<T: Listed>(
@@ -87,9 +92,7 @@ impl<'a> Target<'a> {
         match listing.get(name, caller) {
             Some(item) => Ok(Self::listed(item)),
             // What is hidden from this caller must not be reached through the source.
-            None if has_source && !listing.contains(name) => {
-                Ok(Self { name: name.into(), settings: None, matched: None, is_restricted: false })
-            }
+            None if has_source && !listing.contains(name) => Ok(Self::named(name)),
             None => {
                 Err(RpcError::invalid_params(format!("Unknown {}: {}", T::KIND, excerpt(name))))
             }
@@ -129,13 +132,18 @@ impl ServerConfig {
             return Err(RpcError::resource_not_found(uri).into());
         }
         let is_restricted = self.guard_uri(uri, &owner, caller)?;
-        let settings = owner.settings();
-        let matched = match owner {
-            UriOwner::Resource(item) => return Ok(Target::listed(item)),
-            UriOwner::Template(item, variables) => Some((&item.key, variables)),
-            UriOwner::Nobody => None,
+        let target = match owner {
+            UriOwner::Resource(item) => Target { mime_type: item.definition.mime_type.as_deref(), ..Target::listed(item) },
+            UriOwner::Template(item, variables) => Target {
+                settings: Some(&item.settings),
+                template: Some(item.key.clone()),
+                variables,
+                mime_type: item.definition.mime_type.as_deref(),
+                ..Target::named(uri)
+            },
+            UriOwner::Nobody => Target::named(uri),
         };
-        Ok(Target { name: uri.into(), settings, matched, is_restricted })
+        Ok(Target { is_restricted, ..target })
     }
 
     /// A URI has one owner, whoever asks, so a wider template is no way around a narrower filter.

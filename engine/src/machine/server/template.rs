@@ -55,7 +55,7 @@ impl UriTemplate {
         Ok(Self(parts))
     }
 
-    #[cfg(feature = "resources")]
+    #[cfg(feature = "server")]
     pub(crate) fn has_variable(&self, name: &str) -> bool {
         let has = |slot: &Slot| slot.variables.iter().any(|it| it.name == name);
         self.0.iter().any(|part| matches!(part, Part::Slot(slot) if has(slot)))

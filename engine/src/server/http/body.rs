@@ -1,93 +1,59 @@
-//! The body of a response: one JSON text, or a stream of events.
+//! The body of a response: bytes that are ready, and where more come from.
 
 use std::{
     convert::Infallible,
     fmt,
     pin::Pin,
-    sync::Arc,
     task::{Context, Poll, ready},
 };
 
 use bytes::Bytes;
-use http::{HeaderName, HeaderValue, Response, StatusCode, header};
+use http::Response;
 use http_body::{Frame, SizeHint};
 
-use super::{Endpoint, post::Admission};
+use super::session::PipeReader;
 use crate::{
-    codec::sse,
-    http::headers::{EVENT_STREAM, JSON},
-    runtime::BoxFuture,
+    machine::{HttpConnection, HttpTransmit},
+    runtime::take_turns,
+    server::driver::{Driver, OwnedDriver},
 };
 
 /// An HTTP server may copy each piece into a buffer that it keeps.
 const PIECE: usize = 64 * 1024;
 
-pub(super) trait Events: Send + 'static {
-    fn poll_event(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>>;
-}
-
 /// The body of an [`HttpService`](super::HttpService)'s response. Dropping it is a disconnect.
 #[derive(Default)]
 pub struct HttpBody {
     ready: Bytes,
-    stream: Option<Stream>,
-    admission: Option<Arc<Admission>>,
+    source: Option<Source>,
 }
 
-impl HttpBody {
-    /// A request stays open until its response has been taken, or results that nobody reads would
-    /// pile up outside every budget.
-    pub(super) fn holding(self, admission: Arc<Admission>) -> Self {
-        Self { admission: (!http_body::Body::is_end_stream(&self)).then_some(admission), ..self }
+pub(super) enum Source {
+    /// That of a request which stands alone. The body polls it.
+    Driver(OwnedDriver<HttpConnection>),
+    Session(PipeReader),
+}
+
+/// The response whose first part is `head`. A stream goes on with `source`.
+pub(super) fn response(head: Option<HttpTransmit>, source: Option<Source>) -> Response<HttpBody> {
+    match head {
+        Some(HttpTransmit::Response(response)) => response.map(HttpBody::from),
+        Some(HttpTransmit::Stream(head)) => head.map(|ready| HttpBody { ready, source }),
+        _ => unreachable!("a response begins with its head"),
     }
 }
 
-struct Stream {
-    events: Box<dyn Events>,
-    pause: Box<dyn Fn() -> BoxFuture<'static, ()> + Send>,
-    quiet: Option<BoxFuture<'static, ()>>,
+/// Drives a request that stands alone until it has something to transmit.
+pub(super) fn poll_transmit(driver: &mut Driver<HttpConnection>, cx: &mut Context<'_>) -> Poll<HttpTransmit> {
+    take_turns(cx, |cx| match driver.connection.poll_transmit(driver.now, HttpConnection::FIRST) {
+        None => driver.poll_due(cx).map(|()| driver.turn()).map(|()| None),
+        transmit => Poll::Ready(transmit),
+    })
 }
 
-pub(super) fn empty(status: StatusCode) -> Response<HttpBody> {
-    let mut response = Response::default();
-    *response.status_mut() = status;
-    response
-}
-
-pub(super) fn json(mut response: Response<Vec<u8>>) -> Response<HttpBody> {
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(JSON));
-    response.map(|json| HttpBody { ready: json.into(), ..HttpBody::default() })
-}
-
-/// The answer to a HEAD, given that to a GET.
-pub(super) fn head(mut response: Response<HttpBody>) -> Response<HttpBody> {
-    let length = std::mem::take(response.body_mut()).ready.len();
-    response.headers_mut().insert(header::CONTENT_LENGTH, length.into());
-    response
-}
-
-pub(super) fn stream(endpoint: &Endpoint, first: Bytes, events: impl Events) -> Response<HttpBody> {
-    let (runtime, interval) = (endpoint.runtime.clone(), endpoint.options.keep_alive);
-    let pause = Box::new(move || crate::runtime::sleep(&*runtime, interval));
-    let stream = Stream { events: Box::new(events), pause, quiet: None };
-    let mut response =
-        Response::new(HttpBody { ready: first, stream: Some(stream), admission: None });
-    response.headers_mut().extend([
-        (header::CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM)),
-        (header::CACHE_CONTROL, HeaderValue::from_static("no-store, no-transform")),
-        (HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no")),
-    ]);
-    response
-}
-
-impl Stream {
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
-        if let Poll::Ready(event) = self.events.poll_event(cx) {
-            return Poll::Ready(event);
-        }
-        ready!(self.quiet.get_or_insert_with(&self.pause).as_mut().poll(cx));
-        self.quiet = None;
-        Poll::Ready(Some(Bytes::from_static(sse::KEEP_ALIVE)))
+impl From<Bytes> for HttpBody {
+    fn from(ready: Bytes) -> Self {
+        Self { ready, source: None }
     }
 }
 
@@ -95,30 +61,31 @@ impl http_body::Body for HttpBody {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         while self.ready.is_empty() {
-            let Some(stream) = &mut self.stream else {
-                self.admission = None;
-                return Poll::Ready(None);
+            let next = match &mut self.source {
+                Some(Source::Driver(driver)) => ready!(poll_transmit(driver, cx)),
+                Some(Source::Session(pipe)) => ready!(pipe.poll(cx)),
+                None => return Poll::Ready(None),
             };
-            match ready!(stream.poll(cx)) {
-                Some(event) => self.ready = event,
-                None => self.stream = None,
+            match next {
+                HttpTransmit::Chunk(chunk) => self.ready = chunk,
+                _ => self.source = None,
             }
         }
-        let length = self.ready.len().min(PIECE);
-        Poll::Ready(Some(Ok(Frame::data(self.ready.split_to(length)))))
+        let piece = match self.ready.len() {
+            ..=PIECE => std::mem::take(&mut self.ready),
+            _ => self.ready.split_to(PIECE),
+        };
+        Poll::Ready(Some(Ok(Frame::data(piece))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.ready.is_empty() && self.stream.is_none()
+        self.ready.is_empty() && self.source.is_none()
     }
 
     fn size_hint(&self) -> SizeHint {
-        match self.stream {
+        match self.source {
             Some(_) => SizeHint::new(),
             None => SizeHint::with_exact(self.ready.len() as u64),
         }
@@ -127,8 +94,6 @@ impl http_body::Body for HttpBody {
 
 impl fmt::Debug for HttpBody {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpBody")
-            .field("streaming", &self.stream.is_some())
-            .finish_non_exhaustive()
+        f.debug_struct("HttpBody").field("streaming", &self.source.is_some()).finish_non_exhaustive()
     }
 }

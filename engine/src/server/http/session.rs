@@ -1,362 +1,233 @@
-//! A legacy session: one task that owns a driver, so that its calls outlive their connections.
-//!
-//! Each POST is a lane, and becomes the stream of the same number unless it is answered at once.
+//! A legacy session as one task, so that its calls outlive their responses.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     future::poll_fn,
-    pin::Pin,
     sync::{Arc, Weak},
-    task::{Context, Poll},
-    time::Duration,
+    task::{Context, Poll, Waker},
 };
 
 use bytes::Bytes;
-use http::{HeaderValue, StatusCode};
+use futures_channel::oneshot;
+use http::Response;
 
-use super::{
-    Endpoint, HttpOutcome, body,
-    budget::Share,
-    exchange,
-    inbox::{Inbox, SessionRequest, Tenancy},
-    pipe::{Writer, pipe},
-    post::Admission,
-};
+use super::{HttpBody, Service, body};
 use crate::{
-    Tick,
-    codec::{Frame, sse},
-    http::{EventId, Rejection, ReplayLog, SessionId, headers},
-    machine::{Delivery, Identity, Lane, TransmitKind, rules::Feature},
-    runtime::{Listener, Timer, lock, take_turns},
-    server::driver::Driver,
-    transport::Port,
-    version::Era,
-    wire::RpcError,
+    machine::{HttpConnection, HttpRequest, HttpTransmit, Lane},
+    runtime::{Notified, lock, take_turns},
+    server::{alone::Alone, driver::OwnedDriver, inbox::Inbox},
 };
 
-/// How soon a client should come back for a stream that was cut.
-const RETRY: Duration = Duration::from_millis(500);
-/// How long a stream is kept once all of it went to a connection, which may yet turn out dead.
-const KEPT_AFTER_SENDING: Duration = Duration::from_secs(60);
-/// So that a small result waits for its client while other sessions fill the replay budget.
-const FREE_LOG_BYTES: usize = 4096;
-/// The most that a client's capabilities and info may weigh, since its session keeps them.
-const DESCRIPTION_BYTES: usize = 64 * 1024;
+/// How far a session runs ahead of a response's reader.
+const MAX_CHUNKS: usize = 16;
+
+/// A response, or the request back if its session has ended.
+type Answer = Result<Response<HttpBody>, Box<HttpRequest>>;
+
+/// How requests and readers reach a session's task.
+#[derive(Default)]
+pub(super) struct Mailbox(Notified<Mail>);
 
 #[derive(Default)]
-struct Stream {
-    writer: Option<Writer>,
-    /// When the token of the GET that reads it expires.
-    expiry: Option<Tick>,
-    admission: Option<Arc<Admission>>,
+struct Mail {
+    requests: Vec<(Box<HttpRequest>, oneshot::Sender<Answer>)>,
+    /// The responses whose readers have caught up or left.
+    lanes: BTreeSet<Lane>,
+    is_closed: bool,
 }
+
+/// The table's hold on a session, which ends when this is dropped.
+pub(super) struct SessionHandle(Arc<Mailbox>);
 
 struct Session {
-    id: SessionId,
     /// Weak, so that sessions end with their service.
-    endpoint: Weak<Endpoint>,
-    inbox: Arc<Inbox>,
-    driver: Driver,
-    /// Those that have not ended; the standing one only while it has a reader.
-    streams: BTreeMap<u64, Stream>,
-    /// What the streams that have ended took of the budgets, while their cancelled calls run on.
-    lingering: BTreeMap<u64, Option<Arc<Admission>>>,
-    last_stream: u64,
-    /// The `expiry` of each stream that has one.
-    expiries: BTreeSet<(Tick, u64)>,
-    log: ReplayLog,
-    log_share: Share,
-    sent_share: Share,
-    idle_since: Option<Tick>,
-    timer: Timer,
-    shutdown: Option<Listener>,
+    service: Weak<Service>,
+    mailbox: Arc<Mailbox>,
+    driver: OwnedDriver<HttpConnection>,
+    pipes: BTreeMap<Lane, PipeWriter>,
 }
 
-/// Answers the `initialize` that `driver` has been given. If it succeeded, a session begins.
-pub(super) fn open(
-    endpoint: &Arc<Endpoint>,
-    mut driver: Driver,
-    caller: Option<&Identity>,
-) -> HttpOutcome {
-    let mut line = Vec::new();
-    let transmit = driver.machine.poll_transmit(exchange::LANE, &mut line);
-    let kind = transmit.ok_or_else(super::shutting_down)?.kind;
-    let mut response = endpoint.lone(kind, Era::Legacy, line);
-    if kind != TransmitKind::Result {
-        return Ok(response);
+#[derive(Default)]
+struct Pipe {
+    chunks: VecDeque<Bytes>,
+    /// One of its ends has been dropped.
+    is_broken: bool,
+}
+
+/// Dropping it ends the response, after what was written.
+struct PipeWriter(Arc<Notified<Pipe>>);
+
+pub(super) struct PipeReader {
+    pipe: Arc<Notified<Pipe>>,
+    mailbox: Arc<Mailbox>,
+    lane: Lane,
+}
+
+/// Answers the `initialize` that has opened a session, and starts its task.
+pub(super) fn open(service: &Arc<Service>, alone: Alone<HttpConnection>) -> Response<HttpBody> {
+    let mut id = [0; 16];
+    service.runtime.fill_random(&mut id);
+    let mailbox = Arc::<Mailbox>::default();
+    let mut driver = alone.drive(Inbox::new(service.server.clone(), true));
+    let evicted = lock(&service.sessions).insert(&mut driver.connection, id, SessionHandle(mailbox.clone()));
+    drop(evicted);
+    let mut session = Session { service: Arc::downgrade(service), mailbox, driver, pipes: BTreeMap::new() };
+    let response = session.respond(HttpConnection::FIRST);
+    session.transmit();
+    if !session.driver.connection.is_done() {
+        service.runtime.spawn(Box::pin(poll_fn(move |cx| take_turns(cx, |cx| session.turn(cx)))));
     }
-    if driver.machine.description_bytes() > DESCRIPTION_BYTES {
-        let message = format!(
-            "`capabilities` and `clientInfo` would take over {DESCRIPTION_BYTES} bytes in a session"
-        );
-        return Err(Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, message));
-    }
-    let id = SessionId::new(endpoint.server.random().map_err(|_| super::shutting_down())?);
-    let (inbox, principal) = (Arc::<Inbox>::default(), caller.map(Identity::principal));
-    let mut sessions = lock(&endpoint.sessions);
-    sessions.insert(id, principal, Tenancy(inbox.clone()));
-    let evicted = sessions.update(id, driver.machine.session_bytes(), None);
-    let has_room = sessions.get(id, principal).is_some();
-    drop((sessions, evicted));
-    if !has_room {
-        return Err(super::post::busy("sessions"));
-    }
-    let mut session = Box::new(Session {
-        id,
-        endpoint: Arc::downgrade(endpoint),
-        inbox,
-        driver,
-        streams: BTreeMap::new(),
-        lingering: BTreeMap::new(),
-        last_stream: ReplayLog::STANDING,
-        expiries: BTreeSet::new(),
-        log: ReplayLog::default(),
-        log_share: endpoint.replay_bytes.empty_share(),
-        sent_share: endpoint.sent_bytes.empty_share(),
-        idle_since: None,
-        timer: Timer::default(),
-        shutdown: Some(endpoint.options.shutdown.listener()),
-    });
-    session.driver.machine.track_lanes();
-    session.take_stock(endpoint, true);
-    endpoint.runtime.spawn(Box::pin(poll_fn(move |cx| take_turns(cx, |cx| session.turn(cx)))));
-    let id = HeaderValue::try_from(id.to_string()).expect("hexadecimal digits fit in a header");
-    response.headers_mut().insert(&headers::SESSION_ID, id);
-    Ok(response)
+    response
 }
 
 impl Session {
     fn turn(&mut self, cx: &mut Context<'_>) -> Poll<Option<()>> {
-        let Some(endpoint) = self.endpoint.upgrade() else { return Poll::Ready(Some(())) };
-        let mail = self.inbox.take(cx);
+        let mail = self.mailbox.take(cx);
+        if mail.is_closed {
+            self.driver.connection.close();
+        }
         self.driver.turn();
-        if self.shutdown.take_if(|signal| Pin::new(signal).poll(cx).is_ready()).is_some() {
-            self.driver.end_of_input();
+        for lane in mail.lanes {
+            self.pump(lane);
         }
-        if mail.closed {
-            self.driver.machine.close_with(&RpcError::internal("The session has ended"));
-            self.driver.act();
+        let mut answers = Vec::new();
+        for (request, answer) in mail.requests {
+            let driver = &mut *self.driver;
+            let received = driver.connection.receive(driver.now, *request);
+            driver.act();
+            let response = received.map_or_else(|refusal| refusal.map(HttpBody::from), |lane| self.respond(lane));
+            answers.push((answer, response));
         }
-        self.end_expired_readers(&endpoint);
-        let was_asked = !mail.asks.is_empty();
-        for (ask, answer) in mail.asks {
-            answer.give(match ask {
-                _ if mail.closed => Err(Rejection::no_session()),
-                SessionRequest::Post { frame, caller, has_calls, admission } => {
-                    self.post(&endpoint, frame, caller, has_calls, admission)
-                }
-                SessionRequest::Get { last_event, caller } => {
-                    self.get(&endpoint, last_event, caller)
-                }
-            });
+        // The table must know of a session's end before its client does.
+        self.transmit();
+        for (answer, response) in answers {
+            drop(answer.send(Ok(response)));
         }
-        let has_output = self.driver.machine.stirred_lanes().into_iter().map(Lane::number);
-        let last_chance = Vec::from_iter(
-            self.driver.is_closed().then(|| self.streams.keys().copied()).into_iter().flatten(),
-        );
-        for stream in mail.streams.into_iter().chain(has_output).chain(last_chance) {
-            self.pump(&endpoint, stream);
-        }
-        self.release_connections(&endpoint);
-        self.take_stock(&endpoint, was_asked);
-
-        let expiry = self.idle_since.map(|since| since + endpoint.options.session_idle);
-        let is_over = self.driver.is_closed() && !self.driver.has_handlers();
-        if is_over || expiry.is_some_and(|it| it <= self.driver.now.tick()) {
+        if self.driver.connection.is_done() {
             return Poll::Ready(Some(()));
         }
-        let readers = self.expiries.first().map(|(expiry, _)| *expiry);
-        let deadline = [expiry, readers, self.log.next_expiry()].into_iter().flatten().min();
-        match self.driver.poll_due(cx) {
-            Poll::Pending => self.timer.poll(cx, &*endpoint.runtime, deadline).map(|()| None),
-            Poll::Ready(()) => Poll::Ready(None),
-        }
+        self.driver.poll_due(cx).map(|()| None)
     }
 
-    fn post(
-        &mut self,
-        endpoint: &Endpoint,
-        frame: Frame<'_>,
-        identity: Option<Arc<Identity>>,
-        has_calls: bool,
-        admission: Arc<Admission>,
-    ) -> HttpOutcome {
-        self.last_stream += 1;
-        let (stream, lane) = (self.last_stream, Lane::new(self.last_stream));
-        self.driver.deliver(Delivery { lane, version: None, identity }, frame);
-        let mut line = Vec::new();
-        let first = self.driver.machine.poll_transmit(lane, &mut line).map(|it| it.kind);
-        let is_done = self.driver.machine.is_lane_idle(lane);
-        match first {
-            Some(kind) if is_done => return Ok(endpoint.lone(kind, Era::Legacy, line)),
-            None if is_done => return Ok(body::empty(StatusCode::ACCEPTED)),
-            _ => self
-                .streams
-                .insert(stream, Stream { admission: Some(admission), ..Stream::default() }),
-        };
-        let mut events = self.begin(stream);
-        if !has_calls {
-            return Ok(body::empty(StatusCode::ACCEPTED));
+    fn respond(&mut self, lane: Lane) -> Response<HttpBody> {
+        let driver = &mut *self.driver;
+        let head = driver.connection.poll_transmit(driver.now, lane);
+        if !matches!(head, Some(HttpTransmit::Stream(_))) {
+            return body::response(head, None);
         }
-        events.extend(first.map(|_| self.log.append(stream, &line)));
-        Ok(self.connect(endpoint, stream, events, None))
+        let pipe = Arc::<Notified<Pipe>>::default();
+        self.pipes.insert(lane, PipeWriter(pipe.clone()));
+        self.pump(lane);
+        body::response(head, Some(body::Source::Session(PipeReader { pipe, mailbox: self.mailbox.clone(), lane })))
     }
 
-    /// A stream has one reader, so a new one takes the place of one that may be dead unnoticed.
-    fn get(
-        &mut self,
-        endpoint: &Endpoint,
-        last_event: Option<EventId>,
-        caller: Option<Arc<Identity>>,
-    ) -> HttpOutcome {
-        let expiry = caller.as_ref().and_then(|caller| caller.deadline(self.driver.now));
-        if let Some(caller) = caller
-            && last_event.is_none_or(|id| id.stream == ReplayLog::STANDING)
-        {
-            self.driver.machine.set_session_reader(caller);
+    /// Moves what is ready to the responses, and tells the table how the session stands.
+    fn transmit(&mut self) {
+        let now = self.driver.now;
+        while let Some(lane) = self.driver.connection.poll_ready(now) {
+            self.pump(lane);
         }
-        let Some(id) = last_event else {
-            let events = self.begin(ReplayLog::STANDING);
-            return Ok(self.connect(endpoint, ReplayLog::STANDING, events, expiry));
-        };
-        let events = self.log.after(id).ok_or_else(|| {
-            let message =
-                format!("The events after `{id}` are no longer kept; see the limit `replay_bytes`");
-            Rejection::new(StatusCode::GONE, message)
-        })?;
-        // This status tells a client of server-sent events to stop coming back.
-        if events.is_empty()
-            && id.stream != ReplayLog::STANDING
-            && !self.streams.contains_key(&id.stream)
-        {
-            return Ok(body::empty(StatusCode::NO_CONTENT));
-        }
-        Ok(self.connect(endpoint, id.stream, events, expiry))
-    }
-
-    fn begin(&mut self, stream: u64) -> VecDeque<Bytes> {
-        let id = self.log.open(stream);
-        self.can_poll().then(|| sse::priming(id, RETRY.as_millis()).into()).into_iter().collect()
-    }
-
-    fn can_poll(&self) -> bool {
-        self.driver.machine.session_revision().is_some_and(|it| it.has(Feature::StreamPolling))
-    }
-
-    fn connect(
-        &mut self,
-        endpoint: &Endpoint,
-        stream: u64,
-        events: VecDeque<Bytes>,
-        expiry: Option<Tick>,
-    ) -> http::Response<body::HttpBody> {
-        let (writer, reader) = pipe(&self.inbox, stream, events);
-        self.log.mark_sent(stream);
-        if stream == ReplayLog::STANDING || self.streams.contains_key(&stream) {
-            let entry = self.streams.entry(stream).or_default();
-            entry.writer = Some(writer);
-            if let Some(earlier) = std::mem::replace(&mut entry.expiry, expiry) {
-                self.expiries.remove(&(earlier, stream));
-            }
-            self.expiries.extend(expiry.map(|expiry| (expiry, stream)));
-            self.pump(endpoint, stream);
-        }
-        body::stream(endpoint, Bytes::new(), reader)
-    }
-
-    /// Moves a lane's output to its reader and the log. What a slow reader has no room for stays in
-    /// the machine, where it merges or is dropped, as does a change while nobody listens.
-    fn pump(&mut self, endpoint: &Endpoint, stream: u64) {
-        if self.lingering.contains_key(&stream)
-            && !self.driver.machine.has_cancelled_calls(Lane::new(stream))
-        {
-            self.lingering.remove(&stream);
-        }
-        let Some(Stream { writer, .. }) = self.streams.get_mut(&stream) else { return };
-        writer.take_if(|writer| writer.is_broken());
-        let (lane, is_read) = (Lane::new(stream), writer.is_some());
-        if lane == Lane::MAIN && !is_read {
-            return self.remove_stream(stream);
-        }
-        let mut line = Vec::new();
-        while (self.driver.is_closed() || !writer.as_ref().is_some_and(Writer::is_full))
-            && self.driver.machine.poll_transmit(lane, &mut line).is_some()
-        {
-            let event = self.log.append(stream, &std::mem::take(&mut line));
-            writer.iter().for_each(|writer| writer.write(event.clone()));
-        }
-        if is_read {
-            self.log.mark_sent(stream);
-        }
-        if self.driver.is_closed() && lane == Lane::MAIN {
-            self.remove_stream(stream);
-        } else if lane != Lane::MAIN && self.driver.machine.is_lane_idle(lane) {
-            let kept = if is_read { KEPT_AFTER_SENDING } else { endpoint.options.session_idle };
-            self.log.end(stream, self.driver.now.tick() + kept);
-            self.remove_stream(stream);
-        }
-    }
-
-    fn remove_stream(&mut self, stream: u64) {
-        let Some(Stream { expiry, admission, .. }) = self.streams.remove(&stream) else { return };
-        if let Some(expiry) = expiry {
-            self.expiries.remove(&(expiry, stream));
-        }
-        if self.driver.machine.has_cancelled_calls(Lane::new(stream)) {
-            self.lingering.insert(stream, admission);
-        }
-    }
-
-    /// A call goes on, and its client can come back for the rest with a new token.
-    fn end_expired_readers(&mut self, endpoint: &Endpoint) {
-        while let Some(&(expiry, stream)) = self.expiries.first()
-            && expiry <= self.driver.now.tick()
-        {
-            self.expiries.pop_first();
-            self.streams.entry(stream).and_modify(|stream| stream.writer = None);
-            self.pump(endpoint, stream);
-        }
-    }
-
-    fn release_connections(&mut self, endpoint: &Endpoint) {
-        let released = std::mem::take(&mut self.driver.released);
-        for lane in Vec::from_iter(released.into_iter().filter(|_| self.can_poll())) {
-            self.streams.entry(lane.number()).and_modify(|stream| stream.writer = None);
-            // No reader will now ask for what it had no room for.
-            self.pump(endpoint, lane.number());
-        }
-    }
-
-    /// Holds the log to its bounds, and tells the table how this session stands.
-    fn take_stock(&mut self, endpoint: &Endpoint, was_asked: bool) {
-        let now = self.driver.now.tick();
-        self.log.expire(now);
-        let charged = |bytes: usize| bytes.saturating_sub(FREE_LOG_BYTES);
-        while !self.sent_share.resize(charged(self.log.sent_bytes())) && self.log.shed_sent() {}
-        while (self.log.bytes() > endpoint.options.replay_bytes / 4
-            || !self.log_share.resize(charged(self.log.bytes())))
-            && (self.log.shed_sent() || self.log.shed())
-        {}
-        _ = self.sent_share.resize(charged(self.log.sent_bytes()));
-        let is_idle = self.streams.is_empty() && self.lingering.is_empty();
-        if was_asked || is_idle != self.idle_since.is_some() {
-            self.idle_since = is_idle.then_some(now);
-            let bytes = self.driver.machine.session_bytes();
-            let evicted = lock(&endpoint.sessions).update(self.id, bytes, self.idle_since);
+        if self.driver.connection.has_news() && let Some(service) = self.service.upgrade() {
+            let evicted = lock(&service.sessions).update(&mut self.driver.connection);
             drop(evicted);
         }
-        if is_idle {
-            (self.streams, self.lingering, self.expiries) = Default::default();
+        if self.pipes.is_empty() {
+            self.pipes = BTreeMap::new();
             self.driver.shrink_to_fit();
+        }
+    }
+
+    /// A session that has closed waits for no reader.
+    fn pump(&mut self, lane: Lane) {
+        let driver = &mut *self.driver;
+        while let Some(PipeWriter(pipe)) = self.pipes.get(&lane) {
+            let (is_broken, length) = pipe.with(|pipe| (pipe.is_broken, pipe.chunks.len()));
+            if is_broken {
+                driver.connection.disconnected(driver.now, lane);
+            } else if length >= MAX_CHUNKS && !driver.machine().is_closed() {
+                return;
+            }
+            match driver.connection.poll_transmit(driver.now, lane) {
+                Some(HttpTransmit::Chunk(chunk)) => pipe.edit(|pipe| pipe.chunks.push_back(chunk)),
+                None if !is_broken => return,
+                _ => drop(self.pipes.remove(&lane)),
+            }
         }
     }
 }
 
+/// It is dropped early if its runtime stops, and no request may then wait for ever.
 impl Drop for Session {
     fn drop(&mut self) {
-        self.inbox.close();
-        drop(self.inbox.take(&Context::from_waker(std::task::Waker::noop())));
-        let tenancy = self.endpoint.upgrade().and_then(|it| lock(&it.sessions).remove(self.id));
-        drop(tenancy);
+        self.mailbox.0.with(|mail| mail.is_closed = true);
+        for (request, answer) in self.mailbox.take(&Context::from_waker(Waker::noop())).requests {
+            drop(answer.send(Err(request)));
+        }
+        self.driver.connection.close();
+        self.pipes.clear();
+        self.transmit();
+    }
+}
+
+impl Mailbox {
+    pub(super) async fn serve(&self, request: HttpRequest) -> Answer {
+        let (answer, answered) = oneshot::channel();
+        self.0.edit(|mail| match mail.is_closed {
+            true => drop(answer.send(Err(Box::new(request)))),
+            false => mail.requests.push((Box::new(request), answer)),
+        });
+        // Only a panic in the session's task leaves a request unanswered.
+        let mut failure = Response::default();
+        *failure.status_mut() = http::StatusCode::INTERNAL_SERVER_ERROR;
+        answered.await.unwrap_or(Ok(failure))
+    }
+
+    fn take(&self, cx: &Context<'_>) -> Mail {
+        self.0.watch(cx, |mail| std::mem::replace(mail, Mail { is_closed: mail.is_closed, ..Mail::default() }))
+    }
+}
+
+impl SessionHandle {
+    pub(super) fn mailbox(&self) -> Arc<Mailbox> {
+        self.0.clone()
+    }
+}
+
+impl Drop for SessionHandle {
+    fn drop(&mut self) {
+        self.0.0.edit(|mail| mail.is_closed = true);
+    }
+}
+
+impl Drop for PipeWriter {
+    fn drop(&mut self) {
+        self.0.edit(|pipe| pipe.is_broken = true);
+    }
+}
+
+impl PipeReader {
+    pub(super) fn poll(&self, cx: &Context<'_>) -> Poll<HttpTransmit> {
+        let taken = self.pipe.poll(cx, |pipe| match pipe.chunks.pop_front() {
+            None if !pipe.is_broken => Poll::Pending,
+            chunk => Poll::Ready((chunk, pipe.chunks.is_empty() && !pipe.is_broken)),
+        });
+        taken.map(|(chunk, wants_more)| {
+            if wants_more {
+                self.wake_session();
+            }
+            chunk.map_or(HttpTransmit::End, HttpTransmit::Chunk)
+        })
+    }
+
+    fn wake_session(&self) {
+        self.mailbox.0.edit(|mail| mail.lanes.insert(self.lane));
+    }
+}
+
+impl Drop for PipeReader {
+    fn drop(&mut self) {
+        if !self.pipe.with(|pipe| std::mem::replace(&mut pipe.is_broken, true)) {
+            self.wake_session();
+        }
     }
 }

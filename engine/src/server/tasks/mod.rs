@@ -17,14 +17,14 @@ pub use self::bus::{ChangeBus, ChangeSink};
 pub(super) use self::{
     bus::Relay,
     calls::{intercept, serve_method},
-    worker::Run,
+    
 };
 use super::{Change, Server, error::catch};
 use crate::{
-    machine::Diagnostic,
+    Now, machine::{Diagnostic, ServerConfig},
     runtime::{Cancellation, Pool, Runtime, lock, sleep},
     tasks::{StoreError, StoredTask, TaskOptions, TaskStore},
-    wire::{self, RpcError},
+    wire,
 };
 
 /// Their own, so that a store that hangs holds up no handler, and no handler a lease.
@@ -47,7 +47,7 @@ pub(super) struct Hub {
 struct Workers {
     /// What makes each run in this process look at its task at once.
     nudges: BTreeMap<(Arc<str>, u32), Cancellation>,
-    seats: usize,
+    permits: usize,
     bytes: usize,
 }
 
@@ -109,13 +109,16 @@ impl Server {
 }
 
 impl Tasks {
-    fn now(&self) -> u64 {
-        millis(self.runtime.now().unix())
+    fn now(&self) -> Now {
+        self.runtime.now()
     }
 
-    /// When a lease that begins now ends.
-    fn lease(&self) -> u64 {
-        self.now() + millis(self.hub.options.lease)
+    fn lease(&self) -> Duration {
+        self.hub.options.lease
+    }
+
+    fn config(&self) -> Arc<ServerConfig> {
+        self.server.shared.offer.current().1.config.clone()
     }
 
     async fn pause(&self) {
@@ -188,7 +191,4 @@ fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
-/// The cause has gone to the diagnostics, and is not for the client.
-fn store_failed(error: StoreError) -> RpcError {
-    RpcError::internal(format!("The task store {}. Try again later", error.fault))
-}
+

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Hub, Loaded, Tasks, worker::Seat};
+use super::{Hub, Loaded, Tasks, millis, worker::Permit};
 use crate::{
     Server,
     runtime::{Runtime, sleep},
@@ -17,7 +17,7 @@ use crate::{
 const BATCH: usize = 256;
 
 /// The version of each suspect that this server has seen stored, and when its grace ends.
-type Suspects = BTreeMap<Arc<str>, (u64, u64)>;
+type Suspects = BTreeMap<Arc<str>, (u64, Duration)>;
 
 /// Lets another runtime take over if this one stops.
 struct Sweeping(Arc<Hub>);
@@ -72,10 +72,11 @@ impl Tasks {
     async fn sweep(&self, suspects: &mut Suspects) -> Result<(), StoreError> {
         // What stays due is put off to the next sweep, and this one reads past it. The store is not
         // told, since another replica may have the room or the luck that this one lacks.
-        let (now, mut put_off) = (self.now(), BTreeSet::<Arc<str>>::new());
+        let now = self.now().unix();
+let mut put_off = BTreeSet::<Arc<str>>::new();
         loop {
             let limit = put_off.len() + BATCH;
-            let due = self.store(move |store| store.due(now, limit)).await?;
+            let due = self.store(move |store| store.due(millis(now), limit)).await?;
             let is_last = due.len() < limit;
             for id in due.into_iter().map(Arc::<str>::from) {
                 if !put_off.contains(&id) && self.attend(&id, suspects).await != Ok(true) {
@@ -96,31 +97,33 @@ impl Tasks {
         let Some(record) = self.store(move |store| store.load(&its_id)).await? else {
             return Ok(false);
         };
-        let (version, its_id, later) = (record.version, id.clone(), self.lease());
+        let version = record.version;
+let its_id = id.clone();
+let later = (self.now() + self.lease()).unix();
         let Ok(mut task) = StoredTask::read(&record) else {
             if StoredTask::is_expired_wreck(&record, self.now()) {
                 return self.store(move |store| store.remove(&its_id, version)).await;
             }
             // It is left whole for a server that can read it, but need not be read at every sweep.
-            let put_off = Record::new(version + 1, later, record.data);
+            let put_off = Record::new(version + 1, millis(later), record.data);
             return self.store(move |store| store.swap(&its_id, version, &put_off)).await;
         };
         // Of a mark that is new to this server, it knows only that it is stored by now.
         let grace = seen.filter(|it| it.0 == version).map_or(later, |it| it.1);
         let (is_ours, is_suspect) = (self.is_running_here(id, &task), task.is_suspect());
-        match task.sweep(self.now(), later, grace) {
+        match task.sweep(self.now(), self.lease(), grace) {
             Sweep::Remove => return self.store(move |store| store.remove(&its_id, version)).await,
             Sweep::Mark if !is_ours => {
                 let mut loaded = Loaded { version, task };
                 let is_marked = self.swap(id, &mut loaded).await?;
                 if is_marked {
-                    suspects.insert(id.clone(), (loaded.version, self.lease()));
+                    suspects.insert(id.clone(), (loaded.version, (self.now() + self.lease()).unix()));
                 }
                 return Ok(is_marked);
             }
             Sweep::Store if !is_ours => {
-                if let Ok(seat) = task.current_run().map(|_| self.seat(&task)).transpose() {
-                    return self.take_over(id, Loaded { version, task }, seat).await;
+                if let Ok(permit) = task.current_run().map(|_| self.permit(&task)).transpose() {
+                    return self.take_over(id, Loaded { version, task }, permit).await;
                 }
             }
             Sweep::Mark | Sweep::Store | Sweep::Leave => {}
@@ -135,15 +138,15 @@ impl Tasks {
         &self,
         id: &Arc<str>,
         mut loaded: Loaded,
-        seat: Option<Seat>,
+        permit: Option<Permit>,
     ) -> Result<bool, StoreError> {
         let swapped = self.swap(id, &mut loaded).await;
         // A write that has failed may have been made.
         if swapped != Ok(false) {
             self.announce(id);
         }
-        if let (Ok(true), Some(seat)) = (&swapped, seat) {
-            self.runtime.spawn(Box::pin(seat.work(id.clone(), loaded)));
+        if let (Ok(true), Some(permit)) = (&swapped, permit) {
+            self.runtime.spawn(Box::pin(permit.work(id.clone(), loaded)));
         }
         swapped
     }

@@ -1,0 +1,78 @@
+//! The response to a request that stands alone: a modern one, or a legacy one without a session.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::StatusCode;
+
+use super::{HttpEndpoint, HttpTransmit, budget::Permit, response::empty};
+use crate::{
+    Now, Tick,
+    codec::sse,
+    machine::{Lane, ServerMachine, TransmitKind},
+    version::Era,
+};
+
+/// Not the main lane, where a listen stream ends as it does on a shared channel.
+pub(super) const LANE: Lane = Lane::new(1);
+
+pub(super) struct Exchange {
+    pub(super) permit: Arc<Permit>,
+    pub(super) era: Era,
+    /// It holds a request, and not only notifications.
+    is_awaited: bool,
+    pub(super) stage: Stage,
+    /// When a comment is next due, or `None` while one waits to be sent.
+    pub(super) keep_alive: Option<Tick>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    /// The status waits for the first output, which may be an error that has its own.
+    Undecided,
+    Streaming,
+    /// Nobody reads any more, though a handler may still run.
+    Ended,
+}
+
+impl Exchange {
+    pub(super) fn new(now: Now, endpoint: &HttpEndpoint, permit: Permit, era: Era, is_awaited: bool) -> Self {
+        let keep_alive = Some(now.tick() + endpoint.0.options.keep_alive);
+        Self { permit: Arc::new(permit), era, is_awaited, stage: Stage::Undecided, keep_alive }
+    }
+
+    pub(super) fn is_ready(&self, machine: &ServerMachine) -> bool {
+        self.stage != Stage::Ended
+            && (!machine.outbox.is_empty(LANE) || machine.is_lane_idle(LANE) || self.keep_alive.is_none() || !self.is_awaited)
+    }
+
+    pub(super) fn poll_transmit(&mut self, now: Tick, endpoint: &HttpEndpoint, machine: &mut ServerMachine) -> Option<HttpTransmit> {
+        if self.stage == Stage::Ended {
+            return None;
+        }
+        let mut line = Vec::new();
+        let event = match (machine.poll_transmit(LANE, &mut line).map(|it| it.kind), self.stage) {
+            (Some(TransmitKind::Notification | TransmitKind::Request), _) | (Some(_), Stage::Streaming) => {
+                self.permit.hold(sse::message(None, &line))
+            }
+            (Some(kind), _) => return self.end(HttpTransmit::Response(self.permit.message(&endpoint.0, kind, self.era, line))),
+            (None, Stage::Streaming) if machine.is_lane_idle(LANE) => return self.end(HttpTransmit::End),
+            (None, _) if machine.is_lane_idle(LANE) || !self.is_awaited => {
+                return self.end(HttpTransmit::Response(self.permit.with_cors(empty(StatusCode::ACCEPTED))));
+            }
+            (None, _) if self.keep_alive.is_none() => Bytes::from_static(sse::KEEP_ALIVE),
+            (None, _) => return None,
+        };
+        self.keep_alive.get_or_insert(now + endpoint.0.options.keep_alive);
+        Some(match std::mem::replace(&mut self.stage, Stage::Streaming) {
+            Stage::Undecided => HttpTransmit::Stream(self.permit.stream(event)),
+            _ => HttpTransmit::Chunk(event),
+        })
+    }
+
+    pub(super) fn end(&mut self, last: HttpTransmit) -> Option<HttpTransmit> {
+        self.stage = Stage::Ended;
+        self.keep_alive = None;
+        Some(last)
+    }
+}

@@ -1,0 +1,25 @@
+//! The server's side of Streamable HTTP, in both eras. Start at [`HttpEndpoint`].
+
+mod bearer;
+mod blocks;
+mod budget;
+mod connection;
+mod endpoint;
+mod exchange;
+mod options;
+mod replay;
+mod request;
+mod response;
+mod session;
+mod sessions;
+mod site;
+
+pub use self::{
+    bearer::TokenCheck,
+    connection::{HttpConnection, HttpTransmit},
+    endpoint::{Accepted, HttpEndpoint},
+    options::EndpointOptions,
+    request::HttpRequest,
+    response::HttpResponse,
+    sessions::Sessions,
+};
