@@ -48,7 +48,8 @@ mod http;
 mod limits;
 pub mod machine;
 #[cfg(feature = "oauth")]
-pub mod oauth;
+#[path = "oauth/mod.rs"]
+mod pure_oauth;
 #[cfg(feature = "questions")]
 mod questions;
 #[cfg(feature = "server")]
@@ -82,6 +83,16 @@ pub use self::{
     limits::Limits,
     time::{Now, Tick},
 };
+
+/// OAuth 2.1 for a client. Most programs hand an [`OAuthConfig`](oauth::OAuthConfig) to
+/// [`client::OAuth`], which does the rest. [`Flow`](oauth::Flow) is the pure machine beneath.
+#[cfg(feature = "oauth")]
+pub mod oauth {
+    pub use crate::{
+        client::{CredentialStore, MemoryCredentialStore},
+        pure_oauth::*,
+    };
+}
 
 /// Any error that can cross threads.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -101,3 +101,25 @@ limits! {
     /// its thread until it returns. Default: 256.
     threads: usize = 256, within 1, usize::MAX;
 }
+
+impl Limits {
+    /// What [`message_bytes`](Self::message_bytes) has set.
+    pub fn get_message_bytes(&self) -> usize {
+        self.message_bytes
+    }
+
+    /// What [`shutdown_grace`](Self::shutdown_grace) has set.
+    pub fn get_shutdown_grace(&self) -> Duration {
+        self.shutdown_grace
+    }
+
+    /// What [`state_bytes`](Self::state_bytes) has set.
+    pub fn get_state_bytes(&self) -> usize {
+        self.state_bytes
+    }
+
+    /// What [`threads`](Self::threads) has set.
+    pub fn get_threads(&self) -> usize {
+        self.threads
+    }
+}

@@ -54,6 +54,12 @@ impl Now {
     }
 }
 
+impl From<Now> for Tick {
+    fn from(now: Now) -> Self {
+        now.tick
+    }
+}
+
 /// Moves both clocks on.
 impl Add<Duration> for Now {
     type Output = Self;

@@ -2,19 +2,21 @@
 
 use std::{fmt, sync::Arc};
 
+use futures_channel::{mpsc, oneshot};
+
 use super::{
-    Client, ClientError, ClientTransport, Handle, Responder, Shared,
+    Client, ClientError, ClientErrorKind, ClientTransport, Handle, Responder, Shared,
     driver::{Driver, Hooks},
-    responder::{Kind, erase},
+    responder::{Kind, Threads, erase},
 };
 use crate::{
     Limits,
     machine::{ClientConfig, Diagnostic},
-    runtime::{Deferred, Runtime, handoff},
+    runtime::{Deferred, Pool, Runtime},
     version::Revision,
     wire::{
-        CreateMessageParams, CreateMessageResult, ElicitParams, ElicitResult, Implementation,
-        ListRootsParams, ListRootsResult, LoggingLevel, Notification, Object, Root,
+        ClientCapabilities, CreateMessageParams, CreateMessageResult, ElicitParams, ElicitResult,
+        Implementation, ListRootsParams, ListRootsResult, LoggingLevel, Notification, Object, Root,
         RootsCapability,
     },
 };
@@ -25,14 +27,19 @@ use crate::{
 #[must_use]
 pub struct ClientBuilder {
     config: ClientConfig,
+    capabilities: ClientCapabilities,
     hooks: Hooks,
     runtime: Option<Arc<dyn Runtime>>,
 }
 
 impl ClientBuilder {
     pub(super) fn new(info: Implementation) -> Self {
-        let builder =
-            Self { config: ClientConfig::new(info), hooks: Hooks::default(), runtime: None };
+        let builder = Self {
+            config: ClientConfig::new(info),
+            capabilities: ClientCapabilities::default(),
+            hooks: Hooks::default(),
+            runtime: None,
+        };
         #[cfg(feature = "system")]
         let builder = builder.runtime(crate::runtime::System);
         builder
@@ -40,13 +47,12 @@ impl ClientBuilder {
 
     #[cfg(feature = "testing")]
     pub(crate) fn speaks(&self, revision: Revision) -> bool {
-        self.config.revisions.contains(&revision)
+        self.config.speaks(revision)
     }
 
     /// Replaces the name and version with a fuller description: a title, icons, a website.
-    pub fn info(mut self, info: Implementation) -> Self {
-        self.config.info = info;
-        self
+    pub fn info(self, info: Implementation) -> Self {
+        Self { config: self.config.info(info), ..self }
     }
 
     /// Speaks only these revisions; give one to pin it. The default is all of them.
@@ -72,8 +78,7 @@ impl ClientBuilder {
 
     /// Declares an extension, such as `com.example/search`, to modern servers.
     pub fn extension(mut self, identifier: impl Into<String>, settings: Object) -> Self {
-        self.config
-            .capabilities
+        self.capabilities
             .extensions
             .get_or_insert_default()
             .insert(identifier.into(), settings.into());
@@ -82,7 +87,7 @@ impl ClientBuilder {
 
     /// Has the user fill in forms. A field that an accepted form leaves out gets its default.
     pub fn on_elicit<M>(mut self, handler: impl Responder<ElicitParams, ElicitResult, M>) -> Self {
-        self.config.capabilities.elicitation.get_or_insert_default().form = Some(Object::new());
+        self.capabilities.elicitation.get_or_insert_default().form = Some(Object::new());
         self.hooks.responders.insert(Kind::Form, erase(handler, |result| result));
         self
     }
@@ -92,7 +97,7 @@ impl ClientBuilder {
         mut self,
         handler: impl Responder<ElicitParams, ElicitResult, M>,
     ) -> Self {
-        self.config.capabilities.elicitation.get_or_insert_default().url = Some(Object::new());
+        self.capabilities.elicitation.get_or_insert_default().url = Some(Object::new());
         self.hooks.responders.insert(Kind::Url, erase(handler, |result| result));
         self
     }
@@ -102,7 +107,7 @@ impl ClientBuilder {
         mut self,
         handler: impl Responder<CreateMessageParams, CreateMessageResult, M>,
     ) -> Self {
-        self.config.capabilities.sampling.get_or_insert_default();
+        self.capabilities.sampling.get_or_insert_default();
         self.hooks.responders.insert(Kind::Sampling, erase(handler, |result| result));
         self
     }
@@ -112,14 +117,14 @@ impl ClientBuilder {
         mut self,
         handler: impl Responder<CreateMessageParams, CreateMessageResult, M>,
     ) -> Self {
-        self.config.capabilities.sampling.get_or_insert_default().tools = Some(Object::new());
+        self.capabilities.sampling.get_or_insert_default().tools = Some(Object::new());
         self.on_sample(handler)
     }
 
     /// Says which folders the client works in. Tell a legacy server of a change by sending
     /// `notifications/roots/list_changed`.
     pub fn on_roots<M>(mut self, handler: impl Responder<ListRootsParams, Vec<Root>, M>) -> Self {
-        self.config.capabilities.roots = Some(RootsCapability::new().list_changed(true));
+        self.capabilities.roots = Some(RootsCapability::new().list_changed(true));
         self.hooks.responders.insert(Kind::Roots, erase(handler, ListRootsResult::new));
         self
     }
@@ -144,23 +149,21 @@ impl ClientBuilder {
         transport: impl ClientTransport<M>,
     ) -> Deferred<Result<Client, ClientError>> {
         Deferred::new(async move {
-            let no_runtime = || {
-                ClientError::transport(
-                    "the client has no runtime: call `runtime`, or turn on the `system` feature",
-                )
-            };
-            let runtime = self.runtime.ok_or_else(no_runtime)?;
-            let link = transport.open(&runtime, &self.config.limits)?.0;
-            let config = self.config.channel(link.channel());
-            let (shared, (connected, is_connected)) = (Arc::<Shared>::default(), handoff());
+            let lacking =
+                "the client has no runtime: call `runtime`, or turn on the `system` feature";
+            let runtime = self
+                .runtime
+                .ok_or_else(|| ClientError::new(ClientErrorKind::Transport, lacking))?;
+            let pool = Pool::new(self.config.get_limits().get_threads());
+            let link = transport.open(&runtime, self.config.capabilities(self.capabilities))?.0;
+            let (sender, commands) = mpsc::unbounded();
+            let (connected, is_connected) = oneshot::channel();
+            let shared = Arc::new(Shared::new(sender));
             let client = Client(Arc::new(Handle(shared.clone())));
-            runtime.spawn(
-                Driver::new(config, self.hooks, runtime.clone(), shared, connected).run(link),
-            );
-            match is_connected.await {
-                Some(()) => Ok(client),
-                None => Err(client.shared().failure()),
-            }
+            let threads = Threads { pool, runtime: runtime.clone() };
+            runtime.spawn(Driver::new(self.hooks, threads, shared, connected).run(link, commands));
+            is_connected.await.map_err(|_| client.shared().failure())?;
+            Ok(client)
         })
     }
 }

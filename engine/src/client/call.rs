@@ -2,13 +2,15 @@
 
 use std::{fmt, time::Duration};
 
+use futures_channel::oneshot;
+
 use super::{
     Client, ClientError, ClientErrorKind,
     driver::{Caller, Command, OnProgress},
 };
 use crate::{
     machine::{Operation, RawResult},
-    runtime::{Cancellation, Deferred, handoff},
+    runtime::{Cancellation, Deferred},
     wire::ProgressParams,
 };
 
@@ -39,16 +41,16 @@ pub(super) struct Ticket {
 impl Ticket {
     pub(super) fn start(client: Client, operation: Operation, caller: Caller) -> Self {
         let number = client.shared().ticket();
-        client.shared().commands.post(Command::Start(number, operation, caller));
+        client.shared().send(Command::Start(number, operation, caller));
         Self { client, number: Some(number) }
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.number
-            .into_iter()
-            .for_each(|it| self.client.shared().commands.post(Command::Cancel(it)));
+        if let Some(number) = self.number {
+            self.client.shared().send(Command::Cancel(number));
+        }
     }
 }
 
@@ -148,11 +150,11 @@ async fn finish(
     operation: Operation,
     on_progress: Option<OnProgress>,
 ) -> Result<RawResult, ClientError> {
-    let (result, finished) = handoff();
+    let (result, finished) = oneshot::channel();
     let mut ticket = Ticket::start(client, operation, Caller::Call { result, on_progress });
     let outcome = finished.await;
     ticket.number = None;
-    outcome.ok_or_else(|| ticket.client.shared().failure())?
+    outcome.map_err(|_| ticket.client.shared().failure())?
 }
 
 impl<T> fmt::Debug for Call<T> {

@@ -1,11 +1,15 @@
-//! Owns one client machine: takes the handles' commands, runs the responders and keeps the time.
+//! Drives one client machine: takes the handles' commands, runs the responders and keeps the time.
 
 use std::{
     collections::BTreeMap,
     future::poll_fn,
+    pin::Pin,
     sync::Arc,
     task::{Context, Poll},
 };
+
+use futures_channel::{mpsc, oneshot};
+use futures_core::Stream;
 
 use super::{
     ClientError, Shared,
@@ -15,17 +19,18 @@ use super::{
 };
 use crate::{
     Now,
-    codec::Frame,
     machine::{
-        ClientConfig, ClientEffect, ClientMachine, Diagnostic, Operation, OperationId, QuestionId,
-        RawResult,
+        ClientEffect, ClientMachine, Diagnostic, Operation, OperationId, QuestionId, RawResult,
     },
-    runtime::{BoxFuture, Cancellation, Giver, Pool, Runtime, Timer, lock, take_turns},
+    runtime::{BoxFuture, Cancellation, Timer, lock, take_turns},
     server::{DiagnosticHook, HandlerError, discard, guarded},
-    transport::Port,
-    wire::{InputRequest, Message, Notification, Object, ProgressParams, RequestId, RpcError},
+    wire::{InputRequest, Notification, Object, ProgressParams, RpcError},
 };
 
+/// How many commands are taken before the link gets its turn.
+const COMMANDS_PER_TURN: usize = 1024;
+
+type Commands = mpsc::UnboundedReceiver<Command>;
 pub(super) type OnProgress = Box<dyn FnMut(ProgressParams) + Send>;
 
 #[derive(Clone, Default)]
@@ -44,26 +49,21 @@ pub(super) enum Command {
 }
 
 pub(super) enum Caller {
-    Call { result: Giver<Result<RawResult, ClientError>>, on_progress: Option<OnProgress> },
+    Call {
+        result: oneshot::Sender<Result<RawResult, ClientError>>,
+        on_progress: Option<OnProgress>,
+    },
     Subscription(Feed),
 }
 
-/// What the machine has asked of the link.
-#[derive(Default)]
-pub(super) struct Orders {
-    pub(super) abandoned: Vec<RequestId>,
-    pub(super) restart: bool,
-    pub(super) input_ended: bool,
-}
-
 pub(super) struct Driver {
-    pub(super) machine: ClientMachine,
     pub(super) now: Now,
-    pub(super) orders: Orders,
+    /// The machine has asked for the server to be started again.
+    pub(super) wants_restart: bool,
     threads: Threads,
     shared: Arc<Shared>,
     hooks: Hooks,
-    connected: Option<Giver<()>>,
+    connected: Option<oneshot::Sender<()>>,
     callers: BTreeMap<OperationId, (u64, Caller)>,
     tickets: BTreeMap<u64, OperationId>,
     answering: BTreeMap<QuestionId, Cancellation>,
@@ -73,19 +73,14 @@ pub(super) struct Driver {
 
 impl Driver {
     pub(super) fn new(
-        config: ClientConfig,
         hooks: Hooks,
-        runtime: Arc<dyn Runtime>,
+        threads: Threads,
         shared: Arc<Shared>,
-        connected: Giver<()>,
+        connected: oneshot::Sender<()>,
     ) -> Self {
-        let (now, pool) = (runtime.now(), Pool::new(config.limits.threads));
-        let (machine, threads) =
-            (ClientMachine::new(Arc::new(config), now), Threads { pool, runtime });
         Self {
-            machine,
-            now,
-            orders: Orders::default(),
+            now: threads.runtime.now(),
+            wants_restart: false,
             threads,
             shared,
             hooks,
@@ -98,61 +93,69 @@ impl Driver {
         }
     }
 
-    pub(super) fn run(mut self, mut link: Box<dyn Link>) -> BoxFuture<'static, ()> {
+    pub(super) fn run(
+        mut self,
+        mut link: Box<dyn Link>,
+        mut commands: Commands,
+    ) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            poll_fn(|cx| take_turns(cx, |cx| self.turn(cx, &mut *link))).await;
-            self.shared.commands.close();
+            poll_fn(|cx| take_turns(cx, |cx| self.turn(cx, &mut *link, &mut commands))).await;
+            drop(commands);
             link.close().await;
             drop(self);
         })
     }
 
-    fn turn(&mut self, cx: &mut Context<'_>, link: &mut dyn Link) -> Poll<Option<()>> {
+    fn turn(
+        &mut self,
+        cx: &mut Context<'_>,
+        link: &mut dyn Link,
+        commands: &mut Commands,
+    ) -> Poll<Option<()>> {
         self.now = self.threads.runtime.now();
-        for command in self.shared.commands.take(cx) {
-            self.obey(command);
-            self.act();
+        let mut obeyed = 0;
+        while obeyed < COMMANDS_PER_TURN
+            && let Poll::Ready(Some(command)) = Pin::new(&mut *commands).poll_next(cx)
+        {
+            self.obey(link.machine(), command);
+            self.act(link.machine());
+            obeyed += 1;
         }
-        let has_moved = link.poll(cx, self).is_ready();
-        let is_due =
-            self.machine.poll_timeout().is_some_and(|deadline| deadline <= self.now.tick());
+        let has_moved = link.poll(cx, self).is_ready() || obeyed == COMMANDS_PER_TURN;
+        let is_due = link.poll_timeout().is_some_and(|deadline| deadline <= self.now.tick());
         if is_due {
-            self.machine.handle_timeout(self.now);
+            link.handle_timeout(self.now.tick());
         }
-        self.act();
-        if self.is_closed() {
+        self.act(link.machine());
+        if self.shared.failure.get().is_some() {
             return Poll::Ready(Some(()));
         }
         if has_moved || is_due {
             return Poll::Ready(None);
         }
-        self.timer.poll(cx, &*self.threads.runtime, self.machine.poll_timeout()).map(|()| None)
+        self.timer.poll(cx, &*self.threads.runtime, link.poll_timeout()).map(|()| None)
     }
 
-    pub(super) fn is_closed(&self) -> bool {
-        self.shared.failure.get().is_some()
-    }
-
-    fn obey(&mut self, command: Command) {
+    fn obey(&mut self, machine: &mut ClientMachine, command: Command) {
         match command {
             Command::Start(ticket, operation, caller) => {
-                let operation = self.machine.start(self.now, operation);
+                let operation = machine.start(self.now, operation);
                 self.callers.insert(operation, (ticket, caller));
                 self.tickets.insert(ticket, operation);
             }
             Command::Cancel(ticket) => {
                 let Some(&operation) = self.tickets.get(&ticket) else { return };
-                self.machine.cancel(self.now, operation);
+                machine.cancel(self.now, operation);
                 let caller = self.release(operation);
                 discard(caller);
             }
             Command::Answer(question, outcome) => {
                 self.answering.remove(&question);
                 let outcome = outcome.map_err(|error| self.refusal(&error));
-                self.machine.answer(self.now, question, outcome);
+                machine.answer(self.now, question, outcome);
             }
-            Command::Notify(notification) => _ = self.machine.notify(notification),
-            Command::Close => self.machine.close(),
+            Command::Notify(notification) => _ = machine.notify(notification),
+            Command::Close => machine.close(),
         }
     }
 
@@ -169,48 +172,62 @@ impl Driver {
     }
 
     /// Carries out the machine's effects.
-    pub(super) fn act(&mut self) {
-        while let Some(effect) = self.machine.poll_effect() {
+    pub(super) fn act(&mut self, machine: &mut ClientMachine) {
+        while let Some(effect) = machine.poll_effect() {
             match effect {
                 ClientEffect::Connected(server) => {
                     *lock(&self.shared.server) = Some(server);
-                    self.connected.take().into_iter().for_each(|connected| connected.give(()));
+                    if let Some(connected) = self.connected.take() {
+                        _ = connected.send(());
+                    }
                 }
-                ClientEffect::Finished { operation, outcome } => self.finish(operation, outcome),
-                ClientEffect::Progress { operation, progress } => {
+                ClientEffect::Finished { operation, outcome, .. } => {
+                    self.finish(operation, outcome)
+                }
+                ClientEffect::Progress { operation, progress, .. } => {
                     if let Some((_, Caller::Call { on_progress: Some(hook), .. })) =
                         self.callers.get_mut(&operation)
                     {
                         drop(guarded(|| hook(progress)));
                     }
                 }
-                ClientEffect::Subscribed { operation, changes } => {
-                    self.feed(operation).into_iter().for_each(|it| it.grant(changes.clone()))
+                ClientEffect::Subscribed { operation, changes, .. } => {
+                    if let Some(feed) = self.feed(operation) {
+                        feed.grant(changes);
+                    }
                 }
-                ClientEffect::Changed { operation, change } => {
+                ClientEffect::Changed { operation, change, .. } => {
                     if let Some(Err(error)) = self.feed(operation).map(|feed| feed.push(change)) {
-                        self.machine.cancel(self.now, operation);
+                        machine.cancel(self.now, operation);
                         self.finish(operation, Err(error));
                     }
                 }
-                ClientEffect::Question { question, request } => self.respond(question, request),
+                ClientEffect::Question { question, request, .. } => {
+                    self.respond(machine, question, request)
+                }
                 ClientEffect::Withdrawn(question) => {
-                    self.answering.remove(&question).iter().for_each(Cancellation::cancel)
+                    if let Some(responder) = self.answering.remove(&question) {
+                        responder.cancel();
+                    }
                 }
                 ClientEffect::Notification(notification) => {
-                    drop(
-                        self.hooks
-                            .on_notification
-                            .as_ref()
-                            .map(|hook| guarded(|| hook(notification))),
-                    );
+                    if let Some(hook) = &self.hooks.on_notification {
+                        drop(guarded(|| hook(notification)));
+                    }
                 }
-                ClientEffect::Abandon(request) => self.orders.abandoned.push(request),
-                ClientEffect::Restart => self.orders.restart = true,
+                ClientEffect::Restart => self.wants_restart = true,
                 ClientEffect::Diagnostic(diagnostic) => self.diagnose(diagnostic),
                 ClientEffect::Closed(error) => _ = self.shared.failure.set(error),
+                _ => {}
             }
         }
+    }
+
+    pub(super) fn diagnose(&self, diagnostic: Diagnostic) {
+        drop(guarded(|| match &self.hooks.on_diagnostic {
+            Some(hook) => hook(&diagnostic),
+            None => self.log.diagnostic(self.now.unix(), &diagnostic),
+        }));
     }
 
     fn feed(&mut self, operation: OperationId) -> Option<&mut Feed> {
@@ -231,27 +248,29 @@ impl Driver {
         match self.release(operation) {
             Some(Caller::Call { result, on_progress }) => {
                 discard(on_progress);
-                result.give(outcome);
+                _ = result.send(outcome);
             }
             Some(Caller::Subscription(feed)) => feed.end(outcome.err()),
             None => {}
         }
     }
 
-    fn respond(&mut self, question: QuestionId, request: InputRequest) {
+    fn respond(
+        &mut self,
+        machine: &mut ClientMachine,
+        question: QuestionId,
+        request: InputRequest,
+    ) {
         let Some(responder) = self.hooks.responders.get(&Kind::of(&request)) else {
-            return self.machine.answer(
-                self.now,
-                question,
-                Err(RpcError::method_not_found(&request.method)),
-            );
+            let unknown = RpcError::method_not_found(&request.method);
+            return machine.answer(self.now, question, Err(unknown));
         };
         let answer = responder(request.params.unwrap_or_default(), self.threads.clone());
-        let (shared, withdrawn) =
-            (self.shared.clone(), self.answering.entry(question).or_default().clone());
+        let shared = self.shared.clone();
+        let withdrawn = self.answering.entry(question).or_default().clone();
         self.threads.runtime.spawn(Box::pin(async move {
             if let Ok(outcome) = withdrawn.guard(answer).await {
-                shared.commands.post(Command::Answer(question, outcome));
+                shared.send(Command::Answer(question, outcome));
             }
         }));
     }
@@ -265,49 +284,6 @@ impl Drop for Driver {
             self.finish(operation, Err(failure.clone()));
         }
         self.answering.values().for_each(Cancellation::cancel);
-        self.shared.commands.close();
         self.shared.ended.cancel();
-    }
-}
-
-impl Port for Driver {
-    fn wants_input(&self) -> bool {
-        !self.orders.input_ended && !self.orders.restart
-    }
-
-    fn receive(&mut self, frame: Frame<'_>) {
-        self.machine.receive(self.now, frame);
-        self.act();
-    }
-
-    fn end_of_input(&mut self) {
-        self.orders.input_ended = true;
-    }
-
-    fn diagnose(&mut self, diagnostic: Diagnostic) {
-        drop(guarded(|| match &self.hooks.on_diagnostic {
-            Some(hook) => hook(&diagnostic),
-            None => self.log.diagnostic(self.now.unix(), &diagnostic),
-        }));
-    }
-
-    fn transmit_line(&mut self, out: &mut Vec<u8>) -> bool {
-        !self.orders.restart && self.machine.poll_transmit(out).is_some()
-    }
-
-    fn transmit_message(&mut self) -> Option<Message> {
-        let mut line = Vec::new();
-        loop {
-            let sent = self.machine.poll_transmit(&mut line)?;
-            match (serde_json::from_slice(&std::mem::take(&mut line)), sent.request) {
-                (Ok(message), _) => return Some(message),
-                (Err(cause), Some(request)) => self.machine.request_failed(
-                    self.now,
-                    &request,
-                    ClientError::protocol(cause.to_string()),
-                ),
-                (Err(_), None) => {}
-            }
-        }
     }
 }

@@ -6,12 +6,16 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use super::{ClientError, driver::Driver};
+use futures_channel::oneshot;
+
+use super::{ClientError, ClientErrorKind, Diagnostic, driver::Driver};
 use crate::{
-    Limits, Server,
-    machine::Channel,
-    runtime::{BoxFuture, Runtime, Taker, handoff},
+    Limits, Server, Tick,
+    codec::Frame,
+    machine::{Channel, ClientConfig, ClientMachine},
+    runtime::{BoxFuture, Runtime},
     transport::{BytePump, Launcher, MessagePump, MessageTransport, Port, Pump, Streams},
+    wire::Message,
 };
 
 /// What a client can [`connect`](super::ClientBuilder::connect) to: [`Streams`], any
@@ -28,14 +32,23 @@ impl<T: Open<Marker>, Marker> ClientTransport<Marker> for T {}
 
 /// Public only so that `ClientTransport` can name it.
 pub trait Open<Marker>: Send + 'static {
-    fn open(self, runtime: &Arc<dyn Runtime>, limits: &Limits) -> Result<Opened, ClientError>;
+    fn open(self, runtime: &Arc<dyn Runtime>, config: ClientConfig) -> Result<Opened, ClientError>;
 }
 
 #[expect(missing_debug_implementations, reason = "no other crate can name it")]
 pub struct Opened(pub(super) Box<dyn Link>);
 
+/// A machine, with whatever carries its messages.
 pub(super) trait Link: Send {
-    fn channel(&self) -> Channel;
+    fn machine(&mut self) -> &mut ClientMachine;
+
+    fn poll_timeout(&mut self) -> Option<Tick> {
+        self.machine().poll_timeout()
+    }
+
+    fn handle_timeout(&mut self, now: Tick) {
+        self.machine().handle_timeout(now);
+    }
 
     /// Moves messages both ways. Ready if there may be more to move.
     fn poll(&mut self, cx: &mut Context<'_>, driver: &mut Driver) -> Poll<()>;
@@ -45,27 +58,82 @@ pub(super) trait Link: Send {
 }
 
 impl Open<Streams> for Streams {
-    fn open(self, _: &Arc<dyn Runtime>, limits: &Limits) -> Result<Opened, ClientError> {
-        Ok(Opened(Box::new(Pumped(BytePump::new(self, limits)))))
+    fn open(self, runtime: &Arc<dyn Runtime>, config: ClientConfig) -> Result<Opened, ClientError> {
+        let pump = BytePump::new(self, config.get_limits());
+        let machine = ClientMachine::new(Arc::new(config), runtime.now());
+        Ok(Opened(Box::new(Pumped { machine, pump })))
     }
 }
 
 impl<T: MessageTransport> Open<Box<dyn MessageTransport>> for T {
-    fn open(self, _: &Arc<dyn Runtime>, _: &Limits) -> Result<Opened, ClientError> {
-        Ok(Opened(Box::new(Pumped(MessagePump(self)))))
+    fn open(self, runtime: &Arc<dyn Runtime>, config: ClientConfig) -> Result<Opened, ClientError> {
+        let machine = ClientMachine::new(Arc::new(config), runtime.now());
+        Ok(Opened(Box::new(Pumped { machine, pump: MessagePump(self) })))
     }
 }
 
 impl<T: Launcher> Open<Box<dyn Launcher>> for T {
-    fn open(mut self, _: &Arc<dyn Runtime>, limits: &Limits) -> Result<Opened, ClientError> {
-        let state = State::Running(Box::new(BytePump::new(self.launch()?, limits)));
-        Ok(Opened(Box::new(Launched { state, launcher: Box::new(self), limits: limits.clone() })))
+    fn open(
+        mut self,
+        runtime: &Arc<dyn Runtime>,
+        config: ClientConfig,
+    ) -> Result<Opened, ClientError> {
+        let limits = config.get_limits().clone();
+        let state = State::Running(Box::new(BytePump::new(self.launch()?, &limits)));
+        let config = Arc::new(config.channel(Channel::Restartable));
+        let machine = ClientMachine::new(config, runtime.now());
+        Ok(Opened(Box::new(Launched { machine, state, launcher: Box::new(self), limits })))
     }
 }
 
 impl Open<Server> for Server {
-    fn open(self, runtime: &Arc<dyn Runtime>, limits: &Limits) -> Result<Opened, ClientError> {
-        InProcess { server: self, runtime: runtime.clone(), account: None }.open(runtime, limits)
+    fn open(self, runtime: &Arc<dyn Runtime>, config: ClientConfig) -> Result<Opened, ClientError> {
+        InProcess { server: self, runtime: runtime.clone(), account: None }.open(runtime, config)
+    }
+}
+
+/// What a pump sees of the client.
+struct ClientPort<'a> {
+    machine: &'a mut ClientMachine,
+    driver: &'a mut Driver,
+    has_input_ended: bool,
+}
+
+impl Port for ClientPort<'_> {
+    fn wants_input(&self) -> bool {
+        !self.has_input_ended && !self.driver.wants_restart
+    }
+
+    fn receive(&mut self, frame: Frame<'_>) {
+        self.machine.receive(self.driver.now, frame);
+        self.driver.act(self.machine);
+    }
+
+    fn end_of_input(&mut self) {
+        self.has_input_ended = true;
+    }
+
+    fn diagnose(&mut self, diagnostic: Diagnostic) {
+        self.driver.diagnose(diagnostic);
+    }
+
+    fn transmit_line(&mut self, out: &mut Vec<u8>) -> bool {
+        !self.driver.wants_restart && self.machine.poll_transmit(out).is_some()
+    }
+
+    fn transmit_message(&mut self) -> Option<Message> {
+        loop {
+            let mut line = Vec::new();
+            let sent = self.machine.poll_transmit(&mut line)?;
+            match (serde_json::from_slice(&line), sent.request) {
+                (Ok(message), _) => return Some(message),
+                (Err(cause), Some(request)) => {
+                    let error = ClientError::new(ClientErrorKind::Protocol, cause.to_string());
+                    self.machine.request_failed(self.driver.now, &request, error);
+                }
+                (Err(_), None) => {}
+            }
+        }
     }
 }
 
@@ -73,34 +141,38 @@ impl Open<Server> for Server {
 fn exchange(
     pump: &mut impl Pump,
     cx: &mut Context<'_>,
+    machine: &mut ClientMachine,
     driver: &mut Driver,
-) -> Poll<Result<(), String>> {
-    let has_read = driver.wants_input()
-        && pump.poll_input(cx, driver).map_err(|it| it.to_string())?.is_ready();
+) -> Poll<io::Result<()>> {
+    let mut port = ClientPort { machine, driver, has_input_ended: false };
+    let has_read = port.wants_input() && pump.poll_input(cx, &mut port)?.is_ready();
     if has_read {
-        driver.machine.bytes_arrived(driver.now, None);
+        port.machine.bytes_arrived(port.driver.now, None);
     }
-    if std::mem::take(&mut driver.orders.input_ended) {
-        return Poll::Ready(Err("the server closed the connection".into()));
+    if port.has_input_ended {
+        return Poll::Ready(Err(io::Error::other("the server closed the connection")));
     }
     // What a dying server has still written is read first.
-    match pump.poll_output(cx, driver) {
+    match pump.poll_output(cx, &mut port) {
         _ if has_read => Poll::Ready(Ok(())),
-        Poll::Ready(Err(error)) => Poll::Ready(Err(error.to_string())),
+        Poll::Ready(Err(error)) => Poll::Ready(Err(error)),
         _ => Poll::Pending,
     }
 }
 
-struct Pumped<P>(P);
+struct Pumped<P> {
+    machine: ClientMachine,
+    pump: P,
+}
 
 impl<P: Pump + Send + 'static> Link for Pumped<P> {
-    fn channel(&self) -> Channel {
-        Channel::Shared
+    fn machine(&mut self) -> &mut ClientMachine {
+        &mut self.machine
     }
 
     fn poll(&mut self, cx: &mut Context<'_>, driver: &mut Driver) -> Poll<()> {
-        if let Err(cause) = ready!(exchange(&mut self.0, cx, driver)) {
-            driver.machine.disconnected(driver.now, ClientError::transport(cause));
+        if let Err(cause) = ready!(exchange(&mut self.pump, cx, &mut self.machine, driver)) {
+            self.machine.disconnected(driver.now, cause.into());
         }
         Poll::Ready(())
     }
@@ -111,6 +183,7 @@ impl<P: Pump + Send + 'static> Link for Pumped<P> {
 }
 
 struct Launched {
+    machine: ClientMachine,
     state: State,
     launcher: Box<dyn Launcher>,
     limits: Limits,
@@ -132,33 +205,33 @@ impl Launched {
 }
 
 impl Link for Launched {
-    fn channel(&self) -> Channel {
-        Channel::Restartable
+    fn machine(&mut self) -> &mut ClientMachine {
+        &mut self.machine
     }
 
     fn poll(&mut self, cx: &mut Context<'_>, driver: &mut Driver) -> Poll<()> {
         match &mut self.state {
-            State::Running(_) if driver.orders.restart => self.stop(None),
+            State::Running(_) if driver.wants_restart => self.stop(None),
             State::Running(pump) => {
-                if let Err(cause) = ready!(exchange(&mut **pump, cx, driver)) {
-                    self.stop(Some(cause).filter(|_| !driver.orders.restart));
+                if let Err(cause) = ready!(exchange(&mut **pump, cx, &mut self.machine, driver)) {
+                    self.stop(Some(cause.to_string()).filter(|_| !driver.wants_restart));
                 }
             }
             State::Stopping(stopped, cause) => {
                 let account = ready!(stopped.as_mut().poll(cx));
-                if let Some(cause) = cause.take().filter(|_| !driver.orders.restart) {
+                if let Some(cause) = cause.take().filter(|_| !driver.wants_restart) {
                     let message =
                         if account.is_empty() { cause } else { format!("{cause}; {account}") };
-                    driver.machine.disconnected(driver.now, ClientError::transport(message));
+                    self.machine.disconnected(driver.now, io::Error::other(message).into());
                 }
                 self.state = State::Stopped;
             }
-            State::Stopped if std::mem::take(&mut driver.orders.restart) => {
+            State::Stopped if std::mem::take(&mut driver.wants_restart) => {
                 match self.launcher.launch() {
                     Ok(streams) => {
                         self.state = State::Running(Box::new(BytePump::new(streams, &self.limits)))
                     }
-                    Err(error) => driver.machine.disconnected(driver.now, error.into()),
+                    Err(error) => self.machine.disconnected(driver.now, error.into()),
                 }
             }
             State::Stopped => return Poll::Pending,
@@ -182,15 +255,16 @@ impl Link for Launched {
 struct InProcess {
     server: Server,
     runtime: Arc<dyn Runtime>,
-    account: Option<Taker<String>>,
+    account: Option<oneshot::Receiver<String>>,
 }
 
 impl Launcher for InProcess {
     fn launch(&mut self) -> io::Result<Streams> {
-        let ((ours, theirs), (ended, account)) = (Streams::pair(), handoff());
+        let (ours, theirs) = Streams::pair();
+        let (ended, account) = oneshot::channel();
         let served = self.server.listen(theirs);
         self.runtime.spawn(Box::pin(async {
-            ended.give(served.await.err().map(|it| it.to_string()).unwrap_or_default())
+            _ = ended.send(served.await.err().map(|it| it.to_string()).unwrap_or_default());
         }));
         self.account = Some(account);
         Ok(ours)
@@ -198,6 +272,6 @@ impl Launcher for InProcess {
 
     fn stop(&mut self) -> BoxFuture<'static, String> {
         let account = self.account.take();
-        Box::pin(async { async { account?.await }.await.unwrap_or_default() })
+        Box::pin(async { async { account?.await.ok() }.await.unwrap_or_default() })
     }
 }

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::{json, value::RawValue};
+use serde_json::json;
 
 use super::{Call, Client, ClientError};
 use crate::{
     machine::{Operation, RawResult},
     wire::{
         self, CallToolResult, CompleteParams, CompleteResult, Completion, EmptyResult,
-        GetPromptResult, ReadResourceResult, ResultType, Task, excerpt, method,
+        GetPromptResult, ReadResourceResult, ResultType, Task, method,
     },
 };
 
@@ -42,7 +42,7 @@ impl Client {
     /// If this client has listed the tool, a result that breaks its output schema is an error, which
     /// [carries the result](ClientError::tool_result). [`Call::unchecked`] opts out.
     pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<CallToolResult> {
-        self.part(tool_call(name, &arguments), |result| result)
+        self.part(Operation::call_tool(name, arguments), |result| result)
     }
 
     /// Calls a listed tool, and decodes its structured content. That is first held to the output
@@ -52,18 +52,19 @@ impl Client {
         tool: &wire::Tool,
         arguments: impl Serialize,
     ) -> Call<T> {
-        let operation = tool_call(&tool.name, &arguments).map(|call| match &tool.output_schema {
-            Some(schema) => call.output_schema(schema),
-            None => call,
-        });
-        Call::new(self, operation, |raw| structured(raw.decode()?))
+        let operation =
+            Operation::call_tool(&tool.name, arguments).map(|call| match &tool.output_schema {
+                Some(schema) => call.output_schema(schema),
+                None => call,
+            });
+        Call::new(self, operation, |raw| raw.decode_structured())
     }
 
     /// [`call_tool`](Self::call_tool), but a task is handed over, to be awaited later or elsewhere.
     pub fn start_tool(&self, name: &str, arguments: impl Serialize) -> Call<Started> {
         Call::new(
             self,
-            tool_call(name, &arguments).map(Operation::hand_over_task),
+            Operation::call_tool(name, arguments).map(Operation::hand_over_task),
             |raw: RawResult| match raw.decode::<EmptyResult>()?.result_type {
                 Some(kind) if kind == ResultType::TASK => raw.decode().map(Started::Task),
                 _ => raw.decode().map(Started::Done),
@@ -118,7 +119,7 @@ impl Client {
     /// Fills in a prompt. `arguments` must serialize to an object, or be `()`. A prompt takes only
     /// text, so any other value is sent as its JSON, and a null is left out.
     pub fn get_prompt(&self, name: &str, arguments: impl Serialize) -> Call<GetPromptResult> {
-        self.part(prompt_request(name, &arguments), |result| result)
+        self.part(Operation::get_prompt(name, arguments), |result| result)
     }
 
     /// Suggestions for an argument of a prompt or a variable of a template.
@@ -146,49 +147,4 @@ impl Client {
     ) -> Call<T> {
         Call::new(self, operation, |raw| raw.decode().map(pick))
     }
-}
-
-fn tool_call(name: &str, arguments: &impl Serialize) -> Result<Operation, ClientError> {
-    #[derive(Serialize)]
-    struct Params<'a> {
-        name: &'a str,
-        arguments: &'a RawValue,
-    }
-    let given = serde_json::value::to_raw_value(arguments)
-        .map_err(|cause| ClientError::no_object(&cause.to_string()))?;
-    let arguments = match given.get() {
-        "null" => serde_json::from_str("{}").expect("that is JSON"),
-        json if json.starts_with('{') => &*given,
-        json => return Err(ClientError::no_object(json)),
-    };
-    Operation::request(method::TOOLS_CALL).params(Params { name, arguments })
-}
-
-fn prompt_request(name: &str, arguments: &impl Serialize) -> Result<Operation, ClientError> {
-    let mut arguments = serde_json::to_value(arguments)
-        .and_then(serde_json::from_value::<Option<wire::Object>>)
-        .map_err(|cause| ClientError::no_object(&cause.to_string()))?
-        .unwrap_or_default();
-    arguments.retain(|_, value| !value.is_null());
-    for value in arguments.values_mut().filter(|value| !value.is_string()) {
-        *value = value.to_string().into();
-    }
-    Operation::request(method::PROMPTS_GET).params(json!({"name": name, "arguments": arguments}))
-}
-
-/// A revision that cannot carry the value as structured content has it as text.
-fn structured<T: DeserializeOwned>(result: CallToolResult) -> Result<T, ClientError> {
-    if result.failed() {
-        return Err(result.into());
-    }
-    let value = match &result.structured_content {
-        Some(value) => Some(Cow::Borrowed(value)),
-        None => serde_json::from_str(&result.text()).ok().map(Cow::Owned),
-    };
-    let fault = match value.map(|value| serde_path_to_error::deserialize(&*value)) {
-        Some(Ok(decoded)) => return Ok(decoded),
-        Some(Err(cause)) => excerpt(&cause.to_string()),
-        None => "it has no structured content".into(),
-    };
-    Err(ClientError::unfit_result(fault, result))
 }

@@ -15,6 +15,8 @@
 
 mod builder;
 mod call;
+#[cfg(feature = "oauth")]
+mod credentials;
 mod driver;
 #[cfg(feature = "http-client")]
 mod http;
@@ -33,11 +35,11 @@ use std::{
     },
 };
 
+use futures_channel::mpsc;
+
 use self::driver::Command;
 #[cfg(feature = "http-client")]
 pub use self::http::{AuthContext, Authorizer, HttpRoute, HttpTarget};
-#[cfg(feature = "oauth")]
-pub use self::oauth::OAuth;
 pub use self::{
     builder::ClientBuilder,
     call::Call,
@@ -46,10 +48,15 @@ pub use self::{
     responder::Responder,
     subscription::{Changes, Subscription},
 };
+#[cfg(feature = "oauth")]
+pub use self::{
+    credentials::{CredentialStore, MemoryCredentialStore},
+    oauth::OAuth,
+};
 #[doc(no_inline)]
 pub use crate::machine::{Change, ClientError, ClientErrorKind, Diagnostic, List, ServerInfo};
 use crate::{
-    runtime::{Cancellation, Deferred, Mailbox, lock},
+    runtime::{Cancellation, Deferred, lock},
     wire::{Implementation, Notification},
 };
 
@@ -68,9 +75,8 @@ pub struct Closing(Deferred<()>);
 struct Handle(Arc<Shared>);
 
 /// What the handles share with the driver.
-#[derive(Default)]
 struct Shared {
-    commands: Mailbox<Command>,
+    commands: mpsc::UnboundedSender<Command>,
     /// The last number given to a call.
     tickets: AtomicU64,
     server: Mutex<Option<Arc<ServerInfo>>>,
@@ -93,12 +99,12 @@ impl Client {
 
     /// Sends a notification, such as one of an extension. Nothing tells whether it arrived.
     pub fn notify(&self, notification: Notification) {
-        self.shared().commands.post(Command::Notify(notification));
+        self.shared().send(Command::Notify(notification));
     }
 
     /// Fails every open call at once, and ends the connection in the background.
     pub fn close(&self) -> Closing {
-        self.shared().commands.post(Command::Close);
+        self.shared().send(Command::Close);
         Closing(self.shared().ended.cancelled())
     }
 
@@ -132,6 +138,21 @@ impl IntoFuture for Closing {
 }
 
 impl Shared {
+    fn new(commands: mpsc::UnboundedSender<Command>) -> Self {
+        Self {
+            commands,
+            tickets: AtomicU64::new(0),
+            server: Mutex::new(None),
+            failure: OnceLock::new(),
+            ended: Cancellation::new(),
+        }
+    }
+
+    /// A command that comes too late is dropped, which wakes whoever waits for its outcome.
+    fn send(&self, command: Command) {
+        _ = self.commands.unbounded_send(command);
+    }
+
     fn ticket(&self) -> u64 {
         self.tickets.fetch_add(1, Ordering::Relaxed)
     }
@@ -139,14 +160,16 @@ impl Shared {
     /// For a call whose driver is gone.
     fn failure(&self) -> ClientError {
         self.failure
-            .get_or_init(|| ClientError::transport("the client's runtime has stopped"))
+            .get_or_init(|| {
+                ClientError::new(ClientErrorKind::Transport, "the client's runtime has stopped")
+            })
             .clone()
     }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        self.0.commands.post(Command::Close);
+        self.0.send(Command::Close);
     }
 }
 

@@ -6,16 +6,16 @@ use std::{
     time::Duration,
 };
 
+use futures_channel::oneshot;
 use http::{request, response};
 
-use super::{AuthContext, Authorizer, ClientError, ClientErrorKind};
+use super::{
+    AuthContext, Authorizer, ClientError, ClientErrorKind, CredentialStore, MemoryCredentialStore,
+};
 use crate::{
     BoxError,
-    oauth::{
-        Challenge, CredentialStore, Effect, Flow, Input, MemoryCredentialStore, OAuthConfig,
-        OAuthError, SignIn, Token,
-    },
-    runtime::{BoxFuture, Giver, Runtime, handoff, lock, within},
+    oauth::{Challenge, Effect, Flow, Input, OAuthConfig, SignIn, Token},
+    runtime::{BoxFuture, Runtime, lock, within},
 };
 
 /// How long a user has to sign in. A store or signer gets as long, since it may prompt the user.
@@ -53,7 +53,7 @@ struct Hooks {
 struct State {
     token: Option<Token>,
     /// Whoever waits for the flow that is running, if one is.
-    waiters: Option<Vec<Giver<Result<(), String>>>>,
+    waiters: Option<Vec<oneshot::Sender<Result<(), String>>>>,
 }
 
 impl OAuth {
@@ -105,9 +105,9 @@ impl OAuth {
             if fine(state.token.as_ref()) {
                 return Ok(true);
             }
-            let (giver, end) = handoff();
+            let (sender, end) = oneshot::channel();
             let is_first = state.waiters.is_none();
-            state.waiters.get_or_insert_default().push(giver);
+            state.waiters.get_or_insert_default().push(sender);
             (end, state.token.clone(), is_first)
         };
         if is_first {
@@ -121,7 +121,7 @@ impl OAuth {
                 drop(turn);
             }));
         }
-        let end = end.await.unwrap_or_else(|| Err("authorization broke off".into()));
+        let end = end.await.unwrap_or_else(|_| Err("authorization broke off".into()));
         end.map(|()| is_first).map_err(|why| ClientError::new(ClientErrorKind::Authorization, why))
     }
 }
@@ -230,7 +230,9 @@ impl Drop for Turn {
         let waiters = state.waiters.take();
         drop(state);
         if let Some(end) = &self.end {
-            waiters.into_iter().flatten().for_each(|waiter| waiter.give(end.clone()));
+            for waiter in waiters.unwrap_or_default() {
+                _ = waiter.send(end.clone());
+            }
         }
     }
 }
@@ -239,11 +241,11 @@ fn on_thread<T: Send + 'static>(
     runtime: &dyn Runtime,
     work: impl FnOnce() -> Result<T, BoxError> + Send + 'static,
 ) -> Work<T> {
-    let (giver, output) = handoff();
-    let started = runtime.spawn_blocking(Box::new(move || giver.give(work())));
+    let (sender, output) = oneshot::channel();
+    let started = runtime.spawn_blocking(Box::new(move || drop(sender.send(work()))));
     Box::pin(async move {
         started?;
-        output.await.ok_or("it panicked")?
+        output.await.map_err(|_| "it panicked")?
     })
 }
 
@@ -251,12 +253,6 @@ async fn finish<T>(runtime: &dyn Runtime, what: &str, work: Work<T>) -> Result<T
     match within(runtime, PATIENCE, work).await {
         Some(output) => output.map_err(|error| format!("{what} failed: {error}")),
         None => Err(format!("{what} took more than {} seconds", PATIENCE.as_secs())),
-    }
-}
-
-impl From<OAuthError> for ClientError {
-    fn from(error: OAuthError) -> Self {
-        Self::new(ClientErrorKind::Authorization, error.to_string())
     }
 }
 

@@ -8,18 +8,22 @@ use std::{
     task::{Context, Poll},
 };
 
+use futures_channel::oneshot;
+
 use super::{
-    Call, Change, Client, ClientError,
+    Call, Change, Client, ClientError, ClientErrorKind,
     call::{Goal, Ticket},
     driver::Caller,
 };
 use crate::{
     machine::Operation,
-    runtime::{Cancellation, Deferred, Giver, Notified, handoff},
+    runtime::{Cancellation, Deferred, Notified},
 };
 
-/// How much may wait to be taken. Each change counts as its URI and 384 bytes.
+/// How much may wait to be taken.
 const BACKLOG_BYTES: usize = 4 << 20;
+/// What a change counts as, beside its URI or id.
+const CHANGE_BYTES: usize = 384;
 
 type Item = Result<Change, ClientError>;
 
@@ -53,7 +57,7 @@ struct Queue {
 /// The driver's end of a subscription, which ends when this is dropped.
 pub(super) struct Feed {
     queue: Arc<Notified<Queue>>,
-    granted: Option<Giver<Vec<Change>>>,
+    granted: Option<oneshot::Sender<Vec<Change>>>,
 }
 
 impl Client {
@@ -70,10 +74,11 @@ impl Client {
 
 fn start(client: Client, operation: Operation) -> Deferred<Result<Subscription, ClientError>> {
     Deferred::new(async move {
-        let (queue, (giver, granted)) = (Arc::<Notified<Queue>>::default(), handoff());
-        let feed = Feed { queue: queue.clone(), granted: Some(giver) };
+        let queue = Arc::<Notified<Queue>>::default();
+        let (sender, granted) = oneshot::channel();
+        let feed = Feed { queue: queue.clone(), granted: Some(sender) };
         let ticket = Ticket::start(client, operation, Caller::Subscription(feed));
-        let Some(granted) = granted.await else {
+        let Ok(granted) = granted.await else {
             let failure = queue.with(|queue| queue.failure.take());
             return Err(failure.unwrap_or_else(|| ticket.client.shared().failure()));
         };
@@ -83,32 +88,32 @@ fn start(client: Client, operation: Operation) -> Deferred<Result<Subscription, 
 
 impl Feed {
     pub(super) fn grant(&mut self, changes: Vec<Change>) {
-        self.granted.take().into_iter().for_each(|giver| giver.give(changes.clone()));
+        if let Some(sender) = self.granted.take() {
+            _ = sender.send(changes);
+        }
     }
 
     /// Fails if the reader is too far behind.
     pub(super) fn push(&self, change: Change) -> Result<(), ClientError> {
         self.edit(|queue| {
             if queue.queued.insert(change.clone()) {
-                queue.bytes += change.weight();
+                queue.bytes += weight(&change);
                 queue.changes.push_back(change);
             }
-            match queue.bytes {
-                ..=BACKLOG_BYTES => Ok(()),
-                _ => Err(ClientError::protocol(format!(
-                    "over {BACKLOG_BYTES} bytes of changes were not taken"
-                ))),
+            if queue.bytes <= BACKLOG_BYTES {
+                return Ok(());
             }
+            let message = format!("over {BACKLOG_BYTES} bytes of changes were not taken");
+            Err(ClientError::new(ClientErrorKind::Protocol, message))
         })
     }
 
-    pub(super) fn end(self, failure: Option<ClientError>) {
-        let unagreed = || {
-            self.granted
-                .as_ref()
-                .map(|_| ClientError::protocol("the server ended the subscription at once"))
-        };
-        self.edit(|queue| queue.failure = failure.or_else(unagreed));
+    pub(super) fn end(self, mut failure: Option<ClientError>) {
+        if failure.is_none() && self.granted.is_some() {
+            let message = "the server ended the subscription at once";
+            failure = Some(ClientError::new(ClientErrorKind::Protocol, message));
+        }
+        self.edit(|queue| queue.failure = failure);
     }
 
     /// Wakes every reader.
@@ -146,12 +151,19 @@ impl Subscription {
     }
 }
 
+fn weight(change: &Change) -> usize {
+    match change {
+        Change::Resource(name) | Change::Task(name) => CHANGE_BYTES + name.len(),
+        _ => CHANGE_BYTES,
+    }
+}
+
 impl Queue {
     fn next(&mut self) -> Poll<Option<Item>> {
         match self.changes.pop_front() {
             Some(change) => {
                 self.queued.remove(&change);
-                self.bytes -= change.weight();
+                self.bytes -= weight(&change);
                 Poll::Ready(Some(Ok(change)))
             }
             None if self.ended => Poll::Ready(self.failure.take().map(Err)),

@@ -15,7 +15,7 @@ use super::{
 /// Each needs an answer, so a variant that is added later comes only to those who opt in.
 #[non_exhaustive]
 pub enum Effect {
-    /// Send this, following no redirect, and heed a [`PublicOnly`](crate::transport::PublicOnly)
+    /// Send this, following no redirect, and heed a [`PublicOnly`](crate::machine::PublicOnly)
     /// among its extensions. Answer with [`Input::Fetched`] or [`Input::Unreachable`].
     Fetch(Request<Bytes>),
     /// Send the user there. Answer with [`Input::Redirected`].

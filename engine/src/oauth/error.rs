@@ -1,5 +1,7 @@
 //! Why no token could be had.
 
+use crate::machine::{ClientError, ClientErrorKind};
+
 /// Which step of authorization failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -34,6 +36,12 @@ impl OAuthError {
     /// Which step failed.
     pub fn kind(&self) -> OAuthErrorKind {
         self.kind
+    }
+}
+
+impl From<OAuthError> for ClientError {
+    fn from(error: OAuthError) -> Self {
+        Self::new(ClientErrorKind::Authorization, error.to_string())
     }
 }
 

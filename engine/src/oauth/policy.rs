@@ -7,7 +7,7 @@ use http::{HeaderValue, Method, Request, Uri, header::ACCEPT};
 use url::{Host, Position, Url};
 
 use super::error::{OAuthErrorKind, Result, quote};
-use crate::transport::PublicOnly;
+use crate::machine::PublicOnly;
 
 pub(super) type Rule = Arc<dyn Fn(&Uri, &Uri) -> Verdict + Send + Sync>;
 

@@ -1,10 +1,6 @@
-//! Where credentials are kept, and in what form.
+//! The keys under which credentials are stored, and the form of their records.
 
-use std::{
-    collections::BTreeMap,
-    fmt,
-    sync::{Arc, Mutex},
-};
+use std::fmt;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -12,41 +8,9 @@ use super::{
     Secret,
     error::{OAuthErrorKind, Result},
 };
-use crate::{BoxError, runtime::lock};
 
 /// The version of the stored form. Adding an optional field does not change it.
 const FORMAT: u64 = 1;
-
-/// Keeps registrations and tokens, in a keychain for instance. Records are opaque text and hold
-/// secrets in the clear. A store is one user's. Its methods may block.
-pub trait CredentialStore: Send + Sync + 'static {
-    /// The record last saved under `key`.
-    ///
-    /// # Errors
-    /// If the store cannot be read. The error's text is shown to the caller.
-    fn load(&self, key: &StoreKey) -> std::result::Result<Option<Secret>, BoxError>;
-
-    /// Adds or replaces a record.
-    ///
-    /// # Errors
-    /// If the store cannot be written. The error's text is shown to the caller.
-    fn save(&self, key: &StoreKey, record: Secret) -> std::result::Result<(), BoxError>;
-}
-
-/// The default store, which lasts as long as the process. Its clones share their records.
-#[derive(Clone, Debug, Default)]
-pub struct MemoryCredentialStore(Arc<Mutex<BTreeMap<StoreKey, Secret>>>);
-
-impl CredentialStore for MemoryCredentialStore {
-    fn load(&self, key: &StoreKey) -> std::result::Result<Option<Secret>, BoxError> {
-        Ok(lock(&self.0).get(key).cloned())
-    }
-
-    fn save(&self, key: &StoreKey, record: Secret) -> std::result::Result<(), BoxError> {
-        lock(&self.0).insert(key.clone(), record);
-        Ok(())
-    }
-}
 
 /// The name of a record. Servers choose part of it, so do not use it as a path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -9,8 +9,6 @@ mod handoff;
 #[cfg(feature = "testing")]
 mod lockstep;
 mod log;
-#[cfg(feature = "client")]
-mod mailbox;
 mod notified;
 mod pool;
 #[cfg(feature = "system")]
@@ -29,8 +27,6 @@ use std::{
 pub(crate) use self::deferred::{is_blocking_driver, is_on_driver};
 #[cfg(feature = "testing")]
 pub(crate) use self::lockstep::with_lockstep;
-#[cfg(feature = "client")]
-pub(crate) use self::mailbox::Mailbox;
 #[cfg(feature = "system")]
 pub use self::system::System;
 #[cfg(any(feature = "http", feature = "tasks"))]

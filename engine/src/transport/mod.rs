@@ -14,7 +14,7 @@ use std::{
 };
 
 #[cfg(feature = "http-client")]
-pub use self::fetch::{Fetch, PublicOnly};
+pub use self::fetch::Fetch;
 #[cfg(feature = "client")]
 pub use self::launcher::Launcher;
 pub(crate) use self::{bytes::BytePump, messages::MessagePump};
@@ -22,6 +22,8 @@ pub use self::{
     bytes::{ByteSink, ByteSource, Streams},
     messages::{MessageTransport, TransportEvent},
 };
+#[cfg(feature = "http-client")]
+pub use crate::machine::PublicOnly;
 use crate::{codec::Frame, machine::Diagnostic, wire::Message};
 
 /// The side of a driver that a transport is pumped against.

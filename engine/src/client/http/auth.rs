@@ -1,11 +1,11 @@
 //! How credentials get onto a request.
 
-use std::{fmt, pin::pin, sync::Arc, time::Duration};
+use std::{fmt, future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Request, Response, Uri, request, response};
 
-use super::body::read_all;
+use super::CHUNK_BYTES;
 use crate::{
     machine::{ClientError, ClientErrorKind},
     runtime::{BoxFuture, Runtime, within},
@@ -60,7 +60,17 @@ impl AuthContext {
     pub async fn fetch(&self, request: Request<Bytes>) -> Result<Response<Vec<u8>>, ClientError> {
         let exchange = pin!(async {
             let (head, mut body) = self.fetch.fetch(request).await?.into_parts();
-            Ok(Response::from_parts(head, read_all(&mut *body, FETCH_BYTES).await?))
+            let mut whole = Vec::new();
+            let mut buffer = vec![0; CHUNK_BYTES];
+            while let length @ 1.. = poll_fn(|cx| body.poll_read(cx, &mut buffer)).await? {
+                if whole.len() + length > FETCH_BYTES {
+                    let message =
+                        format!("the response is longer than its limit of {FETCH_BYTES} bytes");
+                    return Err(ClientError::new(ClientErrorKind::Protocol, message));
+                }
+                whole.extend_from_slice(&buffer[..length]);
+            }
+            Ok(Response::from_parts(head, whole))
         });
         let too_slow = || {
             ClientError::new(

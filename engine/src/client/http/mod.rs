@@ -1,20 +1,14 @@
-//! Streamable HTTP in both eras, and the older HTTP+SSE transport, over any [`Fetch`].
-//!
-//! Each message is an exchange, which runs as a task and reports to the link.
-//!
-//! [`Fetch`]: crate::transport::Fetch
+//! Drives an [`HttpClientMachine`](crate::machine::HttpClientMachine) over any
+//! [`Fetch`](crate::transport::Fetch). It knows no rule of the protocol.
 
 mod auth;
-mod body;
-mod exchange;
 mod link;
-mod reports;
-mod request;
-mod resumption;
-mod session_stream;
 mod target;
 
 pub use self::{
     auth::{AuthContext, Authorizer},
     target::{HttpRoute, HttpTarget},
 };
+
+/// How much of a body is read at a time.
+const CHUNK_BYTES: usize = 8 * 1024;

@@ -2,10 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
-use http::{HeaderMap, HeaderName, HeaderValue, Uri};
-
 use super::Authorizer;
-use crate::{machine::ClientError, transport::Fetch};
+use crate::transport::Fetch;
 
 /// A server that is reached over HTTP. Give it to an adapter's `connect_http`.
 ///
@@ -19,8 +17,8 @@ use crate::{machine::ClientError, transport::Fetch};
 #[derive(Clone)]
 #[must_use]
 pub struct HttpTarget {
-    url: String,
-    headers: Vec<(String, String)>,
+    pub(super) url: String,
+    pub(super) headers: Vec<(String, String)>,
     pub(super) authorizer: Option<Arc<dyn Authorizer>>,
     root_certificates: Vec<Vec<u8>>,
 }
@@ -67,32 +65,6 @@ impl HttpTarget {
     /// Reaches it through `fetch`. The adapters do this with their own.
     pub fn via(self, fetch: impl Fetch) -> HttpRoute {
         HttpRoute { target: self, fetch: Arc::new(fetch) }
-    }
-
-    /// Neither the URL nor a value is shown in an error, since either may hold a secret.
-    pub(super) fn parse(&self) -> Result<(Uri, HeaderMap), ClientError> {
-        let is_http = |url: &url::Url| {
-            matches!(url.scheme(), "http" | "https")
-                && url.username().is_empty()
-                && url.password().is_none()
-        };
-        let url = url::Url::parse(&self.url).ok().filter(is_http).and_then(super::request::to_uri);
-        let url = url.ok_or_else(|| {
-            ClientError::transport(
-                "the URL is not like `https://example.com/mcp`, or holds a user name",
-            )
-        })?;
-        let header = |(name, value): &(String, String)| {
-            let unfit = || {
-                ClientError::transport(format!(
-                    "the header {name:?} has a name or value that HTTP cannot carry"
-                ))
-            };
-            let mut value = HeaderValue::try_from(value.trim_ascii()).map_err(|_| unfit())?;
-            value.set_sensitive(true);
-            Ok((HeaderName::try_from(name).map_err(|_| unfit())?, value))
-        };
-        Ok((url, self.headers.iter().map(header).collect::<Result<_, ClientError>>()?))
     }
 }
 

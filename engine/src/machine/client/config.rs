@@ -26,11 +26,11 @@ pub enum Channel {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ClientConfig {
-    pub(crate) info: Implementation,
-    pub(crate) capabilities: ClientCapabilities,
+    pub(super) info: Implementation,
+    pub(super) capabilities: ClientCapabilities,
     /// Newest first.
-    pub(crate) revisions: Vec<Revision>,
-    pub(crate) limits: Limits,
+    pub(super) revisions: Vec<Revision>,
+    pub(super) limits: Limits,
     pub(super) channel: Channel,
     pub(super) log_level: Option<LoggingLevel>,
 }
@@ -47,6 +47,11 @@ impl ClientConfig {
             channel,
             log_level,
         }
+    }
+
+    /// Replaces what the client says of itself.
+    pub fn info(self, info: Implementation) -> Self {
+        Self { info, ..self }
     }
 
     /// Declares which questions you answer, and your extensions. The machine adds the tasks
@@ -74,6 +79,16 @@ impl ClientConfig {
     /// Asks a server that logs for its messages from this level up.
     pub fn log_level(self, level: LoggingLevel) -> Self {
         Self { log_level: Some(level), ..self }
+    }
+
+    /// The limits in force.
+    pub fn get_limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// Whether the client speaks `revision`.
+    pub fn speaks(&self, revision: Revision) -> bool {
+        self.revisions.contains(&revision)
     }
 
     pub(super) fn newest(&self, era: Era) -> Option<Revision> {

@@ -95,29 +95,27 @@ impl ClientError {
         self.0.task = Some(task.into());
     }
 
-    pub(crate) fn no_object(cause: &str) -> Self {
-        Self::new(
-            ClientErrorKind::Arguments,
-            format!("they are no JSON object: {}", excerpt(cause)),
-        )
+    pub(super) fn no_object(cause: impl fmt::Display) -> Self {
+        let message = format!("they are no JSON object: {}", excerpt(&cause.to_string()));
+        Self::new(ClientErrorKind::Arguments, message)
     }
 
     #[cfg(feature = "validation")]
-    pub(crate) fn unfit_result(fault: impl Into<String>, result: CallToolResult) -> Self {
+    pub(super) fn unfit_result(fault: impl Into<String>, result: CallToolResult) -> Self {
         let mut failure = Self::new(ClientErrorKind::Decode, fault);
         failure.0.tool = Some(result);
         failure
     }
 
-    pub(crate) fn protocol(message: impl Into<String>) -> Self {
+    pub(super) fn protocol(message: impl Into<String>) -> Self {
         Self::new(ClientErrorKind::Protocol, message)
     }
 
-    pub(crate) fn transport(message: impl Into<String>) -> Self {
+    pub(super) fn transport(message: impl Into<String>) -> Self {
         Self::new(ClientErrorKind::Transport, message)
     }
 
-    pub(crate) fn malformed(what: &str, cause: impl fmt::Display) -> Self {
+    pub(super) fn malformed(what: &str, cause: impl fmt::Display) -> Self {
         Self::protocol(format!("the server's {what} is malformed: {}", excerpt(&cause.to_string())))
     }
 
@@ -126,12 +124,12 @@ impl ClientError {
     }
 
     /// Whether only a modern server would have sent it.
-    pub(crate) fn is_modern(&self) -> bool {
+    pub(super) fn is_modern(&self) -> bool {
         self.code().is_some_and(is_modern_only_code)
     }
 
     /// Whether the same request might get through later.
-    pub(crate) fn is_transient(&self) -> bool {
+    pub(super) fn is_transient(&self) -> bool {
         match self.0.status {
             Some(status) => matches!(status, 408 | 429 | 500..),
             None => self.0.kind == ClientErrorKind::Transport,

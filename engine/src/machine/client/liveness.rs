@@ -10,7 +10,7 @@ use super::{
     table::{Owner, Work},
 };
 use crate::{
-    Now, Tick,
+    Tick,
     version::Era,
     wire::{RequestId, method},
 };
@@ -20,8 +20,8 @@ use crate::{
 pub(super) struct Liveness {
     /// How many subscriptions are in place. Calls need no watch, since they have deadlines.
     pub(super) subscriptions: usize,
-    /// It is watched whatever the channel and the subscriptions.
-    is_always_watched: bool,
+    /// With HTTP+SSE each message has an exchange, but all that the server says is on one stream.
+    pub(super) is_always_watched: bool,
     waiting_since: Tick,
     /// The request that tests the stream, if nothing has arrived since.
     probe: Option<OperationId>,
@@ -31,19 +31,13 @@ impl ClientMachine {
     /// Reports that bytes have arrived which may make no message, such as a keep-alive comment: on
     /// the exchange of `request`, or else on the stream that all messages share. A subscription's
     /// stream with none for [`stream_silence`](crate::Limits::stream_silence) is reopened or checked.
-    pub fn bytes_arrived(&mut self, now: Now, request: Option<&RequestId>) {
-        self.now = now.tick();
+    pub fn bytes_arrived(&mut self, now: impl Into<Tick>, request: Option<&RequestId>) {
+        self.now = now.into();
         self.liveness.waiting_since = self.now;
         self.liveness.probe = None;
         if let Some(id) = self.operation_of(request.cloned()) {
             self.heard_on_listen_stream(id);
         }
-    }
-
-    /// With HTTP+SSE each message has an exchange, but all that the server says is on one stream.
-    #[cfg(feature = "http-client")]
-    pub(crate) fn watch_shared_stream(&mut self) {
-        self.liveness.is_always_watched = true;
     }
 
     pub(super) fn shared_stream_due(&self) -> Option<Tick> {
@@ -101,16 +95,20 @@ impl ClientMachine {
         }
     }
 
-    /// Starts the wait for each reopened listen stream's acknowledgement anew.
+    /// Starts the waits for a revision and for each reopened listen stream anew, since the time
+    /// that a user takes to sign in is not the server's.
     #[cfg(feature = "http-client")]
-    pub(super) fn postpone_reopenings(&mut self) {
+    pub(super) fn postpone_openings(&mut self) {
+        if let super::Phase::Opening(opening) = &mut self.phase {
+            opening.deadline = self.now + self.config.limits.connect_timeout;
+        }
         let reopening = self.open.iter().filter(|(_, open)| open.work.is_being_renewed());
         for id in Vec::from_iter(reopening.map(|(id, _)| *id)) {
             self.watch_listen_stream(id);
         }
     }
 
-    fn is_modern(&self) -> bool {
+    pub(super) fn is_modern(&self) -> bool {
         self.server().is_some_and(|server| server.revision.era() == Era::Modern)
     }
 

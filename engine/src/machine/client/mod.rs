@@ -6,6 +6,8 @@ mod effect;
 mod error;
 #[cfg(feature = "validation")]
 mod foreign_schema;
+#[cfg(feature = "http-client")]
+mod http;
 mod liveness;
 mod opening;
 mod operation;
@@ -25,12 +27,15 @@ use std::{
     sync::Arc,
 };
 
+#[cfg(feature = "http-client")]
+pub use self::http::{ExchangeId, HttpAction, HttpClientMachine, PublicOnly};
 use self::{
     cache::Cache,
     liveness::Liveness,
     opening::Opening,
     outbox::Outbox,
     questions::Asked,
+    responses::MAX_RETRIES,
     table::{OpenOperation, Owner},
 };
 pub use self::{
@@ -41,7 +46,7 @@ pub use self::{
 };
 use super::{Diagnostic, Mirror, QuestionId};
 use crate::{
-    Now, Tick,
+    Tick,
     codec::{Frame, Incoming},
     version::Era,
     wire::{Notification, Object, RequestId, RpcError},
@@ -100,12 +105,14 @@ pub struct ClientMachine {
     liveness: Liveness,
     asked: BTreeMap<QuestionId, Asked>,
     /// The arguments that each listed tool wants in headers.
-    pub(crate) mirrors: BTreeMap<String, Vec<Mirror>>,
+    mirrors: BTreeMap<String, Vec<Mirror>>,
     #[cfg(feature = "validation")]
     outputs: outputs::Outputs,
     cache: Cache,
     outbox: Outbox,
     effects: VecDeque<ClientEffect>,
+    /// Inside an HTTP machine, abandoned requests wait here for it, and are no effects.
+    abandoned: Option<Vec<RequestId>>,
 }
 
 #[derive(Debug)]
@@ -117,12 +124,12 @@ enum Phase {
 
 impl ClientMachine {
     /// A machine with its first request ready to transmit.
-    pub fn new(config: Arc<ClientConfig>, now: Now) -> Self {
+    pub fn new(config: Arc<ClientConfig>, now: impl Into<Tick>) -> Self {
         let first = config.revisions.first().copied();
         let mut machine = Self {
             config,
             phase: Phase::Opening(Opening::default()),
-            now: now.tick(),
+            now: now.into(),
             minted: 0,
             modern_meta: String::new(),
             open: BTreeMap::new(),
@@ -139,6 +146,7 @@ impl ClientMachine {
             cache: Cache::default(),
             outbox: Outbox::default(),
             effects: VecDeque::new(),
+            abandoned: None,
         };
         machine.open(first);
         machine
@@ -150,20 +158,25 @@ impl ClientMachine {
     }
 
     /// Starts an operation. If the server lacks the capability, it fails without being sent.
-    pub fn start(&mut self, now: Now, operation: Operation) -> OperationId {
-        self.now = now.tick();
+    pub fn start(&mut self, now: impl Into<Tick>, operation: Operation) -> OperationId {
+        self.now = now.into();
         self.begin(operation, Owner::Caller)
     }
 
     /// Stops an operation, and tells the server. Nothing more is reported of it.
-    pub fn cancel(&mut self, now: Now, operation: OperationId) {
-        self.now = now.tick();
+    pub fn cancel(&mut self, now: impl Into<Tick>, operation: OperationId) {
+        self.now = now.into();
         self.forget(operation);
     }
 
     /// Answers a question, or says why not. An answer to one that is withdrawn is dropped.
-    pub fn answer(&mut self, now: Now, question: QuestionId, outcome: Result<Object, RpcError>) {
-        self.now = now.tick();
+    pub fn answer(
+        &mut self,
+        now: impl Into<Tick>,
+        question: QuestionId,
+        outcome: Result<Object, RpcError>,
+    ) {
+        self.now = now.into();
         self.answered(question, outcome);
     }
 
@@ -176,9 +189,9 @@ impl ClientMachine {
 
     /// Takes one frame from the server. What is no message is reported, and never answered. A
     /// response that cannot be read fails its request.
-    pub fn receive(&mut self, now: Now, mut frame: Frame<'_>) {
+    pub fn receive(&mut self, now: impl Into<Tick>, mut frame: Frame<'_>) {
         self.bytes_arrived(now, None);
-        if !matches!(self.phase, Phase::Closed(_)) {
+        if self.failure().is_none() {
             frame.mend_surrogates();
             match frame.read(&self.config.limits) {
                 Incoming::Invalid { error, .. } if error.code == RpcError::PARSE_ERROR => {
@@ -190,17 +203,21 @@ impl ClientMachine {
     }
 
     /// Reports that a request's own exchange has failed. It is ignored once that has its response.
-    pub fn request_failed(&mut self, now: Now, request: &RequestId, error: ClientError) {
-        self.now = now.tick();
-        request
-            .as_u64()
-            .into_iter()
-            .for_each(|request| self.responded(request, Err(error.clone())));
+    pub fn request_failed(
+        &mut self,
+        now: impl Into<Tick>,
+        request: &RequestId,
+        error: ClientError,
+    ) {
+        self.now = now.into();
+        if let Some(request) = request.as_u64() {
+            self.responded(request, Err(error));
+        }
     }
 
     /// Reports that the server has forgotten the legacy session, so that a new one is opened.
-    pub fn session_lost(&mut self, now: Now) {
-        self.now = now.tick();
+    pub fn session_lost(&mut self, now: impl Into<Tick>) {
+        self.now = now.into();
         if let Some(revision) =
             self.server().map(|it| it.revision).filter(|it| it.era() == Era::Legacy)
         {
@@ -210,10 +227,16 @@ impl ClientMachine {
     }
 
     /// Sends a request again that was turned away for its lost session. That is bounded.
-    pub fn request_turned_away(&mut self, now: Now, request: &RequestId) {
-        self.now = now.tick();
+    pub fn request_turned_away(&mut self, now: impl Into<Tick>, request: &RequestId) {
+        self.now = now.into();
+        let Some(request) = request.as_u64() else { return };
         let error = ClientError::transport("the server keeps forgetting the session");
-        request.as_u64().into_iter().for_each(|request| self.resend(request, error.clone()));
+        let Some(id) = self.settle_request(request) else {
+            return self.responded(request, Err(error));
+        };
+        let Some(open) = self.open.get_mut(&id) else { return };
+        open.retries += 1;
+        if open.retries > MAX_RETRIES { self.finish(id, Err(error)) } else { self.send(id) }
     }
 
     /// Forgets all cached results, as it must when the caller's authorization changes.
@@ -223,8 +246,8 @@ impl ClientMachine {
 
     /// The connection has ended, for this reason. Every operation fails with it, unless the
     /// machine asks for a [`Restart`](ClientEffect::Restart).
-    pub fn disconnected(&mut self, now: Now, error: ClientError) {
-        self.now = now.tick();
+    pub fn disconnected(&mut self, now: impl Into<Tick>, error: ClientError) {
+        self.now = now.into();
         match self.phase {
             Phase::Opening(_) => self.opening_disconnected(error),
             _ => self.close_with(error),
@@ -237,8 +260,8 @@ impl ClientMachine {
     }
 
     /// Acts on whatever is due. Calling it early does no harm.
-    pub fn handle_timeout(&mut self, now: Now) {
-        self.now = now.tick();
+    pub fn handle_timeout(&mut self, now: impl Into<Tick>) {
+        self.now = now.into();
         if matches!(&self.phase, Phase::Opening(opening) if opening.next_timeout() <= self.now) {
             self.opening_timed_out();
         }
@@ -289,18 +312,12 @@ impl ClientMachine {
         self.open.is_empty() && self.asked.is_empty() && self.requests.is_empty()
     }
 
-    /// The time that a user takes to sign in is not the server's.
-    #[cfg(feature = "http-client")]
-    pub(crate) fn postpone_opening(&mut self, now: Now) {
-        self.now = now.tick();
-        self.postpone_reopenings();
-        if let Phase::Opening(opening) = &mut self.phase {
-            opening.deadline = now.tick() + self.config.limits.connect_timeout;
-        }
+    fn failure(&self) -> Option<&ClientError> {
+        if let Phase::Closed(error) = &self.phase { Some(error) } else { None }
     }
 
     fn close_with(&mut self, error: ClientError) {
-        if !matches!(self.phase, Phase::Closed(_)) {
+        if self.failure().is_none() {
             self.phase = Phase::Closed(error.clone());
             while let Some(&operation) = self.open.keys().next() {
                 self.finish(operation, Err(error.clone()));

@@ -20,7 +20,9 @@ use super::{
 use crate::{
     Tick,
     machine::rules::Shape,
-    version::{Era, Revision, UNSUPPORTED_PROTOCOL_VERSION_CODE},
+    version::{
+        Era, Revision, UNSUPPORTED_PROTOCOL_VERSION_CODE, best_mutual_version, negotiate_version,
+    },
     wire::{
         DiscoverResult, Implementation, Notification, ServerCapabilities, excerpt, meta, method,
     },
@@ -240,15 +242,16 @@ impl ClientMachine {
     }
 
     pub(super) fn best_of(&self, theirs: &[String]) -> Result<Revision, ClientError> {
-        let ours = &self.config.revisions;
-        ours.iter().copied().find(|it| theirs.iter().any(|name| name == it.as_str())).ok_or_else(
-            || {
-                let theirs = excerpt(&theirs.join(", "));
-                ClientError::protocol(format!(
-                    "no revision in common: the server speaks [{theirs}], and this client {ours:?}"
-                ))
-            },
-        )
+        let is_enabled =
+            |name: &&String| Revision::parse(name).is_some_and(|it| self.config.speaks(it));
+        let enabled = Vec::from_iter(theirs.iter().filter(is_enabled));
+        best_mutual_version(&enabled).and_then(Revision::parse).ok_or_else(|| {
+            ClientError::protocol(format!(
+                "no revision in common: the server speaks [{}], and this client {:?}",
+                excerpt(&theirs.join(", ")),
+                self.config.revisions,
+            ))
+        })
     }
 
     fn initialized(&mut self, json: &str) -> Result<(), ClientError> {
@@ -256,7 +259,7 @@ impl ClientMachine {
             .map_err(|cause| ClientError::malformed("answer to `initialize`", cause))?;
         let Greeting { protocol_version, capabilities, server_info, instructions } = result;
         let revision = self.best_of(&[protocol_version])?;
-        if revision.era() != Era::Legacy {
+        if negotiate_version(revision.as_str()).is_none() {
             return Err(ClientError::protocol(format!(
                 "the server answered `initialize` with {revision}, which has none"
             )));

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, time::Duration};
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 
 use super::ClientError;
 use crate::{
@@ -69,6 +69,42 @@ impl Operation {
         }
     }
 
+    /// A call of the tool `name`.
+    ///
+    /// # Errors
+    /// If `arguments` neither serialize to an object nor are `()`.
+    pub fn call_tool(name: &str, arguments: impl Serialize) -> Result<Self, ClientError> {
+        #[derive(Serialize)]
+        struct Params<'a> {
+            name: &'a str,
+            arguments: &'a RawValue,
+        }
+        let given = serde_json::value::to_raw_value(&arguments).map_err(ClientError::no_object)?;
+        let arguments = match given.get() {
+            "null" => serde_json::from_str("{}").expect("that is JSON"),
+            json if json.starts_with('{') => &*given,
+            json => return Err(ClientError::no_object(json)),
+        };
+        Self::request(method::TOOLS_CALL).params(Params { name, arguments })
+    }
+
+    /// A request for the prompt `name`. A prompt takes only text, so any other value is sent as
+    /// its JSON, and a null is left out.
+    ///
+    /// # Errors
+    /// If `arguments` neither serialize to an object nor are `()`.
+    pub fn get_prompt(name: &str, arguments: impl Serialize) -> Result<Self, ClientError> {
+        let mut arguments = serde_json::to_value(arguments)
+            .and_then(serde_json::from_value::<Option<Object>>)
+            .map_err(ClientError::no_object)?
+            .unwrap_or_default();
+        arguments.retain(|_, value| !value.is_null());
+        for value in arguments.values_mut().filter(|value| !value.is_string()) {
+            *value = value.to_string().into();
+        }
+        Self::request(method::PROMPTS_GET).params(json!({"name": name, "arguments": arguments}))
+    }
+
     /// A subscription to `changes`, in either era. It lasts until it is cancelled or the server
     /// ends it; its timeout is only for setting it up.
     pub fn subscribe(changes: impl IntoIterator<Item = Change>) -> Self {
@@ -88,8 +124,7 @@ impl Operation {
     /// # Errors
     /// If they do not serialize to a JSON object.
     pub fn params(mut self, params: impl Serialize) -> Result<Self, ClientError> {
-        let unfit = |cause: &dyn ToString| ClientError::no_object(&cause.to_string());
-        let mut json = serde_json::to_string(&params).map_err(|cause| unfit(&cause))?;
+        let mut json = serde_json::to_string(&params).map_err(ClientError::no_object)?;
         // A `RawValue` keeps its line breaks, which would end the message early.
         if json.contains('\n') || json.contains('\r') {
             json = json.replace(['\n', '\r'], " ");
@@ -98,7 +133,7 @@ impl Operation {
             let params = if json == "null" {
                 Params::default()
             } else {
-                Params::of(&json).map_err(|cause| unfit(&cause))?
+                Params::of(&json).map_err(ClientError::no_object)?
             };
             self.meta = inside(params.meta.to_text(|key| !is_reserved(key)));
             json = params.members.to_text(|_| true);

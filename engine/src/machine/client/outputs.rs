@@ -3,8 +3,9 @@
 //! A list can go stale unannounced, and the tool has had its effect. So a result that breaks the
 //! listed schema is refused only if the current list, too, says that it is wrong.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
@@ -14,7 +15,7 @@ use super::{
 use crate::{
     codec::Members,
     machine::rules::Feature,
-    wire::{RpcError, excerpt, method},
+    wire::{CallToolResult, RpcError, excerpt, method},
 };
 
 #[derive(Debug, Default)]
@@ -74,6 +75,29 @@ impl Expectation {
     pub(super) fn take_refusal(&mut self) -> Option<ClientError> {
         let (result, fault) = self.suspect.take()?;
         Some(refusal(&result, fault))
+    }
+}
+
+impl RawResult {
+    /// Reads a tool's structured content. A revision that cannot carry it as that has it as text.
+    ///
+    /// # Errors
+    /// If the tool has failed, or its content is not a `T`. The error carries the result.
+    pub fn decode_structured<T: DeserializeOwned>(&self) -> Result<T, ClientError> {
+        let result: CallToolResult = self.decode()?;
+        if result.failed() {
+            return Err(result.into());
+        }
+        let value = match &result.structured_content {
+            Some(value) => Some(Cow::Borrowed(value)),
+            None => serde_json::from_str(&result.text()).ok().map(Cow::Owned),
+        };
+        let fault = match value.map(|value| serde_path_to_error::deserialize(&*value)) {
+            Some(Ok(decoded)) => return Ok(decoded),
+            Some(Err(cause)) => excerpt(&cause.to_string()),
+            None => "it has no structured content".into(),
+        };
+        Err(ClientError::unfit_result(fault, result))
     }
 }
 

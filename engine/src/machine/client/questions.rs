@@ -11,7 +11,7 @@ use super::{
 use crate::{
     codec::Params,
     machine::QuestionId,
-    version::{Era, Revision},
+    version::Revision,
     wire::{
         InputRequest, InputRequiredResult, Object, RequestId, Response, RpcError, excerpt, method,
     },
@@ -131,8 +131,7 @@ impl ClientMachine {
         params: &Params<'_>,
         bytes: usize,
     ) {
-        let (limits, is_modern) =
-            (&self.config.limits, self.server().is_some_and(|it| it.revision.era() == Era::Modern));
+        let limits = &self.config.limits;
         let live = || {
             let live = self.asked.values().filter(|it| matches!(it.reply_to, ReplyTo::Request(_)));
             live.map(|asked| asked.bytes)
@@ -142,7 +141,7 @@ impl ClientMachine {
         };
         let question = match method {
             // Clients of this era send no responses at all.
-            _ if is_modern => {
+            _ if self.is_modern() => {
                 return self.diagnose_input(RpcError::invalid_request(
                     "A modern server sends no requests",
                 ));

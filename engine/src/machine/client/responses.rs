@@ -10,12 +10,12 @@ use super::{
 };
 use crate::{
     codec::Params,
-    version::{Era, HEADER_MISMATCH_CODE},
+    version::HEADER_MISMATCH_CODE,
     wire::{ResultType, excerpt, method},
 };
 
 /// How often one operation is sent again, for whatever reasons.
-const MAX_RETRIES: u8 = 3;
+pub(super) const MAX_RETRIES: u8 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 impl ClientMachine {
@@ -31,7 +31,7 @@ impl ClientMachine {
     /// A result is read by what was asked for, never by what it looks like.
     fn advance(&mut self, id: OperationId, json: &str) -> Result<(), ClientError> {
         let result = Params::of(json).map_err(|cause| ClientError::malformed("result", cause))?;
-        let is_modern = self.server().is_some_and(|server| server.revision.era() == Era::Modern);
+        let is_modern = self.is_modern();
         let kind = result
             .members
             .text("resultType")
@@ -104,15 +104,5 @@ impl ClientMachine {
             }
             _ => self.finish(id, Err(error)),
         }
-    }
-
-    /// Sends a request again that the server is known not to have acted on.
-    pub(super) fn resend(&mut self, request: u64, error: ClientError) {
-        let Some(id) = self.settle_request(request) else {
-            return self.responded(request, Err(error));
-        };
-        let Some(open) = self.open.get_mut(&id) else { return };
-        open.retries += 1;
-        if open.retries > MAX_RETRIES { self.finish(id, Err(error)) } else { self.send(id) }
     }
 }

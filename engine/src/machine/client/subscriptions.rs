@@ -197,18 +197,4 @@ impl ClientMachine {
             }
         }
     }
-
-    /// Whether anybody waits for the session's notifications.
-    #[cfg(feature = "http-client")]
-    pub(crate) fn wants_notifications(&self) -> bool {
-        !self.session_subscriptions.is_empty()
-    }
-
-    /// The session's notifications can no longer arrive.
-    #[cfg(feature = "http-client")]
-    pub(crate) fn notifications_lost(&mut self, error: &ClientError) {
-        for id in self.session_subscriptions.clone() {
-            self.finish(id, Err(error.clone()));
-        }
-    }
 }

@@ -249,7 +249,9 @@ impl ClientMachine {
                 Notification { params, ..Notification::new(method::NOTIFICATIONS_CANCELLED) },
             );
         }
-        if has_exchanges {
+        if let Some(abandoned) = &mut self.abandoned {
+            abandoned.push(request.into());
+        } else if has_exchanges {
             self.effects.push_back(ClientEffect::Abandon(request.into()));
         }
     }

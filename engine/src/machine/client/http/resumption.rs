@@ -1,10 +1,14 @@
-//! When a broken event stream is reopened, and from which event. It does no I/O.
+//! When a broken event stream is reopened, and from which event.
 
 use std::time::Duration;
 
 use http::HeaderValue;
 
-use crate::{Limits, codec::EventDecoder};
+use super::ClientError;
+use crate::{
+    Limits, Tick,
+    codec::{Event, EventDecoder},
+};
 
 /// How many times in a row a stream is reopened with nothing new on it.
 const MAX_REOPENINGS: u32 = 5;
@@ -14,7 +18,9 @@ const RETRIES: (Duration, Duration) = (Duration::from_millis(10), Duration::from
 
 /// What one stream keeps across its connections.
 pub(super) struct Resumption {
-    pub(super) decoder: EventDecoder,
+    decoder: EventDecoder,
+    /// When the current connection opened, and the last id at that time.
+    opened: (Tick, Option<HeaderValue>),
     reopenings: u32,
     stream_silence: Duration,
 }
@@ -22,7 +28,25 @@ pub(super) struct Resumption {
 impl Resumption {
     pub(super) fn new(limits: &Limits) -> Self {
         let decoder = EventDecoder::new(limits);
-        Self { decoder, reopenings: 0, stream_silence: limits.stream_silence }
+        Self {
+            decoder,
+            opened: Default::default(),
+            reopenings: 0,
+            stream_silence: limits.stream_silence,
+        }
+    }
+
+    pub(super) fn next_event(&mut self, input: &mut &[u8]) -> Result<Option<Event>, ClientError> {
+        self.decoder.next_event(input).map_err(|cause| ClientError::protocol(cause.to_string()))
+    }
+
+    /// The next connection starts afresh, and not from an id.
+    pub(super) fn forget_events(&mut self, limits: &Limits) {
+        self.decoder = EventDecoder::new(limits);
+    }
+
+    pub(super) fn connection_opened(&mut self, now: Tick) {
+        self.opened = (now, self.last_id());
     }
 
     /// The id to resume from, if there is one that a header can carry.
@@ -31,8 +55,12 @@ impl Resumption {
     }
 
     /// A quiet stream that is cut now and then, by a proxy or for its silence, is still a sound one.
-    pub(super) fn connection_ended(&mut self, first_id: Option<HeaderValue>, lasted: Duration) {
-        if lasted > DEFAULT_RETRY || lasted >= self.stream_silence || self.last_id() != first_id {
+    pub(super) fn connection_ended(&mut self, now: Tick) {
+        let lasted = now.since(self.opened.0);
+        if lasted > DEFAULT_RETRY
+            || lasted >= self.stream_silence
+            || self.last_id() != self.opened.1
+        {
             self.reopenings = 0;
         }
         self.decoder.reconnect();
