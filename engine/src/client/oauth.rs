@@ -209,6 +209,8 @@ impl Hooks {
                     *token = Some(new);
                     return saved;
                 }
+                #[allow(unreachable_patterns, reason = "later effects are opt-in")]
+                other => return Err(format!("the flow asked for {other:?}, which is unknown")),
             };
         }
     }

@@ -3,6 +3,7 @@
 mod client;
 mod credentials;
 mod discovery;
+mod machine;
 mod policy;
 mod refresh;
 mod registration;

@@ -214,7 +214,7 @@ impl World {
         error.to_string()
     }
 
-    fn run(&mut self, mut flow: Flow) -> Result<(), OAuthError> {
+    pub fn run(&mut self, mut flow: Flow) -> Result<(), OAuthError> {
         self.flows += 1;
         let mut input = Input::Start;
         for _ in 0..50 {
