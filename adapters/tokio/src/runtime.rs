@@ -42,6 +42,11 @@ impl Runtime for Tokio {
 
     fn spawn(&self, future: BoxFuture<'static, ()>) {
         self.handle.spawn(future);
+        // tokio keeps a worker's newest task to itself, and wakes no other worker for it. A second
+        // task does wake one, so a handler that blocks cannot hold up the connections.
+        if self.is_parallel() {
+            self.handle.spawn(async {});
+        }
     }
 
     fn is_parallel(&self) -> bool {

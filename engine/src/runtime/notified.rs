@@ -11,9 +11,7 @@ use super::lock;
 pub(crate) struct Notified<T>(Mutex<(T, Option<Waker>)>);
 
 impl<T> Notified<T> {
-    pub(crate) fn new(state: T) -> Self {
-        Self(Mutex::new((state, None)))
-    }
+    
 
     /// Wakes the task, once the lock is released.
     pub(crate) fn edit<R>(&self, edit: impl FnOnce(&mut T) -> R) -> R {

@@ -151,13 +151,7 @@ impl Context {
 
     /// Asks the client's model. Read [`Question`] first.
     pub fn sample(&self, key: &str, params: CreateMessageParams) -> Question<CreateMessageResult> {
-        self.question(
-            key,
-            method::SAMPLING_CREATE_MESSAGE,
-            Ok(params),
-            Vec::new(),
-            Box::new(read_as),
-        )
+        self.ask(machine::Question::sample(key, params))
     }
 
     /// Asks which folders the client works in. Read [`Question`] first.

@@ -286,7 +286,8 @@ impl ServerBuilder {
     }
 
     /// Sets the hook that learns the cause of each unexpected failure, which the client is never
-    /// told. It is not called for deliberate errors, bad arguments or cancelled calls.
+    /// told. That includes a tool that fails after a cancel, or is given up unfinished. It is not
+    /// called for deliberate errors, bad arguments or the cancel itself.
     ///
     /// It runs on the connection's thread once the response is settled, so keep it quick. With no
     /// hook, the cause is logged: through `tracing` if that has a subscriber, or to standard error.

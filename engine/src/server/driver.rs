@@ -314,9 +314,9 @@ impl<C: Connection> Driver<C> {
         }
     }
 
-    /// Waits for the handlers that run on.
-    pub(super) async fn wind_down(&mut self) {
-        let mut turn = |cx: &mut task::Context<'_>| match self.running.is_empty() {
+    /// Waits for the handlers that run on, or until `is_enough`.
+    pub(super) async fn run_until(&mut self, is_enough: fn(&Self) -> bool) {
+        let mut turn = |cx: &mut task::Context<'_>| match self.running.is_empty() || is_enough(self) {
             true => Poll::Ready(Some(())),
             false => self.poll_due(cx).map(|()| self.turn()).map(|()| None),
         };
@@ -350,7 +350,7 @@ impl<C: Connection> Drop for OwnedDriver<C> {
         driver.act();
         if !driver.running.is_empty() {
             let runtime = driver.snapshot.runtime.clone();
-            runtime.spawn(Box::pin(async move { driver.wind_down().await }));
+            runtime.spawn(Box::pin(async move { driver.run_until(|_| false).await }));
         }
     }
 }

@@ -4,8 +4,9 @@ use std::{future::poll_fn, task::Poll};
 
 use super::{AuthScope, ServeError, Server, alone::{Alone, Served}};
 use crate::{
+    Now,
     codec::Frame,
-    machine::{Delivery, Lane, ServerMachine},
+    machine::{Delivery, Lane, ServerMachine, read_back},
     runtime::{Cancellation, Deferred, take_turns},
     version::DEFAULT_NEGOTIATED_VERSION,
     wire::{Message, Response},
@@ -66,27 +67,59 @@ impl Server {
                 None if server.shared.auth.is_none() => {}
                 _ => return Err(ServeError::Unauthorized),
             }
-            let mut driver = Driver::for_message(server)?;
-            driver.abandoned = Some(options.cancellation.clone());
-            let exchange = exchange(driver, from, frame);
-            Ok(options.cancellation.guard(exchange).await.ok().flatten())
+            if server.is_closed() {
+                return Err(ServeError::Closed);
+            }
+            let snapshot = server.snapshot()?;
+            if options.cancellation.is_cancelled() {
+                return Ok(None);
+            }
+            let start = snapshot.runtime.now();
+            let mut connection = ServerMachine::new(snapshot.registry.config.clone());
+            let admitted = connection.admit(start, from, frame);
+            connection.end_streams();
+            let alone = Alone { server, snapshot, connection, start, shutdown: None, is_shared: false };
+            let response = async {
+                let served = alone.serve(admitted).await;
+                if options.cancellation.is_cancelled() {
+                    return None;
+                }
+                response_of(served, start).await
+            };
+            Ok(options.cancellation.guard(response).await.ok().flatten())
         })
     }
 }
 
-async fn exchange(mut driver: Driver, from: Delivery<'_>, frame: Frame<'_>) -> Option<Response> {
-    driver.deliver(from, frame);
-    driver.machine.end_streams();
-    let mut turn = |cx: &mut std::task::Context<'_>| {
-        while let Some(message) = driver.machine.poll_message(Lane::MAIN) {
-            if let Message::Response(response) = message {
-                return Poll::Ready(Some(Some(response)));
-            }
+async fn response_of(served: Served<ServerMachine>, start: Now) -> Option<Response> {
+    match served {
+        Served::Done(mut machine) => take_response(&mut machine),
+        Served::Replied(mut machine, open, reply, report) => {
+            let mut line = Vec::new();
+            machine.answer(start, open, reply, &mut line);
+            report.send();
+            as_response(read_back(&line))
         }
-        if driver.machine.is_lane_idle(Lane::MAIN) {
-            return Poll::Ready(Some(None));
+        Served::Driven(mut driver) => {
+            let mut turn = |cx: &mut std::task::Context<'_>| {
+                let response = take_response(driver.machine());
+                if response.is_some() || driver.machine().is_lane_idle(Lane::MAIN) {
+                    return Poll::Ready(Some(response));
+                }
+                driver.poll_due(cx).map(|()| driver.turn()).map(|()| None)
+            };
+            poll_fn(|cx| take_turns(cx, &mut turn)).await
         }
-        driver.poll_due(cx).map(|()| driver.turn()).map(|()| None)
-    };
-    poll_fn(|cx| take_turns(cx, &mut turn)).await
+    }
+}
+
+fn take_response(machine: &mut ServerMachine) -> Option<Response> {
+    std::iter::from_fn(|| machine.poll_message(Lane::MAIN)).find_map(as_response)
+}
+
+fn as_response(message: Message) -> Option<Response> {
+    match message {
+        Message::Response(response) => Some(response),
+        _ => None,
+    }
 }

@@ -92,9 +92,11 @@ impl<P: Pump> Connection<P> {
         let Self { mut driver, pump, .. } = connection;
         drop(pump);
         // The process may end next, so the handlers that run on get their grace first.
-        driver.end_of_input();
-        driver.wind_down().await;
-        driver.server().shared.log.flush();
+        if !driver.connection.is_closed() {
+            driver.end_of_input();
+        }
+        driver.run_until(|it| it.connection.is_closed() && !it.server().is_closed()).await;
+        driver.server().prepare_to_exit().await;
         match ended {
             Err(error) if !is_hang_up(&error) => Err(error.into()),
             _ => Ok(()),

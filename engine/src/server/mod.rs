@@ -204,7 +204,16 @@ impl Server {
         }));
     }
 
-    fn unix_time(&self) -> Duration {
+    /// The process may end next, so the runs of a closed server's tasks get their grace.
+    async fn prepare_to_exit(&self) {
+        #[cfg(feature = "tasks")]
+        if let (true, Some(tasks)) = (self.is_closed(), self.tasks()) {
+            tasks.runs_ended().await;
+        }
+        self.shared.log.flush();
+    }
+
+fn unix_time(&self) -> Duration {
         self.runtime.as_ref().map(|runtime| runtime.now().unix()).unwrap_or_default()
     }
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     machine::{Call, Reply, ServerConfig},
-    runtime::{BoxFuture, Cancellation},
+    runtime::{BoxFuture, Cancellation, Cancelled},
 };
 
 pub(super) struct Running {
@@ -79,17 +79,25 @@ impl Running {
     /// One last poll lets the handler see the signal and tidy up.
     pub(super) fn stop(mut self) {
         self.cx.cancellation().cancel();
-        discard(self.poll());
-        self.cx.end();
-        discard(self);
+        match self.poll() {
+            Poll::Ready(outcome) => self.end(outcome).discard(),
+            Poll::Pending if self.runs_on => {
+                let cause = "it was given up unfinished, at its timeout or the end of the shutdown grace";
+                self.end(Err(cause.into())).discard();
+            }
+            Poll::Pending => self.end(Err(Cancelled.into())).discard(),
+        }
     }
 }
 
 impl Ended {
-    /// For a call that nobody waits for.
+    /// For a call that nobody waits for. The author still learns if its work has failed.
     pub(super) fn discard(self) {
         self.cx.end();
-        discard(self.outcome);
+        match self.outcome.map_err(|error| error.0) {
+            Err(Failure::Unexpected(cause)) if !cause.is::<Cancelled>() => Report(self.cx, Some(cause)).send(),
+            outcome => discard(outcome),
+        }
     }
 
     /// What the client is told, and what it is not.

@@ -163,20 +163,5 @@ impl Runnable for Tool {
             Some(schema) => Ok(reply.checked(schema)?),
             None => Ok(reply),
         }
-    };
-        if let Body::Text(text) = &reply.0 {
-            reply = Reply::structured(text)?;
-        }
-        let checked = match &reply.0 {
-            Body::Structured(json) => schema.check(json),
-            Body::Tool(result) => match &result.structured_content {
-                Some(structured) => schema.check(&structured.to_string()),
-                None if result.failed() => Ok(()),
-                None => Err("it has no structured content".into()),
-            },
-            _ => Ok(()),
-        };
-        checked.map_err(|fault| format!("the result breaks the output schema: {fault}"))?;
-        Ok(reply)
     }
 }

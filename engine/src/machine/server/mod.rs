@@ -48,7 +48,7 @@ pub use self::http::*;
 pub use self::questions::{Answer, AskError, Conversation, Draft, Question};
 #[cfg(feature = "server")]
 pub use self::{typed::Key, variables::check_variables};
-use self::{
+pub use self::{
     access::TaskOwner,
     checks::{BuildError, SchemaKind, ToolNameError, ToolSchemaError},
     config::ServerConfig,
@@ -305,9 +305,12 @@ impl ServerMachine {
         }
         self.end_expired_streams(now);
         self.calls.note_stall(now);
-        if self.grace.is_some_and(|deadline| deadline <= now) {
-            for call in self.calls.running_ids() {
-                self.give_up(call, CancelReason::Closed);
+        if self.grace.take_if(|deadline| *deadline <= now).is_some() {
+            // A held call is given up only a whole grace after its signal.
+            if self.phase == Phase::Closed {
+                for call in self.calls.running_ids() {
+                    self.give_up(call, CancelReason::Closed);
+                }
             }
             self.close();
         }
@@ -327,7 +330,8 @@ impl ServerMachine {
     }
 
     /// The peer will send no more. Open questions fail, calls get [`Limits::shutdown_grace`] to
-    /// finish, and then the machine closes.
+    /// finish, and then the machine closes. After a [`close`](Self::close), it starts the grace at
+    /// whose end [held](Self::hold) calls are given up.
     ///
     /// [`Limits::shutdown_grace`]: crate::Limits::shutdown_grace
     pub fn end_of_input(&mut self, now: impl Into<Tick>) {

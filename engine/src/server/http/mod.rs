@@ -118,7 +118,7 @@ impl HttpService {
             while !service.endpoint.is_idle() {
                 service.runtime.sleep(Duration::from_millis(10)).await;
             }
-            service.server.shared.log.flush();
+            service.server.prepare_to_exit().await;
         })
     }
 

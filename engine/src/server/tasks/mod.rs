@@ -60,7 +60,7 @@ pub(super) struct Status {
 
 /// A server with its hub and its runtime.
 #[derive(Clone)]
-struct Tasks {
+pub(super) struct Tasks {
     server: Server,
     hub: Arc<Hub>,
     runtime: Arc<dyn Runtime>,
@@ -87,7 +87,7 @@ impl Hub {
 }
 
 impl Server {
-    fn tasks(&self) -> Option<Tasks> {
+    pub(super) fn tasks(&self) -> Option<Tasks> {
         Some(Tasks {
             hub: self.shared.tasks.clone()?,
             runtime: self.runtime.clone()?,

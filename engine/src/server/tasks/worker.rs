@@ -57,7 +57,16 @@ impl Tasks {
         Ok(Permit { tasks: self.clone(), bytes, run: None })
     }
 
-    pub(super) fn is_running_here(&self, id: &Arc<str>, task: &StoredTask) -> bool {
+    pub(in crate::server) async fn runs_ended(&self) {
+        let ended = async {
+            while lock(&self.hub.workers).permits > 0 {
+                self.runtime.sleep(Duration::from_millis(10)).await;
+            }
+        };
+        within(&*self.runtime, self.server.shared.limits.get_shutdown_grace(), pin!(ended)).await;
+    }
+
+pub(super) fn is_running_here(&self, id: &Arc<str>, task: &StoredTask) -> bool {
         task.current_run().is_some_and(|run| lock(&self.hub.workers).nudges.contains_key(&(id.clone(), run)))
     }
 }

@@ -61,7 +61,7 @@ pub(super) struct Session {
 
 struct Stream {
     reader: Option<Lane>,
-    permit: Arc<Permit>,
+    _permit: Arc<Permit>,
     is_logged: bool,
     has_ended: bool,
 }
@@ -200,7 +200,7 @@ impl Session {
         let Some(reader) = self.readers.get_mut(&lane) else { return };
         reader.stream = Some(stream);
         let permit = reader.permit.clone();
-        let new = Stream { reader: None, permit, is_logged: stream == Lane::MAIN, has_ended: false };
+        let new = Stream { reader: None, _permit: permit, is_logged: stream == Lane::MAIN, has_ended: false };
         self.streams.entry(stream).or_insert(new).reader = Some(lane);
     }
 
