@@ -4,43 +4,87 @@ use serde::de::DeserializeOwned;
 
 use super::{
     Schema,
-    tidy::{Nulls, tidy},
+    probes::{Prober, Reader},
+    tidy::{Mode, tidy},
+    walk,
 };
 use crate::wire::excerpt;
 
 impl Schema {
-    pub(crate) fn decode<T: DeserializeOwned>(&self, json: &str) -> Result<T, String> {
+    /// Checks the text `json`, and reads it as the `T` that this is the schema of.
+    ///
+    /// `2.0` is taken for an integer, and null for an optional field that is left out. A value
+    /// under a `#[serde(alias)]` is held to the checks of its field.
+    ///
+    /// # Errors
+    ///
+    /// Which field is wrong, and what would fit.
+    pub fn decode<T: DeserializeOwned>(&self, json: &str) -> Result<T, String> {
         // A written schema's handler may take any JSON, so its success would not show that the
         // input was clean.
         if self.generated
-            && self.validator()?.accepts(json)
+            && walk::plainly_fits(self.table()?, json)
             && let Ok(arguments) = serde_json::from_str(json)
         {
             return Ok(arguments);
         }
-        let tidied = |nulls| tidy(self.checked(), json, nulls).map_err(|it| it.to_string());
-        let clean = tidied(if self.generated { Nulls::Drop } else { Nulls::Keep })?;
-        self.check(&clean)?;
-        // A type that tells null from absence gets to see the null.
-        if self.generated
-            && json.contains("null")
-            && let Ok(arguments) = serde_json::from_str(&tidied(Nulls::Keep)?)
-        {
-            return Ok(arguments);
+        deserialize(&self.mend_and_check(json, &|text| serde_json::from_str::<T>(text).map(drop))?)
+    }
+
+    /// The text to deserialize. It is not generic, so each type adds little code.
+    fn mend_and_check(&self, json: &str, read: Reader<'_>) -> Result<String, String> {
+        let tidied = |mode| tidy(self.checked(), json, mode).map_err(|it| it.to_string());
+        if !self.generated {
+            let clean = tidied(Mode::Written)?.text;
+            return self.check(&clean).map(|()| clean);
         }
-        deserialize(&clean)
+        let mut clean = tidied(Mode::DropNulls)?;
+        if !Prober::new(&clean.text, read).are_aliases(&clean.denied_nulls) {
+            clean = tidied(Mode::DropPublishedNulls)?;
+        }
+        self.check_with_aliases(&clean.text, read)?;
+        // A type that tells null from absence gets to see the null.
+        if json.contains("null") {
+            let with_nulls = tidied(Mode::KeepNulls)?.text;
+            if read(&with_nulls).is_ok() {
+                return Ok(with_nulls);
+            }
+        }
+        Ok(clean.text)
+    }
+
+    fn check_with_aliases(&self, json: &str, read: Reader<'_>) -> Result<(), String> {
+        let table = self.table()?;
+        if walk::plainly_fits(table, json) {
+            return Ok(());
+        }
+        let Err(error) = read(json) else {
+            return walk::check(table, json, Some(Prober::new(json, read)));
+        };
+        // Probes tell nothing about a text that serde refuses. A field that seems to be missing
+        // may then be there under an alias, with a value that serde can say more about.
+        walk::check(table, json, None).map_err(|faults| match without_position(&error) {
+            cause if faults.ends_with("required property") && cause.starts_with("invalid") => {
+                format!("{faults}; {cause}")
+            }
+            _ => faults,
+        })
     }
 }
 
 fn deserialize<T: DeserializeOwned>(json: &str) -> Result<T, String> {
     let mut text = serde_json::Deserializer::from_str(json);
     serde_path_to_error::deserialize(&mut text).map_err(|error| {
-        // A position in the mended text would mislead.
-        let fault = error.inner().to_string();
-        let fault = excerpt(fault.rsplit_once(" at line ").map_or(&fault, |(fault, _)| fault));
+        let fault = without_position(error.inner());
         match error.path().iter().next() {
             Some(_) => format!("`{}`: {fault}", excerpt(&error.path().to_string())),
             None => fault,
         }
     })
+}
+
+/// A position in the mended text would mislead.
+fn without_position(error: &serde_json::Error) -> String {
+    let fault = error.to_string();
+    excerpt(fault.rsplit_once(" at line ").map_or(&fault, |(fault, _)| fault))
 }

@@ -11,16 +11,21 @@ use super::{Schema, list};
 impl Schema {
     /// The fields of `T` in the order of their declaration, which a schema's map has lost. A type
     /// with `flatten` shows only the order of its required ones.
-    pub(crate) fn field_order<T: DeserializeOwned>(&self) -> Vec<String> {
+    pub fn field_order<T: DeserializeOwned>(&self) -> Vec<String> {
         let mut declared: &[&str] = &[];
         drop(T::deserialize(FieldNames(&mut declared)));
         let required = list(&self.published, "required").iter().filter_map(Value::as_str);
         let required = required.filter(|name| !declared.contains(name));
         declared.iter().copied().chain(required).map(String::from).collect()
     }
+
     /// What to send as `requestedSchema`. A generated schema loses the keywords that forms lack;
     /// they are still checked.
-    pub(crate) fn as_form(&self) -> Result<Value, String> {
+    ///
+    /// # Errors
+    ///
+    /// If the schema is no object, or has a field that no form can show.
+    pub fn as_form(&self) -> Result<Value, String> {
         let mut form = self.published.clone();
         if form["type"] != "object" || !form["properties"].is_object() {
             return Err(

@@ -1,111 +1,132 @@
 //! JSON Schemas: made from types in the form that hosts accept, and checked against.
 
+mod aliases;
 mod arguments;
 #[cfg(feature = "validation")]
 mod choices;
 #[cfg(feature = "questions")]
 mod form;
+mod formats;
 mod patch;
 mod portable;
+mod probes;
 mod root;
+mod rules;
+mod table;
 mod texts;
 mod tidy;
+#[cfg(feature = "validation")]
 mod validator;
+mod values;
 mod variants;
+mod walk;
 
 use std::sync::{Arc, OnceLock};
 
 use schemars::{JsonSchema, generate::SchemaSettings};
-use serde_json::{Value, json};
+use serde_json::{Value, json, value::RawValue};
 
 pub use self::patch::Patch;
-use self::{portable::Direction, validator::Validator};
+use self::{portable::Direction, table::Table};
 
 /// A schema as it is published, and the means to hold JSON to it.
+///
+/// One that is generated from a type is enforced in every build. One that is written, or has a
+/// keyword or pattern that the built-in checks lack, needs the `validation` feature.
 #[derive(Debug)]
-pub(crate) struct Schema {
+pub struct Schema {
     published: Value,
     /// What is checked, where that says more than could be published.
     exact: Option<Value>,
     generated: bool,
-    /// A keyword that only the validator enforces, not serde.
-    constraint: Option<String>,
-    validator: OnceLock<Result<Validator, String>>,
+    direction: Direction,
+    table: OnceLock<Result<Table, String>>,
 }
 
 impl Schema {
     /// The schema of what `T` deserializes from.
-    pub(crate) fn input<T: JsonSchema>() -> Arc<Self> {
-        let (schema, constraint) = generate::<T>(Direction::Input);
-        let (published, exact) = root::as_plain_object(schema);
-        Arc::new(Self { published, exact, generated: true, constraint, validator: OnceLock::new() })
+    pub fn input<T: JsonSchema>() -> Arc<Self> {
+        Self::generated(generate::<T>(Direction::Input), Direction::Input)
     }
 
     /// The schema of what `T` serializes to, unless that could be anything.
-    pub(crate) fn output<T: JsonSchema>() -> Option<Arc<Self>> {
-        let (schema, constraint) = generate::<T>(Direction::Output);
-        let (published, exact) = match schema {
-            schema if schema == json!({}) => return None,
-            schema if root::is_object(&schema) => root::as_plain_object(schema),
-            schema => (schema, None),
-        };
-        let validator = OnceLock::new();
-        Some(Arc::new(Self { published, exact, generated: true, constraint, validator }))
+    pub fn output<T: JsonSchema>() -> Option<Arc<Self>> {
+        let schema = generate::<T>(Direction::Output);
+        (schema != json!({})).then(|| Self::generated(schema, Direction::Output))
     }
 
-    pub(crate) fn written_input(published: Value) -> Arc<Self> {
+    /// A schema for arguments that the author wrote. It is published as it is.
+    pub fn written_input(published: Value) -> Arc<Self> {
         Self::written(published, Direction::Input)
     }
 
-    pub(crate) fn written_output(published: Value) -> Arc<Self> {
+    /// A schema for results that the author wrote. It is published as it is.
+    pub fn written_output(published: Value) -> Arc<Self> {
         Self::written(published, Direction::Output)
     }
 
-    /// A schema that the author wrote, which stays as it is.
-    fn written(published: Value, direction: Direction) -> Arc<Self> {
-        let says_nothing = |(key, value): &(&String, &Value)| match key.as_str() {
-            "$schema" | "title" | "description" => true,
-            // The machine sees to it that arguments are an object. A result can be anything.
-            "type" => direction == Direction::Input && *value == "object",
-            "properties" => **value == json!({}),
-            _ => false,
+    fn generated(schema: Value, direction: Direction) -> Arc<Self> {
+        let (published, exact) = if direction == Direction::Input || root::is_object(&schema) {
+            root::as_plain_object(schema)
+        } else {
+            (schema, None)
         };
-        let mut keywords = published.as_object().into_iter().flatten();
-        let constraint = keywords.find(|it| !says_nothing(it)).map(|(key, _)| key.clone());
-        let validator = OnceLock::new();
-        Arc::new(Self { published, exact: None, generated: false, constraint, validator })
+        Arc::new(Self { published, exact, generated: true, direction, table: OnceLock::new() })
     }
 
-    pub(crate) fn published(&self) -> &Value {
+    fn written(published: Value, direction: Direction) -> Arc<Self> {
+        let table = OnceLock::new();
+        Arc::new(Self { published, exact: None, generated: false, direction, table })
+    }
+
+    /// The schema that peers are shown.
+    pub fn published(&self) -> &Value {
         &self.published
     }
 
-    /// Whether the schema can be enforced, so that a fault shows before the first call.
-    pub(crate) fn prepare(&self, accepts_unchecked: bool) -> Result<(), String> {
-        match &self.constraint {
-            Some(keyword) if !Validator::CHECKS && !accepts_unchecked => Err(format!(
+    /// Compiles the checks now, so that a fault in the schema shows before the first call.
+    ///
+    /// # Errors
+    ///
+    /// If the schema is not valid; or if this build cannot enforce all of it, unless the caller
+    /// `accepts_unchecked` keywords.
+    pub fn prepare(&self, accepts_unchecked: bool) -> Result<(), String> {
+        match &self.table()?.lacking {
+            Some(keyword) if !cfg!(feature = "validation") && !accepts_unchecked => Err(format!(
                 "`{keyword}` would go unchecked; turn on the `validation` feature, or call \
                  `accept_unchecked_schemas` on the builder",
             )),
-            _ => self.validator().map(drop),
+            _ => Ok(()),
         }
     }
 
+    /// Holds the text `json` to the schema exactly. [`decode`](Self::decode) also knows aliases.
+    ///
+    /// # Errors
+    ///
     /// What is wrong with `json`, and where.
-    pub(crate) fn check(&self, json: &str) -> Result<(), String> {
-        self.validator()?.check(self.checked(), json)
+    pub fn check(&self, json: &str) -> Result<(), String> {
+        // The walk reads an object's syntax by itself, but only glances at other values.
+        if !self.generated || !json.starts_with('{') {
+            serde_json::from_str::<&RawValue>(json).map_err(|it| it.to_string())?;
+        }
+        walk::check(self.table()?, json, None)
     }
 
     fn checked(&self) -> &Value {
         self.exact.as_ref().unwrap_or(&self.published)
     }
 
-    fn validator(&self) -> Result<&Validator, String> {
-        self.validator.get_or_init(|| Validator::new(self.checked())).as_ref().map_err(Clone::clone)
+    fn table(&self) -> Result<&Table, String> {
+        let compile = || match self.generated {
+            true => Table::generated(self.checked()),
+            false => Table::written(&self.published, self.direction),
+        };
+        self.table.get_or_init(compile).as_ref().map_err(Clone::clone)
     }
 }
 
-fn generate<T: JsonSchema>(direction: Direction) -> (Value, Option<String>) {
+fn generate<T: JsonSchema>(direction: Direction) -> Value {
     let mut settings = match direction {
         Direction::Input => SchemaSettings::draft2020_12().for_deserialize(),
         Direction::Output => SchemaSettings::draft2020_12().for_serialize(),
@@ -119,9 +140,12 @@ fn generate<T: JsonSchema>(direction: Direction) -> (Value, Option<String>) {
     {
         root.remove("title");
     }
-    let constraint = portable::rewrite(&mut schema, direction);
-    (schema, constraint)
+    portable::rewrite(&mut schema, direction);
+    schema
 }
+
+/// How deep a value may be nested, which bounds every recursion over one.
+const MAX_DEPTH: usize = 256;
 
 /// The keywords whose value is an array of alternatives or parts.
 const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];

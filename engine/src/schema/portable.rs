@@ -6,96 +6,47 @@ use serde_json::{Value, json};
 use super::{COMBINATORS, list};
 use crate::wire::Object;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Direction {
     Input,
     Output,
 }
 
-/// The keywords that serde does not enforce by itself.
-const CONSTRAINTS: [&str; 15] = [
-    "contains",
-    "exclusiveMaximum",
-    "exclusiveMinimum",
-    "if",
-    "maxItems",
-    "maxLength",
-    "maxProperties",
-    "maximum",
-    "minItems",
-    "minLength",
-    "minProperties",
-    "minimum",
-    "multipleOf",
-    "not",
-    "pattern",
-];
-
-/// Rewrites `schema`, and returns one of its keywords that serde would not enforce, if any.
-pub(super) fn rewrite(schema: &mut Value, direction: Direction) -> Option<String> {
-    let mut rewriter = Rewriter { direction, constraint: None };
-    rewriter.visit(schema);
-    rewriter.constraint
-}
-
-struct Rewriter {
-    direction: Direction,
-    constraint: Option<String>,
-}
-
-impl Rewriter {
-    fn visit(&mut self, schema: &mut Value) {
-        if *schema == true {
-            *schema = json!({});
-        }
-        if self.direction == Direction::Input {
-            make_optional_properties_plain(schema);
-        }
-        let Some(object) = schema.as_object_mut() else { return };
-        for (keyword, value) in object.iter_mut() {
-            match (keyword.as_str(), value) {
-                ("properties" | "patternProperties" | "$defs", Value::Object(schemas)) => {
-                    schemas.values_mut().for_each(|inner| self.visit(inner));
-                }
-                ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(schemas)) => {
-                    schemas.iter_mut().for_each(|inner| self.visit(inner));
-                }
-                (
-                    "items" | "contains" | "propertyNames" | "not" | "if" | "then" | "else",
-                    inner,
-                )
-                | ("additionalProperties" | "unevaluatedProperties" | "unevaluatedItems", inner) => {
-                    self.visit(inner);
-                }
-                _ => {}
+pub(super) fn rewrite(schema: &mut Value, direction: Direction) {
+    if *schema == true {
+        *schema = json!({});
+    }
+    if direction == Direction::Input {
+        make_optional_properties_plain(schema);
+    }
+    let Some(object) = schema.as_object_mut() else { return };
+    for (keyword, value) in object.iter_mut() {
+        match (keyword.as_str(), value) {
+            ("properties" | "patternProperties" | "$defs", Value::Object(schemas)) => {
+                schemas.values_mut().for_each(|inner| rewrite(inner, direction));
             }
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems", Value::Array(schemas)) => {
+                schemas.iter_mut().for_each(|inner| rewrite(inner, direction));
+            }
+            ("items" | "contains" | "propertyNames" | "not" | "if" | "then" | "else", inner)
+            | ("additionalProperties" | "unevaluatedProperties" | "unevaluatedItems", inner) => {
+                rewrite(inner, direction);
+            }
+            _ => {}
         }
-        object.remove("nullable");
-        let bounds = take_width(object);
-        self.note_constraints(object, &bounds);
-        for (keyword, bound) in bounds {
-            object.entry(keyword).or_insert(bound);
-        }
-        if has_type(object, "object") {
-            object.entry("properties").or_insert(json!({}));
-        }
-        if has_type(object, "array") {
-            object.entry("items").or_insert(json!({}));
-        }
-        make_enum_plain(schema);
-        split_type_list(schema);
     }
-
-    fn note_constraints(&mut self, schema: &Object, width: &[(&str, Value)]) {
-        let from_type = |keyword: &str, value: &Value| {
-            let tuple = keyword.ends_with("Items") && schema.contains_key("prefixItems");
-            tuple || width.iter().any(|(bound, limit)| *bound == keyword && limit == value)
-        };
-        let mut constraints = schema.iter().filter(|(keyword, value)| {
-            CONSTRAINTS.contains(&keyword.as_str()) && !from_type(keyword, value)
-        });
-        self.constraint = self.constraint.take().or(constraints.next().map(|it| it.0.clone()));
+    object.remove("nullable");
+    for (keyword, bound) in take_width(object) {
+        object.entry(keyword).or_insert(bound);
     }
+    if has_type(object, "object") {
+        object.entry("properties").or_insert(json!({}));
+    }
+    if has_type(object, "array") {
+        object.entry("items").or_insert(json!({}));
+    }
+    make_enum_plain(schema);
+    split_type_list(schema);
 }
 
 fn has_type(schema: &Object, name: &str) -> bool {

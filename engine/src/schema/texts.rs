@@ -7,7 +7,7 @@ use crate::{codec::Members, wire::PromptArgument};
 
 impl Schema {
     /// Its properties as a prompt lists them, the required ones first.
-    pub(crate) fn prompt_arguments(&self) -> Vec<PromptArgument> {
+    pub fn prompt_arguments(&self) -> Vec<PromptArgument> {
         let required = list(&self.published, "required");
         let mut properties =
             Vec::from_iter(self.published["properties"].as_object().into_iter().flatten());
@@ -22,8 +22,8 @@ impl Schema {
     }
 
     /// The object `json`, with each string read as the type that its property has. One that cannot
-    /// be is left for the validator to explain.
-    pub(crate) fn read_texts(&self, json: &str) -> String {
+    /// be is left for [`decode`](Self::decode) to explain.
+    pub fn read_texts(&self, json: &str) -> String {
         let members = Members::of(json).unwrap_or_default();
         let read = |(name, value): (&str, &str)| {
             let property = &self.published["properties"][name];

@@ -7,24 +7,38 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, value::RawValue};
 
-use super::{COMBINATORS, list};
+use super::{COMBINATORS, MAX_DEPTH, list};
 use crate::{codec::Members, wire::whole};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Nulls {
-    Keep,
-    Drop,
+pub(super) enum Mode {
+    /// For a written schema: nulls stay, and no key is an alias.
+    Written,
+    KeepNulls,
+    /// Drops the null of an optional field, or of a key that may be an alias of one.
+    DropNulls,
+    /// The same, but an unknown key stays where unknown keys are denied.
+    DropPublishedNulls,
 }
 
-pub(super) fn tidy(root: &Value, json: &str, nulls: Nulls) -> serde_json::Result<String> {
-    let mut tidier = Tidier { root, nulls, out: String::with_capacity(json.len()) };
-    tidier.visit(&mut [root].into_iter(), json).map(|()| tidier.out)
+#[derive(Default)]
+pub(super) struct Tidied {
+    pub(super) text: String,
+    /// The unknown keys that were dropped from objects that deny such keys, each with the offset
+    /// in `text` of its object's first member. They are faults unless they are aliases.
+    pub(super) denied_nulls: Vec<(usize, String)>,
+}
+
+pub(super) fn tidy(root: &Value, json: &str, mode: Mode) -> serde_json::Result<Tidied> {
+    let mut tidier = Tidier { root, mode, depth: 0, out: Tidied::default() };
+    tidier.visit(&mut [root].into_iter(), json.trim_ascii()).map(|()| tidier.out)
 }
 
 struct Tidier<'a> {
     root: &'a Value,
-    nulls: Nulls,
-    out: String,
+    mode: Mode,
+    depth: usize,
+    out: Tidied,
 }
 
 impl<'a> Tidier<'a> {
@@ -36,45 +50,65 @@ impl<'a> Tidier<'a> {
     ) -> serde_json::Result<()> {
         let (first, integer) = (json.bytes().next(), as_integer(json));
         let mendable = matches!(first, Some(b'[' | b'{')) || integer.is_some();
-        let schemas = if mendable { self.expand(schemas) } else { Vec::new() };
+        self.depth += 1;
+        let schemas =
+            if mendable && self.depth < MAX_DEPTH { self.expand(schemas) } else { Vec::new() };
         match (first, integer) {
             (Some(b'['), _) if !schemas.is_empty() => self.visit_array(&schemas, json)?,
             (Some(b'{'), _) if !schemas.is_empty() => self.visit_object(&schemas, json)?,
             (_, Some(integer)) if schemas.iter().any(|it| allows(it, "integer")) => {
-                self.out.push_str(&integer);
+                self.out.text.push_str(&integer);
             }
-            _ => self.out.push_str(json),
+            _ => self.out.text.push_str(json),
         }
+        self.depth -= 1;
         Ok(())
     }
 
     fn visit_array(&mut self, schemas: &[&'a Value], json: &str) -> serde_json::Result<()> {
-        self.out.push('[');
+        self.out.text.push('[');
         for (at, item) in serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter().enumerate() {
-            self.out.extend((at > 0).then_some(','));
+            self.out.text.extend((at > 0).then_some(','));
             let of_item = |it: &&'a Value| list(it, "prefixItems").get(at).or(it.get("items"));
             self.visit(&mut schemas.iter().filter_map(of_item), item.get())?;
         }
-        self.out.push(']');
+        self.out.text.push(']');
         Ok(())
     }
 
-    /// Of a repeated key the last is kept, which is the one that the validator reads.
+    /// Of a repeated key the last is kept, as most readers of JSON would.
     fn visit_object(&mut self, schemas: &[&'a Value], json: &str) -> serde_json::Result<()> {
-        let (members, mut seen) =
-            (Members::of(json).map_err(serde::de::Error::custom)?, BTreeSet::new());
-        let is_left_out = |(name, value): &(&str, &str)| {
-            *value == "null" && self.nulls == Nulls::Drop && self.is_optional(schemas, name)
-        };
-        let kept =
-            members.iter().rev().filter(|it| seen.insert(it.0)).filter(|it| !is_left_out(it));
-        let kept = Vec::from_iter(kept);
-        self.out.push('{');
-        for (at, (name, value)) in kept.into_iter().rev().enumerate() {
-            self.out.extend([if at > 0 { "," } else { "" }, &serde_json::to_string(name)?, ":"]);
-            self.visit(&mut schemas.iter().flat_map(|it| of_member(it, name)), value)?;
+        let members = Members::of(json).map_err(serde::de::Error::custom)?;
+        let mut seen = BTreeSet::new();
+        let distinct = Vec::from_iter(members.iter().rev().filter(|it| seen.insert(it.0)));
+        // A key that no schema describes may be an alias of any field that is absent.
+        let fields = schemas.iter().filter_map(|it| it["properties"].as_object()).flatten();
+        let absent = Vec::from_iter(fields.filter(|(name, _)| !seen.contains(name.as_str())));
+        let drops_nulls = matches!(self.mode, Mode::DropNulls | Mode::DropPublishedNulls);
+        self.out.text.push('{');
+        let start = self.out.text.len();
+        for (name, value) in distinct.into_iter().rev() {
+            let mut own = Vec::from_iter(schemas.iter().flat_map(|it| of_member(it, name)));
+            let is_unknown = self.mode != Mode::Written && own.iter().all(|it| **it == false);
+            if value == "null" && drops_nulls {
+                let may_be_alias =
+                    is_unknown && absent.iter().any(|(name, _)| self.is_optional(schemas, name));
+                if self.is_optional(schemas, name) || may_be_alias && own.is_empty() {
+                    continue;
+                }
+                if may_be_alias && self.mode == Mode::DropNulls {
+                    self.out.denied_nulls.push((start, name.to_owned()));
+                    continue;
+                }
+            }
+            if is_unknown {
+                own.extend(absent.iter().map(|(_, schema)| *schema));
+            }
+            let separator = if self.out.text.len() > start { "," } else { "" };
+            self.out.text.extend([separator, &serde_json::to_string(name)?, ":"]);
+            self.visit(&mut own.into_iter(), value)?;
         }
-        self.out.push('}');
+        self.out.text.push('}');
         Ok(())
     }
 

@@ -100,7 +100,6 @@ fn a_wrong_argument_is_named() {
     }
 }
 
-#[cfg(feature = "validation")]
 #[test]
 fn the_type_wanted_is_named_even_among_alternatives() {
     refuses! {
@@ -122,7 +121,6 @@ fn the_type_wanted_is_named_even_among_alternatives() {
     }
 }
 
-#[cfg(feature = "validation")]
 #[test]
 fn constraints_are_enforced_and_a_repeated_key_does_not_get_past_them() {
     #[derive(Deserialize, Serialize, JsonSchema)]
@@ -136,7 +134,6 @@ fn constraints_are_enforced_and_a_repeated_key_does_not_get_past_them() {
     }
 }
 
-#[cfg(feature = "validation")]
 #[test]
 fn a_sound_alternative_is_not_blamed_for_another_fields_fault() {
     let response = send(&echo::<BTreeMap<String, Loose>>(), r#"{"sound":{"n":"one"},"wrong":1}"#);

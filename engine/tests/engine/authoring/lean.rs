@@ -1,16 +1,16 @@
-//! The build without a validator publishes no constraint that it would leave unchecked.
+//! The build without `validation` publishes no constraint that it would leave unchecked.
 
 use super::*;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
-struct Ranged {
-    #[schemars(range(max = 9))]
+struct Even {
+    #[schemars(range(max = 9), extend("multipleOf" = 2))]
     n: u32,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Patterned {
-    #[schemars(inner(regex(pattern = "^a")))]
+    #[schemars(inner(regex(pattern = "^(?!a)")))]
     names: Vec<String>,
 }
 
@@ -22,9 +22,9 @@ fn strict(tool: Tool) -> Result<Server, BuildError> {
 fn a_constraint_that_would_go_unchecked_fails_the_build_unless_accepted() {
     let written = json!({"type": "object", "required": ["a"]});
     for (tool, kind, keyword) in [
-        (Tool::new(|_: Ranged| ()), SchemaKind::Input, "maximum"),
+        (Tool::new(|_: Even| ()), SchemaKind::Input, "multipleOf"),
         (Tool::new(|_: Patterned| ()), SchemaKind::Input, "pattern"),
-        (Tool::new(|| Json(vec![Ranged { n: 1 }])), SchemaKind::Output, "maximum"),
+        (Tool::new(|| Json(vec![Even { n: 1 }])), SchemaKind::Output, "multipleOf"),
         (Tool::new(|_: Value| ()).input_schema(written), SchemaKind::Input, "required"),
         (
             Tool::new(|| json!(1)).output_schema(json!({"type": "object"})),
@@ -55,9 +55,10 @@ fn what_serde_checks_by_itself_needs_no_acceptance() {
 }
 
 #[test]
-fn an_accepted_constraint_is_published_and_only_the_type_is_checked() {
-    let server = serve(Tool::new(|ranged: Ranged| ranged.n.to_string()));
-    assert_eq!(only(server.tools()).input_schema["properties"]["n"]["maximum"], 9);
-    assert_eq!(text(&run_under(MODERN, &server, json!({"n": 10}))), "10");
+fn an_accepted_constraint_is_published_and_all_else_is_checked() {
+    let server = serve(Tool::new(|even: Even| even.n.to_string()));
+    assert_eq!(only(server.tools()).input_schema["properties"]["n"]["multipleOf"], 2);
+    assert_eq!(text(&run_under(MODERN, &server, json!({"n": 3}))), "3");
+    assert_tool_error(&run_under(MODERN, &server, json!({"n": 10})), &["`n`", "9"]);
     assert_tool_error(&run_under(MODERN, &server, json!({"n": -1})), &["`n`"]);
 }

@@ -117,7 +117,6 @@ fn only_an_error_may_omit_the_content_that_the_output_schema_promises() {
     assert_eq!(text(&run(&serve(refusing.output_schema(schema)))), "No");
 }
 
-#[cfg(feature = "validation")]
 #[test]
 fn all_structured_content_is_held_to_the_output_schema() {
     #[derive(Serialize, JsonSchema)]
@@ -126,15 +125,20 @@ fn all_structured_content_is_held_to_the_output_schema() {
         n: f64,
     }
     let wrong = || ErrorResult::new("No").structured(json!({"n": "x"}));
-    let schema = json!({"type": "object", "properties": {"n": {"type": "string"}}});
     for tool in [
         Tool::new(|| Json(Ratio { n: 2.0 })),
         Tool::new(|| async { Json(Ratio { n: f64::NAN }) }),
         Tool::new(|| ToolResult::new([]).structured(Ratio { n: 2.0 })),
         Tool::new(move || Err::<Json<Ratio>, _>(wrong().into())),
-        returning(&json!({"n": 1})).output_schema(schema.clone()),
     ] {
         assert_withheld(tool, "`n`");
     }
+}
+
+#[cfg(feature = "validation")]
+#[test]
+fn structured_content_is_held_to_a_written_output_schema() {
+    let schema = json!({"type": "object", "properties": {"n": {"type": "string"}}});
+    assert_withheld(returning(&json!({"n": 1})).output_schema(schema.clone()), "`n`");
     assert_withheld(Tool::new(|| "text").output_schema(schema), "object");
 }
