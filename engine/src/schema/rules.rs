@@ -6,7 +6,7 @@ use std::{
 };
 
 use regex_lite::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     formats,
@@ -32,6 +32,7 @@ pub(super) enum Test {
         has_lenient_types: bool,
     },
     Unique,
+    NonZero,
     /// The canonical texts of the values allowed.
     Among(BTreeSet<String>),
 }
@@ -79,6 +80,8 @@ impl Rule {
                 rule(test, format!("is not a {value}"))
             }
             "uniqueItems" if *value == true => rule(Test::Unique, "has non-unique elements".into()),
+            // This is how a signed `NonZero` is published.
+            "not" if *value == json!({"const": 0}) => rule(Test::NonZero, "may not be 0".into()),
             "enum" => {
                 let values = value.as_array()?;
                 rule(among(values)?, format!("is not one of {}", listed(values)))
@@ -108,6 +111,7 @@ impl Rule {
                 let is_new = |item: &str| canonical(item, 0).is_some_and(|it| seen.insert(it));
                 items(json).is_some_and(|items| items.iter().map(|it| it.get()).all(is_new))
             }
+            (Test::NonZero, _) => !matches!(Number::of(json), Some(Number::Whole(0))),
             (Test::Among(texts), _) => {
                 texts.contains(json) || canonical(json, 0).is_some_and(|it| texts.contains(&it))
             }

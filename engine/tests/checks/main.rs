@@ -54,6 +54,8 @@ fn a_fault_names_the_field_and_what_would_fit() {
     ] {
         assert_refused(echo::<cases::Limited>(json!({field: value})), &[fault]);
     }
+    let zero = echo::<Field<std::num::NonZeroI8>>(json!({"value": 0}));
+    assert_refused(zero, &["`value`: the value may not be 0"]);
 }
 
 #[test]
