@@ -11,6 +11,8 @@ mod params;
 #[cfg(feature = "http")]
 pub(crate) mod sse;
 
+#[cfg(feature = "http")]
+pub(crate) use self::{envelope::peek_method, measure::weight, params::as_text};
 pub use self::{
     events::{Event, EventDecoder, EventTooLong},
     frame::Frame,
@@ -22,5 +24,3 @@ pub(crate) use self::{
     measure::check as check_size,
     params::{Members, Params},
 };
-#[cfg(feature = "http")]
-pub(crate) use self::{envelope::peek_method, measure::weight, params::as_text};

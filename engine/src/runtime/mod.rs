@@ -34,7 +34,6 @@ pub(crate) use self::timer::{sleep, within};
 pub(crate) use self::{
     cancellation::Listener,
     deferred::without_blocking,
-    
     log::{Log, Topic},
     notified::Notified,
     pool::Pool,

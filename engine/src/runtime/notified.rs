@@ -11,8 +11,6 @@ use super::lock;
 pub(crate) struct Notified<T>(Mutex<(T, Option<Waker>)>);
 
 impl<T> Notified<T> {
-    
-
     /// Wakes the task, once the lock is released.
     pub(crate) fn edit<R>(&self, edit: impl FnOnce(&mut T) -> R) -> R {
         let mut locked = lock(&self.0);

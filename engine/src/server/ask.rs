@@ -68,7 +68,9 @@ impl<T: Send + 'static> Question<T> {
     /// ignored, so that nobody confirms what they have not been shown.
     pub fn accept_early_answer(self) -> Self {
         let Unsent(cx, draft) = &self.draft;
-        cx.converse(|it| it.drafts.get_mut(draft).map(|(draft, _)| draft.accepts_early_answer = true));
+        cx.converse(|it| {
+            it.drafts.get_mut(draft).map(|(draft, _)| draft.accepts_early_answer = true)
+        });
         self
     }
 
@@ -91,7 +93,8 @@ impl<T: Send + 'static> IntoFuture for Question<T> {
         Deferred::new(async move {
             let cx = &draft.0;
             // It could succeed in a later round, which only a modern client has.
-            if is_blocking_driver() { let key = question.draft().key();
+            if is_blocking_driver() {
+                let key = question.draft().key();
                 return Err(format!(
                     "`wait` on the question `{key}` would block the connection: use `.await` in an \
                      async handler, and do not mark a handler that waits as `inline`"
@@ -103,7 +106,9 @@ impl<T: Send + 'static> IntoFuture for Question<T> {
                 Ok(result) => Ok(question.read(result)?),
                 Err(AskError::Unanswered) => Err(cx.end_run().await),
                 Err(AskError::Protocol(error)) => Err(error.into()),
-                Err(refusal @ AskError::Refused(_)) => Err(HandlerError::message(refusal.to_string())),
+                Err(refusal @ AskError::Refused(_)) => {
+                    Err(HandlerError::message(refusal.to_string()))
+                }
                 Err(fault) => Err(fault.into()),
             }
         })

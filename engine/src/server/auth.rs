@@ -6,9 +6,7 @@ use std::{
 };
 
 use super::{AuthError, AuthMetadata, BuildError, Identity, Server, Shared, error::catch_async};
-use crate::{
-    runtime::{BoxFuture, Cancellation, Deferred},
-};
+use crate::runtime::{BoxFuture, Cancellation, Deferred};
 
 /// Verifies tokens, and says where to get them.
 ///

@@ -30,7 +30,7 @@ pub struct ServerBuilder {
     pub(crate) revisions: Vec<Revision>,
     additions: Vec<(String, Addition)>,
     middleware: Vec<Middleware>,
-    
+
     #[cfg(feature = "tasks")]
     tasks: Option<crate::tasks::TaskOptions>,
     #[cfg(feature = "tasks")]
@@ -39,7 +39,6 @@ pub struct ServerBuilder {
     auth: Option<Arc<dyn AuthProvider>>,
     pub(crate) on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
-    
 }
 
 impl ServerBuilder {
@@ -49,7 +48,7 @@ impl ServerBuilder {
             revisions: Revision::all().collect(),
             additions: Vec::new(),
             middleware: Vec::new(),
-            
+
             #[cfg(feature = "tasks")]
             tasks: None,
             #[cfg(feature = "tasks")]
@@ -58,7 +57,6 @@ impl ServerBuilder {
             auth: None,
             on_error: None,
             on_diagnostic: None,
-            
         }
     }
 
@@ -341,7 +339,7 @@ impl ServerBuilder {
         let shared = Shared {
             offer: Offer::new(registry),
             middleware: self.middleware,
-            
+
             #[cfg(feature = "tasks")]
             tasks: self.tasks.map(super::tasks::Hub::new),
             #[cfg(feature = "tasks")]

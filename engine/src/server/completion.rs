@@ -27,7 +27,11 @@ pub struct CompletionQuery {
 pub(super) type Completers = BTreeMap<String, Plain>;
 
 /// An argument with no handler has no suggestions.
-pub(super) fn start(completers: Option<&Completers>, cx: &Context, json: std::sync::Arc<str>) -> Started {
+pub(super) fn start(
+    completers: Option<&Completers>,
+    cx: &Context,
+    json: std::sync::Arc<str>,
+) -> Started {
     let query = serde_json::from_str::<CompletionQuery>(&json).ok();
     match query.and_then(|query| completers?.get(&query.argument)) {
         Some(completer) => completer.start(cx, json),

@@ -2,11 +2,12 @@
 
 use std::{
     fmt,
+    pin::Pin,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
     },
-    pin::Pin, task::{self, Poll, Wake},
+    task::{self, Poll, Wake},
     time::Duration,
 };
 
@@ -14,7 +15,9 @@ use std::{
 use super::dialogue::{Dialogue, Heard};
 use super::{
     HandlerError, Identity, Progress, RequestInfo, Server,
-    error::guarded, handler::Outcome, inbox::Inbox,
+    error::guarded,
+    handler::Outcome,
+    inbox::Inbox,
     provider::{Provided, SlotId},
     trace::Span,
 };
@@ -77,7 +80,10 @@ pub(super) enum Note {
 }
 
 impl Context {
-    #[cfg_attr(not(feature = "questions"), expect(unused_mut, reason = "it brings no conversation"))]
+    #[cfg_attr(
+        not(feature = "questions"),
+        expect(unused_mut, reason = "it brings no conversation")
+    )]
     pub(super) fn new(inbox: Arc<Inbox>, mut admitted: Call, cancellation: Cancellation) -> Self {
         let call = CallState {
             span: Span::of(admitted.request()),
@@ -90,7 +96,6 @@ impl Context {
             has_read_identity: AtomicBool::new(false),
             outgoing: Mutex::default(),
             provided: Mutex::default(),
-            
         };
         Self { call: Arc::new(call), provider: None }
     }
@@ -181,11 +186,17 @@ impl Context {
     }
 
     /// Polls its async handler, on a thread that this may neither block nor unwind.
-    pub(super) fn poll_handler<F: Future<Output = Outcome> + ?Sized>(&self, handler: Pin<&mut F>, task: &mut task::Context<'_>) -> Poll<Outcome> {
+    pub(super) fn poll_handler<F: Future<Output = Outcome> + ?Sized>(
+        &self,
+        handler: Pin<&mut F>,
+        task: &mut task::Context<'_>,
+    ) -> Poll<Outcome> {
         match guarded(|| self.call.span.enter(|| handler.poll(task)))? {
             // Its questions take the place of this outcome.
             #[cfg(feature = "questions")]
-            Poll::Pending if self.is_parked() => Poll::Ready(Err("it waits for the next round".into())),
+            Poll::Pending if self.is_parked() => {
+                Poll::Ready(Err("it waits for the next round".into()))
+            }
             polled => polled,
         }
     }

@@ -79,7 +79,10 @@ impl Context {
             let heard = self.converse(|it| match &it.test_answers {
                 None => it.conversation.consult(call, draft),
                 Some(answers) => {
-                    let missing = AskError::Invalid(format!("the test context has no answer for `{}`", draft.key()));
+                    let missing = AskError::Invalid(format!(
+                        "the test context has no answer for `{}`",
+                        draft.key()
+                    ));
                     let found = answers.get(draft.key()).cloned().ok_or(missing);
                     draft.request(call).and(found)
                 }
@@ -88,7 +91,11 @@ impl Context {
         }
     }
 
-    pub(super) fn asked(&self, question: Result<QuestionId, RpcError>, answer: oneshot::Sender<Heard>) {
+    pub(super) fn asked(
+        &self,
+        question: Result<QuestionId, RpcError>,
+        answer: oneshot::Sender<Heard>,
+    ) {
         match question {
             Ok(question) => drop(self.converse(|it| it.sent.insert(question, answer))),
             Err(error) => drop(answer.send(Err(error.into()))),
@@ -132,6 +139,12 @@ impl Context {
         }
         let now = self.server().runtime().ok()?.now();
         let sealed = stopped.conversation.seal(now, config, &self.call.admitted);
-        Some(sealed.inspect_err(|error| self.server().diagnose(&Diagnostic::Handler(error.message.clone()))).into())
+        Some(
+            sealed
+                .inspect_err(|error| {
+                    self.server().diagnose(&Diagnostic::Handler(error.message.clone()))
+                })
+                .into(),
+        )
     }
 }

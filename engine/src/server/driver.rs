@@ -74,7 +74,12 @@ pub(super) struct Driver<C: Connection> {
 pub(super) struct OwnedDriver<C: Connection>(Option<Box<Driver<C>>>);
 
 impl<C: Connection> Driver<C> {
-    pub(super) fn start(inbox: Arc<Inbox>, snapshot: Snapshot, connection: C, shutdown: Option<Listener>) -> OwnedDriver<C> {
+    pub(super) fn start(
+        inbox: Arc<Inbox>,
+        snapshot: Snapshot,
+        connection: C,
+        shutdown: Option<Listener>,
+    ) -> OwnedDriver<C> {
         let mut driver = Box::new(Self {
             connection,
             now: snapshot.runtime.now(),
@@ -316,7 +321,8 @@ impl<C: Connection> Driver<C> {
 
     /// Waits for the handlers that run on, or until `is_enough`.
     pub(super) async fn run_until(&mut self, is_enough: fn(&Self) -> bool) {
-        let mut turn = |cx: &mut task::Context<'_>| match self.running.is_empty() || is_enough(self) {
+        let mut turn = |cx: &mut task::Context<'_>| match self.running.is_empty() || is_enough(self)
+        {
             true => Poll::Ready(Some(())),
             false => self.poll_due(cx).map(|()| self.turn()).map(|()| None),
         };

@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::{
     Context, HandlerError, Json,
     error::{catch, catch_async},
-    
     handler::{Outcome, Output, Started},
     registry::Registry,
 };

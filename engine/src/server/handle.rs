@@ -2,7 +2,10 @@
 
 use std::{future::poll_fn, task::Poll};
 
-use super::{AuthScope, ServeError, Server, alone::{Alone, Served}};
+use super::{
+    AuthScope, ServeError, Server,
+    alone::{Alone, Served},
+};
 use crate::{
     Now,
     codec::Frame,
@@ -78,7 +81,8 @@ impl Server {
             let mut connection = ServerMachine::new(snapshot.registry.config.clone());
             let admitted = connection.admit(start, from, frame);
             connection.end_streams();
-            let alone = Alone { server, snapshot, connection, start, shutdown: None, is_shared: false };
+            let alone =
+                Alone { server, snapshot, connection, start, shutdown: None, is_shared: false };
             let response = async {
                 let served = alone.serve(admitted).await;
                 if options.cancellation.is_cancelled() {

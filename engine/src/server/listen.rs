@@ -6,11 +6,17 @@ use std::{
     task::{self, Poll},
 };
 
-use super::{ServeError, Server, driver::{Driver, OwnedDriver}, inbox::Inbox};
+use super::{
+    ServeError, Server,
+    driver::{Driver, OwnedDriver},
+    inbox::Inbox,
+};
 use crate::{
-    codec::Frame, machine::{Diagnostic, Lane, ServerMachine}, wire::Message,
+    codec::Frame,
+    machine::{Diagnostic, Lane, ServerMachine},
     runtime::{BoxFuture, Deferred, take_turns},
     transport::{BytePump, MessagePump, MessageTransport, Port, Pump, Streams},
+    wire::Message,
 };
 
 /// A transport that brings its own requests, as a queue or an RPC framework does. It calls
@@ -119,7 +125,10 @@ impl<P: Pump> Connection<P> {
                 driver.connection.lane_closed(driver.now, Lane::MAIN);
                 Poll::Ready(Some(Err(error)))
             }
-            output if driver.connection.is_closed() && (output.is_ready() || driver.has_given_up()) => {
+            output
+                if driver.connection.is_closed()
+                    && (output.is_ready() || driver.has_given_up()) =>
+            {
                 Poll::Ready(Some(read_error.take().map_or(Ok(()), Err)))
             }
             _ if driver.wants_input() && !input_is_dry => Poll::Ready(None),

@@ -64,8 +64,6 @@ mod trace;
 
 use std::{error::Error, fmt, sync::Arc, time::Duration};
 
-#[cfg(feature = "questions")]
-pub use {self::ask::Question, crate::machine::Answer};
 pub(crate) use self::error::DiagnosticHook;
 #[cfg(feature = "testing")]
 pub(crate) use self::error::Panicked;
@@ -102,11 +100,13 @@ pub(crate) use self::{
 };
 #[cfg(feature = "resources")]
 pub use self::{resource::Resource, source::ResourceQuery, template::ResourceTemplate};
+#[cfg(feature = "questions")]
+pub use {self::ask::Question, crate::machine::Answer};
 
 #[doc(no_inline)]
 pub use crate::machine::{
-    AuthError, AuthMetadata, BuildError, CacheHint, Change, Diagnostic, Identity, List, Progress, Reply, RequestInfo,
-    SchemaKind, ToolNameError, ToolSchemaError,
+    AuthError, AuthMetadata, BuildError, CacheHint, Change, Diagnostic, Identity, List, Progress,
+    Reply, RequestInfo, SchemaKind, ToolNameError, ToolSchemaError,
 };
 use crate::{
     runtime::{Cancellation, Log, Pool, Runtime, Topic},
@@ -127,7 +127,7 @@ struct Shared {
     offer: Offer,
     limits: crate::Limits,
     middleware: Vec<Middleware>,
-    
+
     #[cfg(feature = "tasks")]
     tasks: Option<Arc<tasks::Hub>>,
     #[cfg(feature = "tasks")]
@@ -178,7 +178,9 @@ impl Server {
     /// Takes an effect that asks for nothing but a record.
     fn observe(&self, effect: crate::machine::ServerEffect) {
         match effect {
-            crate::machine::ServerEffect::Served { id, method, error, .. } => trace::Span::served(&id, &method, error.is_some()),
+            crate::machine::ServerEffect::Served { id, method, error, .. } => {
+                trace::Span::served(&id, &method, error.is_some())
+            }
             crate::machine::ServerEffect::Diagnostic(diagnostic) => self.diagnose(&diagnostic),
             _ => {}
         }
@@ -213,7 +215,7 @@ impl Server {
         self.shared.log.flush();
     }
 
-fn unix_time(&self) -> Duration {
+    fn unix_time(&self) -> Duration {
         self.runtime.as_ref().map(|runtime| runtime.now().unix()).unwrap_or_default()
     }
 

@@ -9,7 +9,10 @@ use std::{
 };
 
 use super::{ServeError, Server, inbox::Inbox, registry::Registry};
-use crate::{machine::Change, runtime::{Runtime, lock}};
+use crate::{
+    machine::Change,
+    runtime::{Runtime, lock},
+};
 
 /// What a connection or a call is served with.
 pub(super) struct Snapshot {

@@ -1,12 +1,15 @@
 //! One snapshot of what a server offers: the machine's config, and the handlers behind it.
 
-use std::{collections::HashMap, hash::{BuildHasherDefault, DefaultHasher}, sync::Arc};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+};
 
 use serde_json::json;
 
 use super::{
     BuildError, Context, Prompt, Tool, completion,
-    
     handler::{Plain, Runnable, Started},
     source::Source,
 };
@@ -41,7 +44,7 @@ pub(super) enum Addition {
 pub(super) struct Registry {
     pub(super) config: Arc<ServerConfig>,
     pub(super) handlers: Handlers,
-    
+
     has_auth: bool,
 }
 
@@ -221,9 +224,11 @@ impl Handlers {
             #[cfg(feature = "resources")]
             (method::RESOURCES_READ, None) => match self.resources.get(name) {
                 Some(resource) => resource.start(cx, arguments),
-                None => {
-                    self.resource_source.as_ref()?.get.start(cx, json!({"uri": name}).to_string().into())
-                }
+                None => self
+                    .resource_source
+                    .as_ref()?
+                    .get
+                    .start(cx, json!({"uri": name}).to_string().into()),
             },
             #[cfg(feature = "resources")]
             (method::RESOURCES_LIST, _) => self.resource_source.as_ref()?.list.start(cx, arguments),

@@ -7,11 +7,7 @@ use std::{
 
 use futures_channel::oneshot;
 
-use super::{
-    Context,
-    error::discard,
-    handler::Outcome,
-};
+use super::{Context, error::discard, handler::Outcome};
 use crate::runtime::{Cancellation, Listener};
 
 /// The driver's end, which gives the handler's outcome. Dropping it drops the handler.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Serialize;
 
-
 use super::{
     BuildError, Handler, Json,
     handler::{Erased, Outcome, Output, Runnable},
@@ -103,8 +102,7 @@ impl Runnable for Resource {
     fn handler(&self) -> &Erased {
         &self.0.handler
     }
-
-    }
+}
 
 impl Output<Resource> for ReadResourceResult {
     fn into_reply(self) -> Outcome {

@@ -82,7 +82,8 @@ impl Running {
         match self.poll() {
             Poll::Ready(outcome) => self.end(outcome).discard(),
             Poll::Pending if self.runs_on => {
-                let cause = "it was given up unfinished, at its timeout or the end of the shutdown grace";
+                let cause =
+                    "it was given up unfinished, at its timeout or the end of the shutdown grace";
                 self.end(Err(cause.into())).discard();
             }
             Poll::Pending => self.end(Err(Cancelled.into())).discard(),
@@ -95,7 +96,9 @@ impl Ended {
     pub(super) fn discard(self) {
         self.cx.end();
         match self.outcome.map_err(|error| error.0) {
-            Err(Failure::Unexpected(cause)) if !cause.is::<Cancelled>() => Report(self.cx, Some(cause)).send(),
+            Err(Failure::Unexpected(cause)) if !cause.is::<Cancelled>() => {
+                Report(self.cx, Some(cause)).send()
+            }
             outcome => discard(outcome),
         }
     }

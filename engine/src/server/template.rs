@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-
-
 use super::{
     BuildError, Context, Handler, Resource,
     completion::Completers,
@@ -95,14 +93,10 @@ impl ResourceTemplate {
             Err(error) => Started::Done(Err(error.into())),
         }
     }
-
-    
 }
 
 impl Runnable for ResourceTemplate {
     fn handler(&self) -> &Erased {
         &self.0.handler
     }
-
-    
 }

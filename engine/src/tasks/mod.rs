@@ -15,10 +15,10 @@ mod contract;
 mod memory;
 mod options;
 mod store;
-pub use crate::machine::server::tasks::{Ending, Record, StoreError, StoredTask, Sweep};
 pub use self::{
     contract::{BrokenPromise, check_store},
     memory::MemoryStore,
     options::{TaskMode, TaskOptions},
     store::TaskStore,
 };
+pub use crate::machine::server::tasks::{Ending, Record, StoreError, StoredTask, Sweep};

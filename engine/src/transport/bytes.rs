@@ -88,8 +88,10 @@ impl Pump for BytePump {
         }
         while self.backlog && to.wants_input() {
             match self.lines.next_frame() {
-                Some(frame) if self.out.len() < CHUNK => to.receive_and_answer(frame, &mut self.out),
-Some(frame) => to.receive(frame),
+                Some(frame) if self.out.len() < CHUNK => {
+                    to.receive_and_answer(frame, &mut self.out)
+                }
+                Some(frame) => to.receive(frame),
                 None => self.backlog = false,
             }
             // What the machine has answered itself leaves it before the next request comes.

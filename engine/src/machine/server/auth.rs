@@ -26,7 +26,9 @@ impl AuthMetadata {
     /// If it names no authorization server, or a scope is malformed.
     pub fn check(&self) -> Result<(), BuildError> {
         if self.authorization_servers.is_empty() {
-            return Err(BuildError::Invalid("the auth provider names no authorization server".into()));
+            return Err(BuildError::Invalid(
+                "the auth provider names no authorization server".into(),
+            ));
         }
         checks::scopes(&self.scopes)
     }

@@ -121,7 +121,11 @@ impl Call {
     /// Takes the arguments, so that large ones can be freed once they are read. The call keeps a
     /// share of them only if a later round or a task may need them.
     pub fn take_arguments(&mut self) -> Arc<str> {
-        if self.request.can_continue() { self.arguments.clone() } else { std::mem::take(&mut self.arguments) }
+        if self.request.can_continue() {
+            self.arguments.clone()
+        } else {
+            std::mem::take(&mut self.arguments)
+        }
     }
 
     /// The resource template that is read or completed.

@@ -83,7 +83,12 @@ impl Calls {
             && (self.running.is_empty() || self.running_bytes + bytes <= limits.call_bytes)
     }
 
-    pub(super) fn enqueue(&mut self, call: Call, open: OpenCall, limits: &Limits) -> Result<(), RpcError> {
+    pub(super) fn enqueue(
+        &mut self,
+        call: Call,
+        open: OpenCall,
+        limits: &Limits,
+    ) -> Result<(), RpcError> {
         if self.is_queue_full(limits) {
             return Err(RpcError::internal(format!(
                 "The server is busy: {} calls run and {} wait, with no room left under the limits \
@@ -166,7 +171,11 @@ impl Calls {
 
     /// Lets a held call keep its slot although it is about to end, and says whether it is one.
     pub(super) fn keep_if_held(&mut self, call: CallId) -> bool {
-        let Some(&Row { ref open, stage: Stage::Running { deadline }, is_held: true, .. }) = self.rows.get(&call) else { return false };
+        let Some(&Row { ref open, stage: Stage::Running { deadline }, is_held: true, .. }) =
+            self.rows.get(&call)
+        else {
+            return false;
+        };
         self.cancelled
             .insert(call, Cancelled { deadline, bytes: open.bytes, lane: open.route.lane });
         true

@@ -73,7 +73,8 @@ impl ServerConfig {
             methods: BTreeSet::new(),
             notifications: BTreeSet::new(),
             extensions: Object::new(),
-            reports_served: false, accepts_unchecked: false,
+            reports_served: false,
+            accepts_unchecked: false,
             #[cfg(feature = "server")]
             typed_entries: 0,
             #[cfg(feature = "questions")]

@@ -1,7 +1,5 @@
 //! What the machine asks of the code around it.
 
-
-
 use serde_json::Value;
 
 use super::{Call, CallId};

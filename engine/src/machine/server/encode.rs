@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    ServerConfig,
+    OpenCall, ServerConfig,
     listing::{Listed, Page},
     methods::SOURCE_CURSOR,
-    OpenCall, reply::{Body, Contents, Expected, Reply, Reuse},
+    reply::{Body, Contents, Expected, Reply, Reuse},
     target::Refusal,
 };
 use crate::{
@@ -36,7 +36,12 @@ impl Encoded {
     }
 
     /// The same, at the end of what `json` already holds.
-    fn begin_after(mut json: Vec<u8>, kind: TransmitKind, id: Option<&RequestId>, payload: usize) -> Self {
+    fn begin_after(
+        mut json: Vec<u8>,
+        kind: TransmitKind,
+        id: Option<&RequestId>,
+        payload: usize,
+    ) -> Self {
         json.reserve(256 + payload);
         let mut message = Self { json, kind };
         message.raw(r#"{"jsonrpc":"2.0""#);
@@ -150,8 +155,14 @@ pub(super) fn page(
 }
 
 /// Appends a reply to `out` as one line. The common ones are written in place.
-pub(super) fn append_reply(open: &OpenCall, config: &ServerConfig, given: Reply, out: &mut Vec<u8>) -> ServerTransmit {
-    let (Expected::Tool(_), Body::Text(text) | Body::Structured(text)) = (&open.expected, &given.0) else {
+pub(super) fn append_reply(
+    open: &OpenCall,
+    config: &ServerConfig,
+    given: Reply,
+    out: &mut Vec<u8>,
+) -> ServerTransmit {
+    let (Expected::Tool(_), Body::Text(text) | Body::Structured(text)) = (&open.expected, &given.0)
+    else {
         return reply(open, config, given).append_line(out);
     };
     let is_structured = matches!(given.0, Body::Structured(_));
@@ -167,17 +178,25 @@ pub(super) fn reply(open: &OpenCall, config: &ServerConfig, reply: Reply) -> Enc
         _ => refusal(Some(id), RpcError::internal(message).into()),
     };
     let rendered = match (expected, reply.0) {
-        (Expected::Tool(_), Body::Text(text)) => return text_result(Vec::new(), open, config, &text, false),
-        (Expected::Tool(_), Body::Structured(json)) => return text_result(Vec::new(), open, config, &json, true),
+        (Expected::Tool(_), Body::Text(text)) => {
+            return text_result(Vec::new(), open, config, &text, false);
+        }
+        (Expected::Tool(_), Body::Structured(json)) => {
+            return text_result(Vec::new(), open, config, &json, true);
+        }
         (Expected::Tool(_), Body::Tool(tool)) => tool_result(revision, *tool).into(),
-        (Expected::Tool(_), Body::Unexpected(_)) => return failure("The tool failed unexpectedly."),
+        (Expected::Tool(_), Body::Unexpected(_)) => {
+            return failure("The tool failed unexpectedly.");
+        }
         (_, Body::Unexpected(_)) => return failure("The request failed unexpectedly."),
         (_, Body::Tool(tool)) if tool.failed() => return failure(&tool.text()),
         (Expected::Prompt, Body::Prompt(prompt)) => revision.render(Shape::PromptResult, &prompt),
         (Expected::Contents(contents), Body::Contents(read, default_type)) => {
             revision.render(Shape::ReadResult, &read_result(contents, *read, default_type))
         }
-        (Expected::Contents(contents), Body::Error(error)) if *error == RpcError::resource_not_found("") => {
+        (Expected::Contents(contents), Body::Error(error))
+            if *error == RpcError::resource_not_found("") =>
+        {
             let error = revision.convert_error(RpcError::resource_not_found(&contents.uri));
             return refusal(Some(id), error.into());
         }
@@ -218,7 +237,11 @@ pub(super) fn reply(open: &OpenCall, config: &ServerConfig, reply: Reply) -> Enc
     }
 }
 
-fn read_result(expected: &Contents, mut read: wire::ReadResourceResult, default_type: Option<&str>) -> wire::ReadResourceResult {
+fn read_result(
+    expected: &Contents,
+    mut read: wire::ReadResourceResult,
+    default_type: Option<&str>,
+) -> wire::ReadResourceResult {
     for item in read.contents.iter_mut().filter(|item| item.get("uri").is_none()) {
         item["uri"] = (*expected.uri).into();
         if let Some(mime_type) = expected.mime_type.as_deref().or(default_type) {
@@ -259,11 +282,18 @@ fn joined_page(
     }
 }
 
-fn text_result(earlier: Vec<u8>, open: &OpenCall, config: &ServerConfig, text: &str, is_json: bool) -> Encoded {
+fn text_result(
+    earlier: Vec<u8>,
+    open: &OpenCall,
+    config: &ServerConfig,
+    text: &str,
+    is_json: bool,
+) -> Encoded {
     let revision = open.revision;
     let structured = (is_json && revision.takes_structured(text.starts_with('{'))).then_some(text);
     let escaped_size = text.len() + text.len() / 8 + structured.map_or(0, str::len);
-    let mut message = Encoded::begin_after(earlier, TransmitKind::Result, Some(&open.id), escaped_size);
+    let mut message =
+        Encoded::begin_after(earlier, TransmitKind::Result, Some(&open.id), escaped_size);
     message.raw(r#","result":{"content":[{"type":"text","text":"#).value(text).raw("}]");
     if let Some(json) = structured {
         message.raw(r#","structuredContent":"#).raw(json);

@@ -63,7 +63,12 @@ pub(super) struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    fn new(method: impl Into<Cow<'static, str>>, arguments: &str, expected: Expected, target: Target<'a>) -> Self {
+    fn new(
+        method: impl Into<Cow<'static, str>>,
+        arguments: &str,
+        expected: Expected,
+        target: Target<'a>,
+    ) -> Self {
         Self { method: method.into(), arguments: arguments.into(), expected, target }
     }
 
@@ -78,7 +83,8 @@ impl<'a> Work<'a> {
 impl ServerConfig {
     pub(super) fn serve(&self, request: &Request<'_>, caller: Caller) -> Result<Served, Refusal> {
         let params = &request.params.members;
-        let target = |named, key| self.target(named, &params.required_text(key)?, request.identity());
+        let target =
+            |named, key| self.target(named, &params.required_text(key)?, request.identity());
         let arguments = || params.object("arguments").map(|it| it.unwrap_or("{}"));
         let work = match request.method {
             method::TOOLS_CALL => {
@@ -86,24 +92,39 @@ impl ServerConfig {
                 let tool = target(Named::Tool, "name")?;
                 Work::new(method::TOOLS_CALL, arguments, Expected::Tool(tool.typed()), tool)
             }
-            method::PROMPTS_GET => {
-                Work::new(method::PROMPTS_GET, arguments()?, Expected::Prompt, target(Named::Prompt, "name")?)
-            }
+            method::PROMPTS_GET => Work::new(
+                method::PROMPTS_GET,
+                arguments()?,
+                Expected::Prompt,
+                target(Named::Prompt, "name")?,
+            ),
             method::RESOURCES_READ => read(target(Named::Resource, "uri")?),
             method::COMPLETION_COMPLETE => self.completion(request)?,
             method::TOOLS_LIST => return self.list(request, caller, &self.tools, false),
-            method::PROMPTS_LIST => return self.list(request, caller, &self.prompts, self.prompt_source),
-            method::RESOURCES_LIST => return self.list(request, caller, &self.resources, self.resource_source),
-            method::RESOURCES_TEMPLATES_LIST => return self.list(request, caller, &self.templates, false),
+            method::PROMPTS_LIST => {
+                return self.list(request, caller, &self.prompts, self.prompt_source);
+            }
+            method::RESOURCES_LIST => {
+                return self.list(request, caller, &self.resources, self.resource_source);
+            }
+            method::RESOURCES_TEMPLATES_LIST => {
+                return self.list(request, caller, &self.templates, false);
+            }
             method::SERVER_DISCOVER => {
                 let found = self.discover(caller.revision);
-                return Ok(Served::Response(encode::result(request.id, caller.revision, self, found)));
+                return Ok(Served::Response(encode::result(
+                    request.id,
+                    caller.revision,
+                    self,
+                    found,
+                )));
             }
             method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL => {
                 caller.client.check_takes_tasks(caller.revision)?;
                 let task = Target::named(&params.required_text("taskId")?);
                 let is_update = request.method == method::TASKS_UPDATE;
-                let answers = if is_update { params.required_object("inputResponses")? } else { "{}" };
+                let answers =
+                    if is_update { params.required_object("inputResponses")? } else { "{}" };
                 Work::new(request.method.to_owned(), answers, Expected::Any, task)
             }
             _ => Work::custom(request, Expected::Any),
@@ -124,10 +145,20 @@ impl ServerConfig {
         let own = own.and_then(|cursor| cursor.strip_prefix(SOURCE_CURSOR));
         let mut head = String::new();
         if own.is_none() {
-            let page = listing.page(caller.revision, cursor.as_deref(), self.limits.page_size, request.identity())?;
+            let page = listing.page(
+                caller.revision,
+                cursor.as_deref(),
+                self.limits.page_size,
+                request.identity(),
+            )?;
             if !has_source || page.next_cursor.is_some() {
                 let page = Page { depends_on_caller: page.depends_on_caller || has_source, ..page };
-                return Ok(Served::Response(encode::page(request.id, caller.revision, self, &page)));
+                return Ok(Served::Response(encode::page(
+                    request.id,
+                    caller.revision,
+                    self,
+                    &page,
+                )));
             }
             head = page.items.into_owned();
         }
@@ -142,7 +173,11 @@ impl ServerConfig {
         let (named, name) = match (params.prompt(), params.resource_template()) {
             (Some(name), _) => (Named::Prompt, name),
             (_, Some(template)) => (Named::Template, template),
-            _ => return Err(RpcError::invalid_params("`ref` must name a prompt or a resource").into()),
+            _ => {
+                return Err(
+                    RpcError::invalid_params("`ref` must name a prompt or a resource").into()
+                );
+            }
         };
         let mut target = self.target(named, name, request.identity())?;
         target.template = target.name.clone().filter(|_| matches!(named, Named::Template));
@@ -152,7 +187,12 @@ impl ServerConfig {
         Ok(Work::new(method::COMPLETION_COMPLETE, &arguments, Expected::Completion, target))
     }
 
-    pub(super) fn open_call(&self, request: &Request<'_>, caller: Caller, work: Work<'_>) -> Result<Served, Refusal> {
+    pub(super) fn open_call(
+        &self,
+        request: &Request<'_>,
+        caller: Caller,
+        work: Work<'_>,
+    ) -> Result<Served, Refusal> {
         let Work { method, arguments, mut expected, target } = work;
         let params = request.params;
         let revision = caller.revision;
@@ -171,7 +211,10 @@ impl ServerConfig {
                 name: target.name,
                 revision,
                 client: caller.client,
-                other_meta: params.meta.to_text(|key| !is_modern || !peer::is_modern_key(key)).into(),
+                other_meta: params
+                    .meta
+                    .to_text(|key| !is_modern || !peer::is_modern_key(key))
+                    .into(),
                 meta: OnceLock::new(),
             },
             identity: request.from.identity.clone(),

@@ -46,14 +46,15 @@ use std::{
 pub use self::http::*;
 #[cfg(feature = "questions")]
 pub use self::questions::{Answer, AskError, Conversation, Draft, Question};
-#[cfg(feature = "server")]
-pub use self::{typed::Key, variables::check_variables};
 pub use self::{
     access::TaskOwner,
+    auth::{AuthError, AuthMetadata},
+    call::{Call, CallId, OpenCall},
     checks::{BuildError, SchemaKind, ToolNameError, ToolSchemaError},
     config::ServerConfig,
-    auth::{AuthError, AuthMetadata}, call::{Call, CallId, OpenCall}, effect::{CancelReason, QuestionId, ServerEffect},
-    encode::read_back, entry::Entry,
+    effect::{CancelReason, QuestionId, ServerEffect},
+    encode::read_back,
+    entry::Entry,
     progress::{Amount, Progress},
     reply::{InvalidReply, Reply},
     request::RequestInfo,
@@ -66,6 +67,8 @@ use self::{
     subscriptions::{SESSION, Subscriptions},
     target::{Named, Refusal},
 };
+#[cfg(feature = "server")]
+pub use self::{typed::Key, variables::check_variables};
 
 use super::{Delivery, Diagnostic, Lane, ServerTransmit};
 use crate::{
@@ -209,12 +212,22 @@ impl ServerMachine {
 
     /// [`receive`](Self::receive), but a call that can run at once comes straight back, and enters no
     /// table. Before the next frame, [`answer`](Self::answer) it or [`enter`](Self::enter) it.
-    pub fn admit<'a>(&mut self, now: Now, from: impl Into<Delivery<'a>>, frame: Frame<'_>) -> Option<(Call, OpenCall)> {
+    pub fn admit<'a>(
+        &mut self,
+        now: Now,
+        from: impl Into<Delivery<'a>>,
+        frame: Frame<'_>,
+    ) -> Option<(Call, OpenCall)> {
         let incoming = frame.read(&self.config.limits);
         self.admit_read(now, &from.into(), incoming)
     }
 
-    fn admit_read(&mut self, now: Now, from: &Delivery<'_>, incoming: Incoming<'_>) -> Option<(Call, OpenCall)> {
+    fn admit_read(
+        &mut self,
+        now: Now,
+        from: &Delivery<'_>,
+        incoming: Incoming<'_>,
+    ) -> Option<(Call, OpenCall)> {
         let admitted = self.dispatch(now, Route { lane: from.lane, batch: None }, from, incoming);
         self.settle(now.tick());
         admitted
@@ -222,7 +235,13 @@ impl ServerMachine {
 
     /// Appends the response to an admitted call to `out` as one line. If other output of its lane
     /// must go first, it gives `None`, and the response follows that.
-    pub fn answer(&mut self, now: impl Into<Tick>, open: OpenCall, reply: impl Into<Reply>, out: &mut Vec<u8>) -> Option<ServerTransmit> {
+    pub fn answer(
+        &mut self,
+        now: impl Into<Tick>,
+        open: OpenCall,
+        reply: impl Into<Reply>,
+        out: &mut Vec<u8>,
+    ) -> Option<ServerTransmit> {
         if !self.outbox.is_empty(open.route.lane) {
             let call = open.call;
             self.enter(now, open);

@@ -61,7 +61,10 @@ impl Outbox {
 
     pub(super) fn shrink(&mut self) {
         if self.bytes == 0 {
-            *self = Self { touched: self.touched.take().map(|lanes| lanes.into_iter().collect()), ..Self::default() };
+            *self = Self {
+                touched: self.touched.take().map(|lanes| lanes.into_iter().collect()),
+                ..Self::default()
+            };
         }
     }
 

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    CallId, Phase, Progress, QuestionId, ServerEffect, ServerMachine, calls::Row,
-    encode,
+    CallId, Phase, Progress, QuestionId, ServerEffect, ServerMachine, calls::Row, encode,
     outbox::Item,
 };
 use crate::{
@@ -36,7 +35,10 @@ impl ServerMachine {
     /// Sends a call's log message, if the server offers logging and the client wants that level.
     /// A legacy session starts at `info`. It is dropped as [`notify`](Self::notify) drops.
     pub fn log(&mut self, call: CallId, message: LoggingMessageParams) {
-        let Some(Row { open, .. }) = self.calls.running(call).filter(|_| self.config.logging) else { return };
+        let Some(Row { open, .. }) = self.calls.running(call).filter(|_| self.config.logging)
+        else {
+            return;
+        };
         let wanted = match open.revision.era() {
             Era::Legacy => self.peer.log_level.or(LoggingLevel::INFO.severity()),
             Era::Modern => open.log_level,
@@ -61,7 +63,7 @@ impl ServerMachine {
     /// If the client cannot answer it: that error is fit to be the call's reply.
     pub fn ask(&mut self, call: CallId, question: InputRequest) -> Result<QuestionId, RpcError> {
         let open = self.calls.running(call).map(|row| &row.open);
-let open = open.filter(|open| open.revision.era() == Era::Legacy);
+        let open = open.filter(|open| open.revision.era() == Era::Legacy);
         let open = open.ok_or_else(|| RpcError::internal("Only a running legacy call can ask"))?;
         let lane = open.route.lane;
         let mut posed = open.revision.pose(question, &self.peer.session_capabilities())?;

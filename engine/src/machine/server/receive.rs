@@ -18,10 +18,17 @@ use crate::{
 
 impl ServerMachine {
     /// Gives a call that could run at once, and queues any other.
-    pub(super) fn dispatch(&mut self, now: Now, route: Route, from: &Delivery<'_>, incoming: Incoming<'_>) -> Option<(Call, OpenCall)> {
+    pub(super) fn dispatch(
+        &mut self,
+        now: Now,
+        route: Route,
+        from: &Delivery<'_>,
+        incoming: Incoming<'_>,
+    ) -> Option<(Call, OpenCall)> {
         match incoming {
             Incoming::Request { id, method, params, bytes } => {
-                let request = Request { now, id: &id, method: &method, params: &params, bytes, from, route };
+                let request =
+                    Request { now, id: &id, method: &method, params: &params, bytes, from, route };
                 let response = match self.serve(&request).and_then(|served| self.queue(served)) {
                     Ok(Served::Call(call, open)) => return Some((call, open)),
                     Ok(Served::Later) => return None,
@@ -30,13 +37,25 @@ impl ServerMachine {
                 };
                 if self.config.reports_served {
                     let error = response.error_code();
-                    self.effects.push_back(ServerEffect::Served { id, method: excerpt(&method), error });
+                    self.effects.push_back(ServerEffect::Served {
+                        id,
+                        method: excerpt(&method),
+                        error,
+                    });
                 }
                 self.send(route, response);
             }
             Incoming::Notification { method, params, bytes } => {
                 let route = Route { batch: None, ..route };
-                self.notified(&Request { now, id: &0.into(), method: &method, params: &params, bytes, from, route });
+                self.notified(&Request {
+                    now,
+                    id: &0.into(),
+                    method: &method,
+                    params: &params,
+                    bytes,
+                    from,
+                    route,
+                });
             }
             Incoming::Response { id, outcome } => self.answered(id, outcome),
             Incoming::Batch(members) => self.serve_batch(now, route, from, &members),
@@ -73,7 +92,9 @@ impl ServerMachine {
         let revision = self.peer.legacy_revision(from.version);
         let allowed = match revision.is_some_and(|revision| revision.has(Feature::Batches)) {
             true => self.batches.check_room(&self.config.limits),
-            false => Err(RpcError::invalid_request("This revision has no batches; send each message on its own")),
+            false => Err(RpcError::invalid_request(
+                "This revision has no batches; send each message on its own",
+            )),
         };
         match allowed {
             Ok(()) => {
@@ -102,7 +123,8 @@ impl ServerMachine {
             self.cancel(call, CancelReason::Requested);
         } else if self.config.notifications.contains(method) && self.phase == Phase::Open {
             let work = Work::custom(notification, Expected::Nothing);
-            let served = self.config.open_call(notification, self.peer.notifier(from.version), work);
+            let served =
+                self.config.open_call(notification, self.peer.notifier(from.version), work);
             if let Err(Refusal::Error(error)) = served.and_then(|served| self.queue(served)) {
                 self.diagnose(Diagnostic::BadInput(error));
             }

@@ -281,7 +281,8 @@ impl TryFrom<Reply> for CallToolResult {
         match reply.0 {
             Body::Text(text) => Ok(Self::new([content::text(text)])),
             Body::Structured(json) => {
-                let value: Value = serde_json::from_str(&json).map_err(|it| InvalidReply(it.to_string()))?;
+                let value: Value =
+                    serde_json::from_str(&json).map_err(|it| InvalidReply(it.to_string()))?;
                 Ok(Self::new([content::text(json)]).structured_content(value))
             }
             Body::Tool(result) => Ok(*result),

@@ -77,11 +77,10 @@ impl Default for RequestInfo {
             meta: OnceLock::new(),
         }
     }
-
-    }
+}
 
 impl RequestInfo {
-/// The id that the client gave it; 0 for a notification.
+    /// The id that the client gave it; 0 for a notification.
     pub fn id(&self) -> &RequestId {
         &self.id
     }

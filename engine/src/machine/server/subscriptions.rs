@@ -8,10 +8,13 @@ use std::{
 use serde_json::json;
 
 use super::{
-    CallId, OpenCall, ServerEffect, ServerMachine, TaskOwner, calls::Stage, encode, reply::Expected,
+    CallId, OpenCall, ServerEffect, ServerMachine, TaskOwner,
+    calls::Stage,
+    encode,
+    methods::{Request, Served},
     outbox::Item,
     peer::Caller,
-    methods::{Request, Served},
+    reply::Expected,
     target::Refusal,
 };
 use crate::{
@@ -254,7 +257,11 @@ impl ServerMachine {
         Ok(Served::Response(encode::bare_result(request.id, &Object::new())))
     }
 
-    pub(super) fn listen(&mut self, request: &Request<'_>, caller: &Caller) -> Result<Served, Refusal> {
+    pub(super) fn listen(
+        &mut self,
+        request: &Request<'_>,
+        caller: &Caller,
+    ) -> Result<Served, Refusal> {
         let (config, params, revision) = (&*self.config, &request.params.members, caller.revision);
         let own_bytes = Change::OVERHEAD + request.id.as_str().map_or(0, str::len);
         // Before any URI is matched against the templates.

@@ -133,7 +133,9 @@ impl ServerConfig {
         }
         let is_restricted = self.guard_uri(uri, &owner, caller)?;
         let target = match owner {
-            UriOwner::Resource(item) => Target { mime_type: item.definition.mime_type.as_deref(), ..Target::listed(item) },
+            UriOwner::Resource(item) => {
+                Target { mime_type: item.definition.mime_type.as_deref(), ..Target::listed(item) }
+            }
             UriOwner::Template(item, variables) => Target {
                 settings: Some(&item.settings),
                 template: Some(item.key.clone()),

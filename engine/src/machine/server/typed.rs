@@ -57,12 +57,17 @@ impl ServerConfig {
     ///
     /// # Errors
     /// As [`tool`](Self::tool).
-    pub fn tool_from<A, R>(&mut self, tool: impl Into<Entry<wire::Tool>>) -> Result<Key<A, R>, BuildError>
+    pub fn tool_from<A, R>(
+        &mut self,
+        tool: impl Into<Entry<wire::Tool>>,
+    ) -> Result<Key<A, R>, BuildError>
     where
         A: DeserializeOwned + JsonSchema + Send + Sync + 'static,
         R: Serialize + JsonSchema,
     {
-        let is_plain = |schema: &Schema| matches!(schema.published()["type"].as_str(), Some("string" | "null"));
+        let is_plain = |schema: &Schema| {
+            matches!(schema.published()["type"].as_str(), Some("string" | "null"))
+        };
         let output = Schema::output::<R>().filter(|schema| !is_plain(schema));
         let (key, types) = self.types(Form::Json, output);
         let mut entry = tool.into();
@@ -75,7 +80,12 @@ impl ServerConfig {
     ///
     /// # Errors
     /// As [`tool`](Self::tool).
-    pub fn add_tool_with_schemas(&mut self, mut tool: Entry<wire::Tool>, input: &Schema, output: Option<&Schema>) -> Result<(), BuildError> {
+    pub fn add_tool_with_schemas(
+        &mut self,
+        mut tool: Entry<wire::Tool>,
+        input: &Schema,
+        output: Option<&Schema>,
+    ) -> Result<(), BuildError> {
         tool.definition.input_schema = input.published().clone();
         tool.definition.output_schema = output.map(|schema| schema.published().clone());
         let name = tool.definition.name.clone();
@@ -94,14 +104,18 @@ impl ServerConfig {
     ///
     /// # Errors
     /// If the name is empty or taken, or the type's schema cannot be used.
-    pub fn prompt<A>(&mut self, prompt: impl Into<Entry<wire::Prompt>>) -> Result<Key<A>, BuildError>
+    pub fn prompt<A>(
+        &mut self,
+        prompt: impl Into<Entry<wire::Prompt>>,
+    ) -> Result<Key<A>, BuildError>
     where
         A: DeserializeOwned + JsonSchema + Send + Sync + 'static,
     {
         let (key, types) = self.types(Form::Texts, None);
         let mut entry = prompt.into();
         self.check_input(&entry.definition.name, &types.input)?;
-        entry.definition.arguments = Some(types.input.prompt_arguments()).filter(|all| !all.is_empty());
+        entry.definition.arguments =
+            Some(types.input.prompt_arguments()).filter(|all| !all.is_empty());
         entry.settings.typed = Some(types);
         self.add_prompt(entry).map(|()| key)
     }
@@ -111,7 +125,10 @@ impl ServerConfig {
     ///
     /// # Errors
     /// If the template is malformed, taken or lacks a variable, or the type's schema cannot be used.
-    pub fn template<A>(&mut self, template: impl Into<Entry<wire::ResourceTemplate>>) -> Result<Key<A>, BuildError>
+    pub fn template<A>(
+        &mut self,
+        template: impl Into<Entry<wire::ResourceTemplate>>,
+    ) -> Result<Key<A>, BuildError>
     where
         A: DeserializeOwned + JsonSchema + Send + Sync + 'static,
     {
@@ -138,8 +155,12 @@ impl ServerConfig {
     {
         self.typed_entries += 1;
         let number = self.typed_entries;
-        let decode = |schema: &Schema, json: &str| Ok(Box::new(schema.decode::<A>(json)?) as Decoded);
-        (Key(number, PhantomData), Arc::new(Types { number, form, input: Schema::input::<A>(), output, decode }))
+        let decode =
+            |schema: &Schema, json: &str| Ok(Box::new(schema.decode::<A>(json)?) as Decoded);
+        (
+            Key(number, PhantomData),
+            Arc::new(Types { number, form, input: Schema::input::<A>(), output, decode }),
+        )
     }
 }
 
@@ -152,12 +173,18 @@ impl Typed for Types {
         let decoded = match self.form {
             Form::Json => (self.decode)(&self.input, arguments),
             Form::Texts => (self.decode)(&self.input, &self.input.read_texts(arguments)),
-            Form::Variables => (self.decode)(&self.input, &self.input.read_variables(arguments, false)?),
+            Form::Variables => {
+                (self.decode)(&self.input, &self.input.read_variables(arguments, false)?)
+            }
         };
         decoded.map_err(|fault| {
             let message = format!("Invalid arguments: {fault}");
             // The model gets to read a tool's, and can try again (server/tools, "Error Handling").
-            if self.form == Form::Json { Reply::tool_error(message) } else { RpcError::invalid_params(message).into() }
+            if self.form == Form::Json {
+                Reply::tool_error(message)
+            } else {
+                RpcError::invalid_params(message).into()
+            }
         })
     }
 
@@ -188,7 +215,9 @@ impl Reply {
             },
             _ => Ok(()),
         };
-        checked.map_err(|fault| InvalidReply(format!("the result breaks the output schema: {fault}")))?;
+        checked.map_err(|fault| {
+            InvalidReply(format!("the result breaks the output schema: {fault}"))
+        })?;
         Ok(self)
     }
 }
@@ -210,7 +239,9 @@ impl<A, R: Serialize + JsonSchema> Key<A, R> {
             Ok(Reply(Body::Structured(json))) if json.starts_with('"') => {
                 Reply::text(serde_json::from_str::<String>(&json).unwrap_or(json))
             }
-            Ok(_) if R::schema_id() == <()>::schema_id() => Reply::try_from(CallToolResult::new([])).into(),
+            Ok(_) if R::schema_id() == <()>::schema_id() => {
+                Reply::try_from(CallToolResult::new([])).into()
+            }
             structured => structured.into(),
         }
     }

@@ -13,7 +13,11 @@ use crate::{
 ///
 /// # Errors
 /// Names the first that it lacks.
-pub fn check_variables<'a>(template: &str, input: &'a Schema, others: impl Iterator<Item = &'a String>) -> Result<(), BuildError> {
+pub fn check_variables<'a>(
+    template: &str,
+    input: &'a Schema,
+    others: impl Iterator<Item = &'a String>,
+) -> Result<(), BuildError> {
     let required = input.prompt_arguments().into_iter().filter(|it| it.required == Some(true));
     let mut needed = required.map(|it| it.name).chain(others.cloned());
     if let Ok(parsed) = UriTemplate::parse(template)
@@ -30,10 +34,15 @@ impl Schema {
     ///
     /// # Errors
     /// If a value is not UTF-8, or could lead out of a folder and that is not allowed.
-    pub fn read_variables(&self, variables: &str, allows_any_path: bool) -> Result<String, RpcError> {
+    pub fn read_variables(
+        &self,
+        variables: &str,
+        allows_any_path: bool,
+    ) -> Result<String, RpcError> {
         let mut variables: Object = serde_json::from_str(variables).unwrap_or_default();
         each_text(&mut variables, |text| {
-            *text = percent_decode_str(text).decode_utf8().map_err(|_| "is not UTF-8")?.into_owned();
+            *text =
+                percent_decode_str(text).decode_utf8().map_err(|_| "is not UTF-8")?.into_owned();
             Ok(())
         })?;
         let arguments = self.read_texts(&Value::from(variables).to_string());

@@ -44,7 +44,10 @@ pub(super) fn response(head: Option<HttpTransmit>, source: Option<Source>) -> Re
 }
 
 /// Drives a request that stands alone until it has something to transmit.
-pub(super) fn poll_transmit(driver: &mut Driver<HttpConnection>, cx: &mut Context<'_>) -> Poll<HttpTransmit> {
+pub(super) fn poll_transmit(
+    driver: &mut Driver<HttpConnection>,
+    cx: &mut Context<'_>,
+) -> Poll<HttpTransmit> {
     take_turns(cx, |cx| match driver.connection.poll_transmit(driver.now, HttpConnection::FIRST) {
         None => driver.poll_due(cx).map(|()| driver.turn()).map(|()| None),
         transmit => Poll::Ready(transmit),
@@ -61,7 +64,10 @@ impl http_body::Body for HttpBody {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         while self.ready.is_empty() {
             let next = match &mut self.source {
                 Some(Source::Driver(driver)) => ready!(poll_transmit(driver, cx)),
@@ -94,6 +100,8 @@ impl http_body::Body for HttpBody {
 
 impl fmt::Debug for HttpBody {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpBody").field("streaming", &self.source.is_some()).finish_non_exhaustive()
+        f.debug_struct("HttpBody")
+            .field("streaming", &self.source.is_some())
+            .finish_non_exhaustive()
     }
 }

@@ -26,7 +26,10 @@ use super::{
 };
 use crate::{
     Now, Tick,
-    machine::{Accepted, CallId, EndpointOptions, HttpConnection, HttpEndpoint, HttpRequest, HttpResponse, ServerMachine, Sessions, TokenCheck},
+    machine::{
+        Accepted, CallId, EndpointOptions, HttpConnection, HttpEndpoint, HttpRequest, HttpResponse,
+        ServerMachine, Sessions, TokenCheck,
+    },
     runtime::{BoxFuture, Cancellation, Deferred, Runtime, lock, within},
 };
 
@@ -86,7 +89,8 @@ impl HttpService {
         let (connections, io_timeout) = options.socket_limits();
         let shutdown_grace = server.shared.limits.get_shutdown_grace();
         let (options, shutdown) = options.split();
-        let endpoint = HttpEndpoint::new(&snapshot.registry.config, options, server.auth_metadata().cloned());
+        let endpoint =
+            HttpEndpoint::new(&snapshot.registry.config, options, server.auth_metadata().cloned());
         let endpoint = endpoint.map_err(|fault| ServeError::InvalidOptions(fault.to_string()))?;
         Ok(Self(Arc::new(Service {
             server: server.clone(),
@@ -99,7 +103,10 @@ impl HttpService {
     }
 
     /// Serves one request. It cannot fail: whatever is wrong is the response.
-    pub fn respond(&self, request: Request<impl Body<Data: Send> + Send + 'static>) -> Deferred<Response<HttpBody>> {
+    pub fn respond(
+        &self,
+        request: Request<impl Body<Data: Send> + Send + 'static>,
+    ) -> Deferred<Response<HttpBody>> {
         Deferred::new(self.0.clone().respond(request))
     }
 
@@ -176,7 +183,9 @@ impl Service {
             }
         };
         if request.has_body() {
-            let read = within(&*self.runtime, self.limits.io_timeout, pin!(read_body(&mut request, body))).await;
+            let read =
+                within(&*self.runtime, self.limits.io_timeout, pin!(read_body(&mut request, body)))
+                    .await;
             read.ok_or_else(|| request.timed_out())??;
         }
         Ok(request)
@@ -184,17 +193,22 @@ impl Service {
 
     async fn verify(&self, check: TokenCheck) -> Checked<HttpRequest> {
         let verifying = self.server.verify(BearerToken::new(check.token()), check.resource());
-        let verdict = within(&*self.runtime, self.limits.io_timeout, pin!(verifying)).await.unwrap_or_else(|| {
-            let fault = "the token could not be checked: it took too long for the limit `io_timeout`";
-            self.server.diagnose(&Diagnostic::Transport(fault.into()));
-            Err(AuthError::Unavailable(fault.into()))
-        });
+        let verdict = within(&*self.runtime, self.limits.io_timeout, pin!(verifying))
+            .await
+            .unwrap_or_else(|| {
+                let fault =
+                    "the token could not be checked: it took too long for the limit `io_timeout`";
+                self.server.diagnose(&Diagnostic::Transport(fault.into()));
+                Err(AuthError::Unavailable(fault.into()))
+            });
         check.finish(self.runtime.now(), verdict)
     }
 
     async fn serve(self: &Arc<Self>, request: HttpRequest) -> Checked<Response<HttpBody>> {
         self.stop_if_told();
-        let session = request.names_session().then(|| lock(&self.sessions).find(&request).map(SessionHandle::mailbox));
+        let session = request
+            .names_session()
+            .then(|| lock(&self.sessions).find(&request).map(SessionHandle::mailbox));
         let request = match session.flatten() {
             Some(mailbox) => match mailbox.serve(request).await {
                 Ok(response) => return Ok(response),
@@ -206,15 +220,25 @@ impl Service {
         let start = self.runtime.now();
         let (connection, admitted) = request.admit(start, snapshot.registry.config.clone())?;
         let server = self.server.clone();
-        let alone = Alone { server, snapshot, connection, start, shutdown: Some(self.shutdown.clone()), is_shared: true };
+        let alone = Alone {
+            server,
+            snapshot,
+            connection,
+            start,
+            shutdown: Some(self.shutdown.clone()),
+            is_shared: true,
+        };
         if alone.connection.is_session() {
             return Ok(session::open(self, alone));
         }
         let first = HttpConnection::FIRST;
         Ok(match alone.serve(admitted).await {
-            Served::Done(mut connection) => body::response(connection.poll_transmit(start, first), None),
+            Served::Done(mut connection) => {
+                body::response(connection.poll_transmit(start, first), None)
+            }
             Served::Replied(mut connection, open, reply, report) => {
-                let response = connection.answer(start, open, reply).expect("nothing goes before it");
+                let response =
+                    connection.answer(start, open, reply).expect("nothing goes before it");
                 report.send();
                 response.map(HttpBody::from)
             }

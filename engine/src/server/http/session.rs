@@ -69,9 +69,11 @@ pub(super) fn open(service: &Arc<Service>, alone: Alone<HttpConnection>) -> Resp
     service.runtime.fill_random(&mut id);
     let mailbox = Arc::<Mailbox>::default();
     let mut driver = alone.drive(Inbox::new(service.server.clone(), true));
-    let evicted = lock(&service.sessions).insert(&mut driver.connection, id, SessionHandle(mailbox.clone()));
+    let evicted =
+        lock(&service.sessions).insert(&mut driver.connection, id, SessionHandle(mailbox.clone()));
     drop(evicted);
-    let mut session = Session { service: Arc::downgrade(service), mailbox, driver, pipes: BTreeMap::new() };
+    let mut session =
+        Session { service: Arc::downgrade(service), mailbox, driver, pipes: BTreeMap::new() };
     let response = session.respond(HttpConnection::FIRST);
     session.transmit();
     if !session.driver.connection.is_done() {
@@ -95,7 +97,8 @@ impl Session {
             let driver = &mut *self.driver;
             let received = driver.connection.receive(driver.now, *request);
             driver.act();
-            let response = received.map_or_else(|refusal| refusal.map(HttpBody::from), |lane| self.respond(lane));
+            let response = received
+                .map_or_else(|refusal| refusal.map(HttpBody::from), |lane| self.respond(lane));
             answers.push((answer, response));
         }
         // The table must know of a session's end before its client does.
@@ -118,7 +121,10 @@ impl Session {
         let pipe = Arc::<Notified<Pipe>>::default();
         self.pipes.insert(lane, PipeWriter(pipe.clone()));
         self.pump(lane);
-        body::response(head, Some(body::Source::Session(PipeReader { pipe, mailbox: self.mailbox.clone(), lane })))
+        body::response(
+            head,
+            Some(body::Source::Session(PipeReader { pipe, mailbox: self.mailbox.clone(), lane })),
+        )
     }
 
     /// Moves what is ready to the responses, and tells the table how the session stands.
@@ -127,7 +133,9 @@ impl Session {
         while let Some(lane) = self.driver.connection.poll_ready(now) {
             self.pump(lane);
         }
-        if self.driver.connection.has_news() && let Some(service) = self.service.upgrade() {
+        if self.driver.connection.has_news()
+            && let Some(service) = self.service.upgrade()
+        {
             let evicted = lock(&service.sessions).update(&mut self.driver.connection);
             drop(evicted);
         }
@@ -183,7 +191,9 @@ impl Mailbox {
     }
 
     fn take(&self, cx: &Context<'_>) -> Mail {
-        self.0.watch(cx, |mail| std::mem::replace(mail, Mail { is_closed: mail.is_closed, ..Mail::default() }))
+        self.0.watch(cx, |mail| {
+            std::mem::replace(mail, Mail { is_closed: mail.is_closed, ..Mail::default() })
+        })
     }
 }
 

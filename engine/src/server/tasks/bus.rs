@@ -101,7 +101,8 @@ fn list_name(list: List) -> &'static str {
     match list {
         List::Tools => "tools",
         List::Prompts => "prompts",
-        List::Resources => "resources", _ => "other",
+        List::Resources => "resources",
+        _ => "other",
     }
 }
 
@@ -173,7 +174,9 @@ impl ChangeSink {
         if server.shared.relay.as_ref().and_then(|relay| relay.name.get()) == Some(&notice.from) {
             return;
         }
-        let list = [List::Tools, List::Prompts, List::Resources].into_iter().find(|list| list_name(*list) == notice.name);
+        let list = [List::Tools, List::Prompts, List::Resources]
+            .into_iter()
+            .find(|list| list_name(*list) == notice.name);
         match (notice.format, notice.kind.as_str(), list) {
             (1, "list", Some(list)) => server.shared.offer.publish(&Change::List(list)),
             (1, "resource", _) => {

@@ -78,7 +78,13 @@ async fn hand_over(cx: Context, mode: TaskMode) -> Outcome {
     let id = Arc::<str>::from(cx.server().random_id()?);
     let mut conversation = cx.converse(|it| it.conversation.clone());
     conversation.idempotency_key(cx.server().random_id()?);
-    let task = StoredTask::new(tasks.now(), &cx.call.admitted, conversation, tasks.lease(), tasks.hub.options.ttl)?;
+    let task = StoredTask::new(
+        tasks.now(),
+        &cx.call.admitted,
+        conversation,
+        tasks.lease(),
+        tasks.hub.options.ttl,
+    )?;
     let task = task.restartable(mode.is_restartable);
     let permit = tasks.permit(&task)?;
     let handle = Reply::task(cx.request(), tasks.view(&id, &task))?;
@@ -110,13 +116,20 @@ pub(in crate::server) fn serve_method(cx: &Context) -> Started {
         let id = Arc::<str>::from(cx.request().name().unwrap_or_default());
         let loaded = tasks.load(&id).await.map_err(|error| error.for_client())?;
         let found = loaded.as_ref().map(|it| &it.task);
-        if let Err(refusal) = StoredTask::check_access(found, tasks.now(), &tasks.config(), &cx.call.admitted) {
+        if let Err(refusal) =
+            StoredTask::check_access(found, tasks.now(), &tasks.config(), &cx.call.admitted)
+        {
             return Ok(refusal);
         }
         match (cx.request().method(), found) {
-            (method::TASKS_GET, Some(task)) => Ok(Reply::task(cx.request(), tasks.view(&id, task))?),
+            (method::TASKS_GET, Some(task)) => {
+                Ok(Reply::task(cx.request(), tasks.view(&id, task))?)
+            }
             (method::TASKS_CANCEL, _) => {
-                detached(&cx, async move |tasks, done| drop(done.send(cancel(&tasks, &id, loaded).await))).await
+                detached(&cx, async move |tasks, done| {
+                    drop(done.send(cancel(&tasks, &id, loaded).await))
+                })
+                .await
             }
             _ => {
                 let claim = cx.server().random_id()?;
@@ -136,13 +149,20 @@ async fn cancel(tasks: &Tasks, id: &Arc<str>, loaded: Option<Loaded>) -> Outcome
     Ok(Object::new().into())
 }
 
-async fn update(tasks: Tasks, cx: Context, loaded: Option<Loaded>, claim: String, done: Sender<Outcome>) {
+async fn update(
+    tasks: Tasks,
+    cx: Context,
+    loaded: Option<Loaded>,
+    claim: String,
+    done: Sender<Outcome>,
+) {
     let id = Arc::<str>::from(cx.request().name().unwrap_or_default());
     let expiry = loaded.as_ref().map(|it| it.task.expiry()).unwrap_or_default();
     let mut admitted = Ok(None);
     let answer = |task: &mut StoredTask| {
         admitted = Ok(None);
-        let answered = task.answer(tasks.now(), &tasks.config(), &cx.call.admitted, tasks.lease(), &claim);
+        let answered =
+            task.answer(tasks.now(), &tasks.config(), &cx.call.admitted, tasks.lease(), &claim);
         // Only the last answer starts a run, and so needs room for one.
         admitted = match answered {
             Ok(false) => return false,
@@ -157,7 +177,9 @@ async fn update(tasks: Tasks, cx: Context, loaded: Option<Loaded>, claim: String
         Ok(permit) => permit,
         Err(refusal) => return drop(done.send(Err(refusal.into()))),
     };
-    drop(done.send(updated.as_ref().map(|_| Object::new().into()).map_err(|error| error.for_client().into())));
+    drop(done.send(
+        updated.as_ref().map(|_| Object::new().into()).map_err(|error| error.for_client().into()),
+    ));
     let loaded = match updated {
         Ok(Updated::Changed(loaded)) => Some(loaded),
         Ok(Updated::Unchanged | Updated::Gone) => return,
@@ -171,7 +193,12 @@ async fn update(tasks: Tasks, cx: Context, loaded: Option<Loaded>, claim: String
 }
 
 /// The task, if the write of `claim` was made although it failed. Nobody else would do that run.
-async fn claimed(tasks: &Tasks, id: &Arc<str>, claim: &str, expiry: std::time::Duration) -> Option<Loaded> {
+async fn claimed(
+    tasks: &Tasks,
+    id: &Arc<str>,
+    claim: &str,
+    expiry: std::time::Duration,
+) -> Option<Loaded> {
     while tasks.now().unix() < expiry && !tasks.server.is_closed() {
         match tasks.load(id).await {
             Ok(loaded) => return loaded.filter(|it| it.task.claim() == Some(claim)),

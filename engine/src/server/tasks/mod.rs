@@ -17,11 +17,11 @@ pub use self::bus::{ChangeBus, ChangeSink};
 pub(super) use self::{
     bus::Relay,
     calls::{intercept, serve_method},
-    
 };
 use super::{Change, Server, error::catch};
 use crate::{
-    Now, machine::{Diagnostic, ServerConfig},
+    Now,
+    machine::{Diagnostic, ServerConfig},
     runtime::{Cancellation, Pool, Runtime, lock, sleep},
     tasks::{StoreError, StoredTask, TaskOptions, TaskStore},
     wire,
@@ -190,5 +190,3 @@ impl Tasks {
 fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
-
-

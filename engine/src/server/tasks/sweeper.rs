@@ -73,7 +73,7 @@ impl Tasks {
         // What stays due is put off to the next sweep, and this one reads past it. The store is not
         // told, since another replica may have the room or the luck that this one lacks.
         let now = self.now().unix();
-let mut put_off = BTreeSet::<Arc<str>>::new();
+        let mut put_off = BTreeSet::<Arc<str>>::new();
         loop {
             let limit = put_off.len() + BATCH;
             let due = self.store(move |store| store.due(millis(now), limit)).await?;
@@ -98,8 +98,8 @@ let mut put_off = BTreeSet::<Arc<str>>::new();
             return Ok(false);
         };
         let version = record.version;
-let its_id = id.clone();
-let later = (self.now() + self.lease()).unix();
+        let its_id = id.clone();
+        let later = (self.now() + self.lease()).unix();
         let Ok(mut task) = StoredTask::read(&record) else {
             if StoredTask::is_expired_wreck(&record, self.now()) {
                 return self.store(move |store| store.remove(&its_id, version)).await;
@@ -117,7 +117,8 @@ let later = (self.now() + self.lease()).unix();
                 let mut loaded = Loaded { version, task };
                 let is_marked = self.swap(id, &mut loaded).await?;
                 if is_marked {
-                    suspects.insert(id.clone(), (loaded.version, (self.now() + self.lease()).unix()));
+                    suspects
+                        .insert(id.clone(), (loaded.version, (self.now() + self.lease()).unix()));
                 }
                 return Ok(is_marked);
             }

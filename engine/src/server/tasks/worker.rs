@@ -13,7 +13,6 @@ use crate::{
     machine::{AskError, Change, Conversation, OpenCall, ServerConfig},
     runtime::{Cancellation, lock, take_turns, within},
     server::{
-        
         handler::Outcome,
         inbox::Inbox,
         running::{Ended, Running, Step},
@@ -45,7 +44,9 @@ impl Tasks {
         let options = &self.hub.options;
         let bytes = task.request_bytes();
         let mut workers = lock(&self.hub.workers);
-        if workers.permits >= options.running || (workers.permits > 0 && workers.bytes + bytes > options.running_bytes) {
+        if workers.permits >= options.running
+            || (workers.permits > 0 && workers.bytes + bytes > options.running_bytes)
+        {
             let message = format!(
                 "The server is busy: {} tasks run, at the limit `running` or `running_bytes`. Try again later",
                 workers.permits
@@ -66,8 +67,9 @@ impl Tasks {
         within(&*self.runtime, self.server.shared.limits.get_shutdown_grace(), pin!(ended)).await;
     }
 
-pub(super) fn is_running_here(&self, id: &Arc<str>, task: &StoredTask) -> bool {
-        task.current_run().is_some_and(|run| lock(&self.hub.workers).nudges.contains_key(&(id.clone(), run)))
+    pub(super) fn is_running_here(&self, id: &Arc<str>, task: &StoredTask) -> bool {
+        task.current_run()
+            .is_some_and(|run| lock(&self.hub.workers).nudges.contains_key(&(id.clone(), run)))
     }
 }
 
@@ -87,14 +89,21 @@ impl Permit {
         let registry = server.snapshot().ok()?.registry;
         let admitted = loaded.task.call(self.tasks.now(), &registry.config);
         let expiry = loaded.task.expiry();
-        let run = Run { id: id.clone(), number, expiry, known: Mutex::new(Some(loaded)), message: Mutex::default() };
+        let run = Run {
+            id: id.clone(),
+            number,
+            expiry,
+            known: Mutex::new(Some(loaded)),
+            message: Mutex::default(),
+        };
         let nudge = self.listen();
         let ending = match admitted {
             Ok((call, open)) => {
-                let ended = match Running::start(&Inbox::for_task(server.clone(), id), &registry, call) {
-                    Step::Ended(ended) => ended,
-                    Step::Running(running) => self.follow(&run, running, nudge).await?,
-                };
+                let ended =
+                    match Running::start(&Inbox::for_task(server.clone(), id), &registry, call) {
+                        Step::Ended(ended) => ended,
+                        Step::Running(running) => self.follow(&run, running, nudge).await?,
+                    };
                 ending_of(ended, &registry.config, &open)
             }
             Err(ending) => ending,
@@ -125,7 +134,10 @@ impl Permit {
             let left = run.expiry.saturating_sub(self.tasks.now().unix());
             let outcome = match closed.guard(within(&**runtime, left, &mut handler)).await {
                 Ok(outcome) => outcome,
-                Err(_) => within(&**runtime, server.shared.limits.get_shutdown_grace(), &mut handler).await,
+                Err(_) => {
+                    within(&**runtime, server.shared.limits.get_shutdown_grace(), &mut handler)
+                        .await
+                }
             };
             if let Some(outcome) = outcome {
                 running.end(outcome).discard();
@@ -139,7 +151,10 @@ impl Permit {
     /// Renews the lease until the task is no longer ours.
     async fn hold(&self, run: &Run, mut nudge: Cancellation) {
         loop {
-            if within(&*self.tasks.runtime, self.tasks.lease() / 3, nudge.listener()).await.is_some() {
+            if within(&*self.tasks.runtime, self.tasks.lease() / 3, nudge.listener())
+                .await
+                .is_some()
+            {
                 // Someone else has written it.
                 *lock(&run.known) = None;
             }
@@ -152,7 +167,9 @@ impl Permit {
 
     fn listen(&self) -> Cancellation {
         let nudge = Cancellation::new();
-        lock(&self.tasks.hub.workers).nudges.extend(self.run.clone().map(|run| (run, nudge.clone())));
+        lock(&self.tasks.hub.workers)
+            .nudges
+            .extend(self.run.clone().map(|run| (run, nudge.clone())));
         nudge
     }
 
@@ -161,7 +178,9 @@ impl Permit {
         let tasks = &self.tasks;
         let known = lock(&run.known).take();
         let message = lock(&run.message).take();
-        let renew = |task: &mut StoredTask| task.renew(tasks.now(), run.number, tasks.lease(), message.as_deref());
+        let renew = |task: &mut StoredTask| {
+            task.renew(tasks.now(), run.number, tasks.lease(), message.as_deref())
+        };
         match tasks.update(&run.id, known, renew).await {
             Ok(Updated::Changed(loaded)) => {
                 *lock(&run.known) = Some(loaded);
@@ -186,15 +205,29 @@ impl Permit {
         let tasks = &self.tasks;
         let began = tasks.now().tick();
         let mut known = lock(&run.known).take();
-        while let Err(error) = tasks.update(&run.id, known.take(), |task| task.end_run(tasks.now(), run.number, ending.clone())).await {
+        while let Err(error) = tasks
+            .update(&run.id, known.take(), |task| {
+                task.end_run(tasks.now(), run.number, ending.clone())
+            })
+            .await
+        {
             if tasks.now().unix() >= run.expiry {
                 return;
             }
             if error.is_full() && tasks.now().tick().since(began) > tasks.lease() {
-                ending = RpcError::internal("The task has run, but the task store is too full for its result").into();
+                ending = RpcError::internal(
+                    "The task has run, but the task store is too full for its result",
+                )
+                .into();
             }
             // A store with no room for the result may have some for the lease.
-            drop(tasks.update(&run.id, None, |task| task.renew(tasks.now(), run.number, tasks.lease(), None)).await);
+            drop(
+                tasks
+                    .update(&run.id, None, |task| {
+                        task.renew(tasks.now(), run.number, tasks.lease(), None)
+                    })
+                    .await,
+            );
             tasks.pause().await;
         }
         tasks.announce(&run.id);

@@ -31,15 +31,16 @@ impl TokenCheck {
         let shared = &*request.endpoint.0;
         let Some(auth) = &shared.auth else { return Accepted::Request(request) };
         let credentials = single(&request.head.headers, &header::AUTHORIZATION);
-        let rejection = match credentials.map(|it| it.map(|it| it.split_once(' ').unwrap_or((it, "")))) {
-            Ok(Some((scheme, token))) if scheme.eq_ignore_ascii_case("bearer") => {
-                let token = token.trim_ascii_start().to_owned();
-                return Accepted::Verify(Self { request, token });
-            }
-            Ok(_) => Rejection::new(StatusCode::UNAUTHORIZED, "Send a bearer token")
-                .header(header::WWW_AUTHENTICATE, shared.challenge("", &auth.scopes)),
-            Err(_) => shared.refuse_token(&AuthError::Malformed),
-        };
+        let rejection =
+            match credentials.map(|it| it.map(|it| it.split_once(' ').unwrap_or((it, "")))) {
+                Ok(Some((scheme, token))) if scheme.eq_ignore_ascii_case("bearer") => {
+                    let token = token.trim_ascii_start().to_owned();
+                    return Accepted::Verify(Self { request, token });
+                }
+                Ok(_) => Rejection::new(StatusCode::UNAUTHORIZED, "Send a bearer token")
+                    .header(header::WWW_AUTHENTICATE, shared.challenge("", &auth.scopes)),
+                Err(_) => shared.refuse_token(&AuthError::Malformed),
+            };
         Accepted::Response(*request.permit.refuse(rejection), None)
     }
 
@@ -57,9 +58,14 @@ impl TokenCheck {
     ///
     /// # Errors
     /// The response for a caller who is not let in.
-    pub fn finish(self, now: Now, verdict: Result<Identity, AuthError>) -> Result<HttpRequest, Box<HttpResponse>> {
+    pub fn finish(
+        self,
+        now: Now,
+        verdict: Result<Identity, AuthError>,
+    ) -> Result<HttpRequest, Box<HttpResponse>> {
         let mut request = self.request;
-        let identity = verdict.map_err(|error| request.permit.refuse(request.endpoint.0.refuse_token(&error)))?;
+        let identity = verdict
+            .map_err(|error| request.permit.refuse(request.endpoint.0.refuse_token(&error)))?;
         let expiry = identity.expiry().unwrap_or((now + ASSUMED_LIFETIME).unix());
         request.caller = Some(Arc::new(identity.with_expiry(expiry)));
         Ok(request)
@@ -86,7 +92,9 @@ impl Shared {
         let rejection = Rejection::new(status, format!("Not authorized: {error}"));
         let challenge = match error {
             AuthError::Malformed => self.challenge("invalid_request", &[]),
-            AuthError::InvalidToken => self.challenge("invalid_token", self.auth.as_ref().map_or(&[], |it| &it.scopes)),
+            AuthError::InvalidToken => {
+                self.challenge("invalid_token", self.auth.as_ref().map_or(&[], |it| &it.scopes))
+            }
             AuthError::InsufficientScope(scopes) => self.challenge("insufficient_scope", scopes),
             _ => return rejection,
         };
@@ -94,7 +102,11 @@ impl Shared {
     }
 
     /// A verifier may accept a token a little past its expiry, but a stream would end at once.
-    pub(super) fn check_can_stream(&self, now: Now, caller: Option<&Identity>) -> Result<(), Rejection> {
+    pub(super) fn check_can_stream(
+        &self,
+        now: Now,
+        caller: Option<&Identity>,
+    ) -> Result<(), Rejection> {
         if caller.and_then(Identity::expiry).is_none_or(|expiry| expiry > now.unix()) {
             return Ok(());
         }
@@ -107,10 +119,13 @@ impl Shared {
         let is_sound = |scope: &&String| checks::scopes(std::slice::from_ref(scope)).is_ok();
         let scopes = Vec::from_iter(scopes.iter().filter(is_sound).map(String::as_str)).join(" ");
         let metadata_url = self.site.metadata_url().unwrap_or_default();
-        let parameters = [("error", error), ("scope", &scopes), ("resource_metadata", &metadata_url)];
+        let parameters =
+            [("error", error), ("scope", &scopes), ("resource_metadata", &metadata_url)];
         let given = parameters.into_iter().filter(|(_, value)| !value.is_empty());
         let given = Vec::from_iter(given.map(|(name, value)| format!(r#"{name}="{value}""#)));
-        format!("Bearer {}", given.join(", ")).try_into().unwrap_or(HeaderValue::from_static("Bearer"))
+        format!("Bearer {}", given.join(", "))
+            .try_into()
+            .unwrap_or(HeaderValue::from_static("Bearer"))
     }
 }
 

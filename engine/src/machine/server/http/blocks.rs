@@ -3,8 +3,6 @@
 //! Blocks of one size can take one another's place. Buffers that grew side by side would leave holes
 //! too small for the next size, and the process would hold twice its budget.
 
-
-
 const BLOCK_BYTES: usize = 128 * 1024;
 
 #[derive(Default)]

@@ -52,12 +52,21 @@ impl HttpConnection {
     /// The lane of the request that has opened it.
     pub const FIRST: Lane = LANE;
 
-    pub(super) fn exchange(endpoint: HttpEndpoint, machine: ServerMachine, exchange: Exchange) -> Self {
+    pub(super) fn exchange(
+        endpoint: HttpEndpoint,
+        machine: ServerMachine,
+        exchange: Exchange,
+    ) -> Self {
         Self { endpoint, machine, kind: Kind::Exchange(exchange) }
     }
 
     /// For an `initialize` that `machine` has been given. If that has failed, no session begins.
-    pub(super) fn session(now: Now, request: HttpRequest, mut machine: ServerMachine, id: Option<RequestId>) -> Result<Self, Box<HttpResponse>> {
+    pub(super) fn session(
+        now: Now,
+        request: HttpRequest,
+        mut machine: ServerMachine,
+        id: Option<RequestId>,
+    ) -> Result<Self, Box<HttpResponse>> {
         let endpoint = request.endpoint.clone();
         if !machine.peer.has_session() {
             let exchange = Exchange::new(now, &endpoint, request.permit, Era::Legacy, true);
@@ -84,13 +93,20 @@ impl HttpConnection {
     /// The response, if the request is refused or the session has ended.
     pub fn receive(&mut self, now: Now, request: HttpRequest) -> Result<Lane, Box<HttpResponse>> {
         match &mut self.kind {
-            Kind::Session(session) if !self.machine.is_closed() => session.receive(now, &mut self.machine, request),
+            Kind::Session(session) if !self.machine.is_closed() => {
+                session.receive(now, &mut self.machine, request)
+            }
             _ => Err(request.permit.refuse(Rejection::no_session())),
         }
     }
 
     /// The whole response to a call that was [admitted](HttpRequest::admit), and has entered no table.
-    pub fn answer(&mut self, now: impl Into<Tick>, open: OpenCall, reply: impl Into<Reply>) -> Option<HttpResponse> {
+    pub fn answer(
+        &mut self,
+        now: impl Into<Tick>,
+        open: OpenCall,
+        reply: impl Into<Reply>,
+    ) -> Option<HttpResponse> {
         let mut line = Vec::new();
         let kind = self.machine.answer(now, open, reply, &mut line)?.kind;
         let Kind::Exchange(exchange) = &mut self.kind else { return None };
@@ -115,7 +131,9 @@ impl HttpConnection {
     /// since a result that is ready by then is plain JSON. What is not taken stays bounded.
     pub fn poll_transmit(&mut self, now: impl Into<Tick>, lane: Lane) -> Option<HttpTransmit> {
         match &mut self.kind {
-            Kind::Exchange(exchange) => exchange.poll_transmit(now.into(), &self.endpoint, &mut self.machine),
+            Kind::Exchange(exchange) => {
+                exchange.poll_transmit(now.into(), &self.endpoint, &mut self.machine)
+            }
             Kind::Session(session) => session.poll_transmit(now.into(), &mut self.machine, lane),
         }
     }

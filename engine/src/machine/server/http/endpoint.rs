@@ -88,7 +88,11 @@ impl HttpEndpoint {
     ///
     /// # Errors
     /// If the options or the metadata cannot work.
-    pub fn new(config: &ServerConfig, options: EndpointOptions, auth: Option<AuthMetadata>) -> Result<Self, BuildError> {
+    pub fn new(
+        config: &ServerConfig,
+        options: EndpointOptions,
+        auth: Option<AuthMetadata>,
+    ) -> Result<Self, BuildError> {
         auth.iter().try_for_each(AuthMetadata::check)?;
         if auth.is_some() && options.url.is_none() {
             let fault = "a server with an auth provider needs `HttpOptions::url`, which tokens are issued for";
@@ -99,7 +103,8 @@ impl HttpEndpoint {
             site: Site::new(&options).map_err(BuildError::Invalid)?,
             auth,
             message_bytes,
-            has_sessions: !options.sessionless && config.newest(|it| it.era() == Era::Legacy).is_some(),
+            has_sessions: !options.sessionless
+                && config.newest(|it| it.era() == Era::Legacy).is_some(),
             is_stopped: AtomicBool::new(false),
             requests: Budget::new(options.requests),
             request_bytes: Budget::new(options.request_bytes.max(message_bytes)),
@@ -146,7 +151,8 @@ impl HttpEndpoint {
     /// Gives the response to what is not for the protocol itself.
     fn route(&self, head: &Parts) -> Result<Option<HttpResponse>, Rejection> {
         let headers = &head.headers;
-        let not_found = || Rejection::new(StatusCode::NOT_FOUND, "There is no MCP endpoint at this path");
+        let not_found =
+            || Rejection::new(StatusCode::NOT_FOUND, "There is no MCP endpoint at this path");
         match (self.0.site.route(&head.uri).ok_or_else(not_found)?, &head.method) {
             (_, &Method::OPTIONS) => return Ok(Some(empty(StatusCode::NO_CONTENT))),
             (Route::Metadata, &Method::GET | &Method::HEAD) => {
@@ -159,16 +165,27 @@ impl HttpEndpoint {
             }
             (Route::Metadata, _) => return Err(Rejection::not_allowed("Use GET", "GET, HEAD")),
             (Route::Endpoint, &Method::POST) => check_post_media(headers)?,
-            (Route::Endpoint, &Method::GET) if self.is_for_session(headers) => check_accept(headers, &[EVENT_STREAM])?,
+            (Route::Endpoint, &Method::GET) if self.is_for_session(headers) => {
+                check_accept(headers, &[EVENT_STREAM])?
+            }
             (Route::Endpoint, &Method::DELETE) if self.is_for_session(headers) => {}
-            _ => return Err(Rejection::not_allowed("Use POST, or GET or DELETE with a session", "POST")),
+            _ => {
+                return Err(Rejection::not_allowed(
+                    "Use POST, or GET or DELETE with a session",
+                    "POST",
+                ));
+            }
         }
         self.0.check_running().map(|()| None)
     }
 
     fn is_for_session(&self, headers: &HeaderMap) -> bool {
-        let version = headers.get(&headers::PROTOCOL_VERSION).and_then(|it| Revision::parse(it.to_str().ok()?));
-        self.0.has_sessions && (headers.contains_key(&headers::SESSION_ID) || version.is_some_and(|it| it.era() == Era::Legacy))
+        let version = headers
+            .get(&headers::PROTOCOL_VERSION)
+            .and_then(|it| Revision::parse(it.to_str().ok()?));
+        self.0.has_sessions
+            && (headers.contains_key(&headers::SESSION_ID)
+                || version.is_some_and(|it| it.era() == Era::Legacy))
     }
 }
 
@@ -199,5 +216,8 @@ fn check_accept(headers: &HeaderMap, needed: &[&str]) -> Result<(), Rejection> {
     if accepts_all(headers, needed) {
         return Ok(());
     }
-    Err(Rejection::new(StatusCode::NOT_ACCEPTABLE, format!("`Accept` must allow {}", needed.join(" and "))))
+    Err(Rejection::new(
+        StatusCode::NOT_ACCEPTABLE,
+        format!("`Accept` must allow {}", needed.join(" and ")),
+    ))
 }

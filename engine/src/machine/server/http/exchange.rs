@@ -36,29 +36,53 @@ pub(super) enum Stage {
 }
 
 impl Exchange {
-    pub(super) fn new(now: Now, endpoint: &HttpEndpoint, permit: Permit, era: Era, is_awaited: bool) -> Self {
+    pub(super) fn new(
+        now: Now,
+        endpoint: &HttpEndpoint,
+        permit: Permit,
+        era: Era,
+        is_awaited: bool,
+    ) -> Self {
         let keep_alive = Some(now.tick() + endpoint.0.options.keep_alive);
         Self { permit: Arc::new(permit), era, is_awaited, stage: Stage::Undecided, keep_alive }
     }
 
     pub(super) fn is_ready(&self, machine: &ServerMachine) -> bool {
         self.stage != Stage::Ended
-            && (!machine.outbox.is_empty(LANE) || machine.is_lane_idle(LANE) || self.keep_alive.is_none() || !self.is_awaited)
+            && (!machine.outbox.is_empty(LANE)
+                || machine.is_lane_idle(LANE)
+                || self.keep_alive.is_none()
+                || !self.is_awaited)
     }
 
-    pub(super) fn poll_transmit(&mut self, now: Tick, endpoint: &HttpEndpoint, machine: &mut ServerMachine) -> Option<HttpTransmit> {
+    pub(super) fn poll_transmit(
+        &mut self,
+        now: Tick,
+        endpoint: &HttpEndpoint,
+        machine: &mut ServerMachine,
+    ) -> Option<HttpTransmit> {
         if self.stage == Stage::Ended {
             return None;
         }
         let mut line = Vec::new();
         let event = match (machine.poll_transmit(LANE, &mut line).map(|it| it.kind), self.stage) {
-            (Some(TransmitKind::Notification | TransmitKind::Request), _) | (Some(_), Stage::Streaming) => {
-                self.permit.hold(sse::message(None, &line))
+            (Some(TransmitKind::Notification | TransmitKind::Request), _)
+            | (Some(_), Stage::Streaming) => self.permit.hold(sse::message(None, &line)),
+            (Some(kind), _) => {
+                return self.end(HttpTransmit::Response(self.permit.message(
+                    &endpoint.0,
+                    kind,
+                    self.era,
+                    line,
+                )));
             }
-            (Some(kind), _) => return self.end(HttpTransmit::Response(self.permit.message(&endpoint.0, kind, self.era, line))),
-            (None, Stage::Streaming) if machine.is_lane_idle(LANE) => return self.end(HttpTransmit::End),
+            (None, Stage::Streaming) if machine.is_lane_idle(LANE) => {
+                return self.end(HttpTransmit::End);
+            }
             (None, _) if machine.is_lane_idle(LANE) || !self.is_awaited => {
-                return self.end(HttpTransmit::Response(self.permit.with_cors(empty(StatusCode::ACCEPTED))));
+                return self.end(HttpTransmit::Response(
+                    self.permit.with_cors(empty(StatusCode::ACCEPTED)),
+                ));
             }
             (None, _) if self.keep_alive.is_none() => Bytes::from_static(sse::KEEP_ALIVE),
             (None, _) => return None,

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-
-
 const MIB: usize = 1 << 20;
 
 /// Where a server is reached over HTTP, by whom, and within which bounds.
@@ -102,10 +100,33 @@ impl<Signal: Default> EndpointOptions<Signal> {
 
     /// The options for the endpoint, and the signal for the loop.
     pub fn split(self) -> (EndpointOptions, Signal) {
-        let Self { url, path, hosts, origins, sessionless, shutdown, connections, requests, .. } = self;
-        let Self { request_bytes, sessions, session_idle, replay_bytes, io_timeout, keep_alive, .. } = self;
+        let Self {
+            url, path, hosts, origins, sessionless, shutdown, connections, requests, ..
+        } = self;
+        let Self {
+            request_bytes,
+            sessions,
+            session_idle,
+            replay_bytes,
+            io_timeout,
+            keep_alive,
+            ..
+        } = self;
         let options = EndpointOptions {
-            url, path, hosts, origins, sessionless, shutdown: (), connections, requests, request_bytes, sessions, session_idle, replay_bytes, io_timeout, keep_alive,
+            url,
+            path,
+            hosts,
+            origins,
+            sessionless,
+            shutdown: (),
+            connections,
+            requests,
+            request_bytes,
+            sessions,
+            session_idle,
+            replay_bytes,
+            io_timeout,
+            keep_alive,
         };
         (options, shutdown)
     }

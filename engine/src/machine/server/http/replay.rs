@@ -63,7 +63,7 @@ pub(crate) struct ReplayLog {
     with_sent: BTreeSet<u64>,
     bytes: usize,
     /// The part of `bytes` that has gone to a connection.
-sent_bytes: usize,
+    sent_bytes: usize,
 }
 
 impl ReplayLog {
@@ -87,7 +87,9 @@ impl ReplayLog {
     pub(super) fn fit(&mut self) {
         let charged = |bytes: usize| bytes.saturating_sub(FREE_BYTES);
         while !self.sent_share.resize(charged(self.sent_bytes)) && self.shed_sent() {}
-        while (self.bytes > self.limit || !self.share.resize(charged(self.bytes))) && (self.shed_sent() || self.shed()) {}
+        while (self.bytes > self.limit || !self.share.resize(charged(self.bytes)))
+            && (self.shed_sent() || self.shed())
+        {}
         _ = self.sent_share.resize(charged(self.sent_bytes));
         // An emptied map keeps a node, and those add up over many idle sessions.
         if self.streams.is_empty() {

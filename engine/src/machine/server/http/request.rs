@@ -80,7 +80,10 @@ impl HttpRequest {
 
     /// The response for a body that has not arrived within the option `io_timeout`.
     pub fn timed_out(&self) -> Box<HttpResponse> {
-        self.permit.refuse(Rejection::new(StatusCode::REQUEST_TIMEOUT, "The body took longer than the limit `io_timeout`"))
+        self.permit.refuse(Rejection::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "The body took longer than the limit `io_timeout`",
+        ))
     }
 
     /// The response for a body whose framing is broken.
@@ -93,7 +96,11 @@ impl HttpRequest {
     ///
     /// # Errors
     /// The response for a request that breaks a rule, lacks its session, or finds no room.
-    pub fn open(self, now: Now, config: Arc<ServerConfig>) -> Result<HttpConnection, Box<HttpResponse>> {
+    pub fn open(
+        self,
+        now: Now,
+        config: Arc<ServerConfig>,
+    ) -> Result<HttpConnection, Box<HttpResponse>> {
         let (mut connection, admitted) = self.admit(now, config)?;
         connection.machine().hand_over(now.tick(), admitted);
         Ok(connection)
@@ -104,17 +111,26 @@ impl HttpRequest {
     ///
     /// # Errors
     /// As [`open`](Self::open).
-    pub fn admit(mut self, now: Now, config: Arc<ServerConfig>) -> Result<(HttpConnection, Option<(Call, OpenCall)>), Box<HttpResponse>> {
+    pub fn admit(
+        mut self,
+        now: Now,
+        config: Arc<ServerConfig>,
+    ) -> Result<(HttpConnection, Option<(Call, OpenCall)>), Box<HttpResponse>> {
         if !self.has_body() {
-            let rejection = self.check_session_request(&config).err().unwrap_or_else(|| self.lacks_session());
+            let rejection =
+                self.check_session_request(&config).err().unwrap_or_else(|| self.lacks_session());
             return Err(self.permit.refuse(rejection));
         }
         let frame = Frame::from_bytes(std::mem::take(&mut self.body).join());
         let incoming = frame.read(&config.limits);
         let id = if let Incoming::Request { id, .. } = &incoming { Some(id.clone()) } else { None };
-        let refuse = |request: &Self, rejection: Rejection| request.permit.refuse(rejection.answering(id.clone()));
+        let refuse = |request: &Self, rejection: Rejection| {
+            request.permit.refuse(rejection.answering(id.clone()))
+        };
         let era = self.check(now, &config, &frame, &incoming).map_err(|it| refuse(&self, it))?;
-        let in_session = era == Era::Legacy && self.endpoint.0.has_sessions && !matches!(incoming, Incoming::Invalid { .. });
+        let in_session = era == Era::Legacy
+            && self.endpoint.0.has_sessions
+            && !matches!(incoming, Incoming::Invalid { .. });
         if in_session && !is_request(&incoming, method::INITIALIZE) {
             return Err(refuse(&self, self.lacks_session()));
         }
@@ -149,14 +165,18 @@ impl HttpRequest {
     /// The session that it is for. `initialize` always opens a new one.
     pub(super) fn session_id(&self) -> Option<SessionId> {
         let id = SessionId::parse(single(&self.head.headers, &headers::SESSION_ID).ok()??)?;
-        let is_legacy = self.version().is_ok_and(|it| it.is_none_or(|it| negotiate_version(it).is_some()));
-        (is_legacy && peek_method(self.body.start()).is_none_or(|it| it != method::INITIALIZE)).then_some(id)
+        let is_legacy =
+            self.version().is_ok_and(|it| it.is_none_or(|it| negotiate_version(it).is_some()));
+        (is_legacy && peek_method(self.body.start()).is_none_or(|it| it != method::INITIALIZE))
+            .then_some(id)
     }
 
     fn lacks_session(&self) -> Rejection {
         match single(&self.head.headers, &headers::SESSION_ID) {
             Ok(Some(_)) => Rejection::no_session(),
-            Ok(None) => Rejection::bad_request("`Mcp-Session-Id` is missing: send `initialize` first, or a modern request"),
+            Ok(None) => Rejection::bad_request(
+                "`Mcp-Session-Id` is missing: send `initialize` first, or a modern request",
+            ),
             Err(fault) => Rejection::bad_request(fault),
         }
     }
@@ -170,7 +190,13 @@ impl HttpRequest {
     }
 
     /// Holds the headers and the budget to the body, and says which era the two make it.
-    pub(super) fn check(&mut self, now: Now, config: &ServerConfig, frame: &Frame<'_>, incoming: &Incoming<'_>) -> Result<Era, Rejection> {
+    pub(super) fn check(
+        &mut self,
+        now: Now,
+        config: &ServerConfig,
+        frame: &Frame<'_>,
+        incoming: &Incoming<'_>,
+    ) -> Result<Era, Rejection> {
         match incoming {
             // Its own weight leaves out any blank space before it.
             Incoming::Request { bytes, .. } => self.weigh(frame.as_bytes().len().max(*bytes))?,
@@ -190,7 +216,8 @@ impl HttpRequest {
         let caller = self.caller.as_deref();
         match (era, method) {
             (Era::Modern, Some(method)) => {
-                routing::check(&self.head.headers, (method, params), config, caller).map_err(Rejection::mismatch)?;
+                routing::check(&self.head.headers, (method, params), config, caller)
+                    .map_err(Rejection::mismatch)?;
             }
             (Era::Legacy, Some(method::INITIALIZE)) => {}
             (Era::Modern, None) => check_version(config, version, None)?,
@@ -216,15 +243,26 @@ impl HttpRequest {
 }
 
 /// For a message whose version no machine checks.
-fn check_version(config: &ServerConfig, version: Option<&str>, era: Option<Era>) -> Result<(), Rejection> {
-    let is_served = |version: &str| config.newest(|it| it.as_str() == version && era.is_none_or(|era| it.era() == era)).is_some();
+fn check_version(
+    config: &ServerConfig,
+    version: Option<&str>,
+    era: Option<Era>,
+) -> Result<(), Rejection> {
+    let is_served = |version: &str| {
+        config
+            .newest(|it| it.as_str() == version && era.is_none_or(|era| it.era() == era))
+            .is_some()
+    };
     let Some(version) = version.filter(|version| !is_served(version)) else { return Ok(()) };
     // A modern error tells a client not to fall back, so a legacy server gives none.
     if config.newest(|it| it.era() == Era::Modern).is_some() {
         return Err(Rejection::with_error(StatusCode::BAD_REQUEST, config.unsupported(version)));
     }
     let served = Vec::from_iter(config.revisions.iter().map(|it| it.as_str())).join(", ");
-    Err(Rejection::bad_request(format!("Unsupported protocol version `{}`; use one of: {served}", excerpt(version))))
+    Err(Rejection::bad_request(format!(
+        "Unsupported protocol version `{}`; use one of: {served}",
+        excerpt(version)
+    )))
 }
 
 fn is_request(incoming: &Incoming<'_>, wanted: &str) -> bool {
@@ -234,7 +272,9 @@ fn is_request(incoming: &Incoming<'_>, wanted: &str) -> bool {
 pub(super) fn expects_answer(incoming: &Incoming<'_>) -> bool {
     match incoming {
         Incoming::Request { .. } | Incoming::Invalid { .. } => true,
-        Incoming::Batch(members) => members.iter().any(|member| expects_answer(&Incoming::single(member.get()))),
+        Incoming::Batch(members) => {
+            members.iter().any(|member| expects_answer(&Incoming::single(member.get())))
+        }
         _ => false,
     }
 }

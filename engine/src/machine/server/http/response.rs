@@ -24,7 +24,11 @@ pub(super) struct Rejection(Box<http::Response<Response>>);
 
 impl Rejection {
     pub(super) fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        let code = if status.is_server_error() { RpcError::INTERNAL_ERROR } else { RpcError::INVALID_REQUEST };
+        let code = if status.is_server_error() {
+            RpcError::INTERNAL_ERROR
+        } else {
+            RpcError::INVALID_REQUEST
+        };
         Self::with_error(status, RpcError::new(code, message))
     }
 
@@ -37,7 +41,8 @@ impl Rejection {
     }
 
     pub(super) fn unavailable(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, message).header(header::RETRY_AFTER, HeaderValue::from_static("1"))
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, message)
+            .header(header::RETRY_AFTER, HeaderValue::from_static("1"))
     }
 
     pub(super) fn busy(limit: &str) -> Self {
@@ -46,11 +51,15 @@ impl Rejection {
 
     /// Another caller's session is not told apart from one that never was.
     pub(super) fn no_session() -> Self {
-        Self::new(StatusCode::NOT_FOUND, "The session is unknown or has ended; send `initialize` again")
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "The session is unknown or has ended; send `initialize` again",
+        )
     }
 
     pub(super) fn not_allowed(message: &str, allowed: &'static str) -> Self {
-        Self::new(StatusCode::METHOD_NOT_ALLOWED, message).header(header::ALLOW, HeaderValue::from_static(allowed))
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, message)
+            .header(header::ALLOW, HeaderValue::from_static(allowed))
     }
 
     pub(super) fn with_error(status: StatusCode, error: RpcError) -> Self {
@@ -129,7 +138,13 @@ impl Permit {
     }
 
     /// The response that is this one message, with a challenge if it asks for more scopes.
-    pub(super) fn message(self: &Arc<Self>, endpoint: &Shared, kind: TransmitKind, era: Era, line: Vec<u8>) -> HttpResponse {
+    pub(super) fn message(
+        self: &Arc<Self>,
+        endpoint: &Shared,
+        kind: TransmitKind,
+        era: Era,
+        line: Vec<u8>,
+    ) -> HttpResponse {
         let challenge = (kind == TransmitKind::Forbidden).then(|| {
             let mut message: Value = serde_json::from_slice(&line).unwrap_or_default();
             let scopes = serde_json::from_value(message["error"]["data"]["requiredScopes"].take());
@@ -149,7 +164,9 @@ fn status_of(kind: TransmitKind, era: Era) -> StatusCode {
         (TransmitKind::Malformed(_), _) => StatusCode::BAD_REQUEST,
         (TransmitKind::Forbidden, _) => StatusCode::FORBIDDEN,
         (TransmitKind::Error(RpcError::METHOD_NOT_FOUND), Era::Modern) => StatusCode::NOT_FOUND,
-        (TransmitKind::Error(code), Era::Modern) if is_modern_only_code(code) => StatusCode::BAD_REQUEST,
+        (TransmitKind::Error(code), Era::Modern) if is_modern_only_code(code) => {
+            StatusCode::BAD_REQUEST
+        }
         _ => StatusCode::OK,
     }
 }

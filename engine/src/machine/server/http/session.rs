@@ -26,7 +26,9 @@ use crate::{
     Now, Tick,
     codec::{Frame, Incoming, sse},
     http::headers::{self, single},
-    machine::{CallId, Delivery, Lane, ServerMachine, rules::Feature, server::subscriptions::SESSION},
+    machine::{
+        CallId, Delivery, Lane, ServerMachine, rules::Feature, server::subscriptions::SESSION,
+    },
     version::Era,
     wire::{RequestId, RpcError},
 };
@@ -91,10 +93,19 @@ enum Head {
 }
 
 impl Session {
-    pub(super) fn new(now: Now, request: HttpRequest, machine: &mut ServerMachine, id: Option<RequestId>) -> Result<Box<Self>, Box<HttpResponse>> {
+    pub(super) fn new(
+        now: Now,
+        request: HttpRequest,
+        machine: &mut ServerMachine,
+        id: Option<RequestId>,
+    ) -> Result<Box<Self>, Box<HttpResponse>> {
         if machine.peer.session_bytes() > DESCRIPTION_BYTES {
-            let message = format!("`capabilities` and `clientInfo` would take over {DESCRIPTION_BYTES} bytes in a session");
-            return Err(request.permit.refuse(Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, message).answering(id)));
+            let message = format!(
+                "`capabilities` and `clientInfo` would take over {DESCRIPTION_BYTES} bytes in a session"
+            );
+            return Err(request
+                .permit
+                .refuse(Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, message).answering(id)));
         }
         machine.outbox.touched.get_or_insert_default();
         let mut session = Box::new(Self {
@@ -110,7 +121,10 @@ impl Session {
             timers: BTreeSet::new(),
             idle_since: None,
             has_news: true,
-            can_poll: machine.peer.legacy_revision(None).is_some_and(|it| it.has(Feature::StreamPolling)),
+            can_poll: machine
+                .peer
+                .legacy_revision(None)
+                .is_some_and(|it| it.has(Feature::StreamPolling)),
         });
         session.add_reader(now.tick(), LANE, request.permit, Head::Undecided(true), None);
         session.attach(LANE, LANE);
@@ -120,11 +134,18 @@ impl Session {
     /// Answers its `initialize` with a refusal, as the table has no room for it.
     pub(super) fn turn_away(&mut self, machine: &mut ServerMachine) {
         let Some(reader) = self.readers.get_mut(&LANE) else { return };
-        reader.head = Head::Whole(reader.permit.refuse(Rejection::busy("sessions").answering(self.opening.take())));
+        reader.head = Head::Whole(
+            reader.permit.refuse(Rejection::busy("sessions").answering(self.opening.take())),
+        );
         machine.close();
     }
 
-    pub(super) fn receive(&mut self, now: Now, machine: &mut ServerMachine, mut request: HttpRequest) -> Result<Lane, Box<HttpResponse>> {
+    pub(super) fn receive(
+        &mut self,
+        now: Now,
+        machine: &mut ServerMachine,
+        mut request: HttpRequest,
+    ) -> Result<Lane, Box<HttpResponse>> {
         self.last_lane += 1;
         self.idle_since = None;
         self.has_news = true;
@@ -142,8 +163,10 @@ impl Session {
             self.add_reader(now.tick(), lane, request.permit, head, None);
             return Ok(lane);
         }
-        let (stream, events) = self.resume(now, &request).map_err(|it| request.permit.refuse(it))?;
-        let is_open = stream == Lane::MAIN || self.streams.get(&stream).is_some_and(|it| !it.has_ended);
+        let (stream, events) =
+            self.resume(now, &request).map_err(|it| request.permit.refuse(it))?;
+        let is_open =
+            stream == Lane::MAIN || self.streams.get(&stream).is_some_and(|it| !it.has_ended);
         // This status tells a client of server-sent events to stop coming back.
         if events.is_empty() && !is_open {
             return Err(Box::new(request.permit.with_cors(empty(StatusCode::NO_CONTENT))));
@@ -161,15 +184,23 @@ impl Session {
     }
 
     /// The stream that a GET is for, and the events that it has missed.
-    fn resume(&mut self, now: Now, request: &HttpRequest) -> Result<(Lane, VecDeque<Bytes>), Rejection> {
+    fn resume(
+        &mut self,
+        now: Now,
+        request: &HttpRequest,
+    ) -> Result<(Lane, VecDeque<Bytes>), Rejection> {
         self.endpoint.0.check_can_stream(now, request.caller.as_deref())?;
-        let last_event = single(&request.head.headers, &headers::LAST_EVENT_ID).map_err(Rejection::bad_request)?;
+        let last_event = single(&request.head.headers, &headers::LAST_EVENT_ID)
+            .map_err(Rejection::bad_request)?;
         let Some(last_event) = last_event.filter(|id| !id.is_empty()) else {
             return Ok((Lane::MAIN, self.begin(Lane::MAIN)));
         };
-        let id = EventId::parse(last_event).ok_or_else(|| Rejection::bad_request("`Last-Event-ID` is not an id that this server gave"))?;
+        let id = EventId::parse(last_event).ok_or_else(|| {
+            Rejection::bad_request("`Last-Event-ID` is not an id that this server gave")
+        })?;
         let events = self.log.after(id).ok_or_else(|| {
-            let message = format!("The events after `{id}` are no longer kept; see the limit `replay_bytes`");
+            let message =
+                format!("The events after `{id}` are no longer kept; see the limit `replay_bytes`");
             Rejection::new(StatusCode::GONE, message)
         })?;
         Ok((Lane::new(id.stream), events))
@@ -182,13 +213,28 @@ impl Session {
         self.can_poll.then(|| sse::priming(id, RETRY.as_millis()).into()).into_iter().collect()
     }
 
-    fn add_reader(&mut self, now: Tick, lane: Lane, permit: Permit, head: Head, expiry: Option<Tick>) -> &mut Reader {
+    fn add_reader(
+        &mut self,
+        now: Tick,
+        lane: Lane,
+        permit: Permit,
+        head: Head,
+        expiry: Option<Tick>,
+    ) -> &mut Reader {
         let keep_alive = now + self.endpoint.0.options.keep_alive;
         let deadline = expiry.map_or(keep_alive, |expiry| expiry.min(keep_alive));
         self.timers.insert((deadline, lane));
         self.ready.insert(lane);
         let permit = Arc::new(permit);
-        let reader = Reader { permit, head, queued: VecDeque::new(), stream: None, is_released: false, expiry, deadline };
+        let reader = Reader {
+            permit,
+            head,
+            queued: VecDeque::new(),
+            stream: None,
+            is_released: false,
+            expiry,
+            deadline,
+        };
         self.readers.entry(lane).or_insert(reader)
     }
 
@@ -200,13 +246,20 @@ impl Session {
         let Some(reader) = self.readers.get_mut(&lane) else { return };
         reader.stream = Some(stream);
         let permit = reader.permit.clone();
-        let new = Stream { reader: None, _permit: permit, is_logged: stream == Lane::MAIN, has_ended: false };
+        let new = Stream {
+            reader: None,
+            _permit: permit,
+            is_logged: stream == Lane::MAIN,
+            has_ended: false,
+        };
         self.streams.entry(stream).or_insert(new).reader = Some(lane);
     }
 
     /// Parts a reader from its stream, and has both looked at again.
     fn detach(&mut self, lane: Lane) {
-        let Some(stream) = self.readers.get_mut(&lane).and_then(|it| it.stream.take()) else { return };
+        let Some(stream) = self.readers.get_mut(&lane).and_then(|it| it.stream.take()) else {
+            return;
+        };
         self.streams.entry(stream).and_modify(|it| it.reader = None);
         self.ready.extend([lane, stream]);
     }
@@ -219,7 +272,8 @@ impl Session {
     }
 
     pub(super) fn release(&mut self, machine: &mut ServerMachine, call: CallId) {
-        let stream = machine.calls.get_mut(call).and_then(|row| self.streams.get(&row.open.route.lane));
+        let stream =
+            machine.calls.get_mut(call).and_then(|row| self.streams.get(&row.open.route.lane));
         if let Some(lane) = stream.and_then(|it| it.reader).filter(|_| self.can_poll) {
             self.readers.entry(lane).and_modify(|reader| reader.is_released = true);
             self.ready.insert(lane);
@@ -227,7 +281,10 @@ impl Session {
     }
 
     pub(super) fn poll_ready(&mut self, now: Tick, machine: &mut ServerMachine) -> Option<Lane> {
-        if machine.is_closed() && self.streams.contains_key(&Lane::MAIN) && machine.is_lane_idle(Lane::MAIN) {
+        if machine.is_closed()
+            && self.streams.contains_key(&Lane::MAIN)
+            && machine.is_lane_idle(Lane::MAIN)
+        {
             self.end_stream(now, machine, Lane::MAIN);
         }
         self.ready.append(machine.outbox.touched.get_or_insert_default());
@@ -264,8 +321,13 @@ impl Session {
     fn end_stream(&mut self, now: Tick, machine: &ServerMachine, lane: Lane) {
         let Some(stream) = self.streams.get_mut(&lane) else { return };
         let reader = stream.reader;
-        if !std::mem::replace(&mut stream.has_ended, true) && stream.is_logged && lane != Lane::MAIN {
-            let kept = if reader.is_some() { KEPT_AFTER_SENDING } else { self.endpoint.0.options.session_idle };
+        if !std::mem::replace(&mut stream.has_ended, true) && stream.is_logged && lane != Lane::MAIN
+        {
+            let kept = if reader.is_some() {
+                KEPT_AFTER_SENDING
+            } else {
+                self.endpoint.0.options.session_idle
+            };
             self.log.end(lane.number(), now + kept);
         }
         if let Some(reader) = reader {
@@ -276,7 +338,12 @@ impl Session {
         }
     }
 
-    pub(super) fn poll_transmit(&mut self, now: Tick, machine: &mut ServerMachine, lane: Lane) -> Option<HttpTransmit> {
+    pub(super) fn poll_transmit(
+        &mut self,
+        now: Tick,
+        machine: &mut ServerMachine,
+        lane: Lane,
+    ) -> Option<HttpTransmit> {
         let reader = self.readers.get_mut(&lane)?;
         let transmit = match std::mem::replace(&mut reader.head, Head::Sent) {
             Head::Undecided(is_awaited) => self.answer_post(machine, lane, is_awaited)?,
@@ -290,13 +357,20 @@ impl Session {
         Some(transmit)
     }
 
-    fn answer_post(&mut self, machine: &mut ServerMachine, lane: Lane, is_awaited: bool) -> Option<HttpTransmit> {
+    fn answer_post(
+        &mut self,
+        machine: &mut ServerMachine,
+        lane: Lane,
+        is_awaited: bool,
+    ) -> Option<HttpTransmit> {
         let permit = self.readers.get(&lane)?.permit.clone();
         let mut line = Vec::new();
         let first = machine.poll_transmit(lane, &mut line);
         let is_done = machine.is_lane_idle(lane);
         let mut response = match first {
-            Some(first) if is_done => permit.message(&self.endpoint.0, first.kind, Era::Legacy, line),
+            Some(first) if is_done => {
+                permit.message(&self.endpoint.0, first.kind, Era::Legacy, line)
+            }
             _ if is_done || !is_awaited => permit.with_cors(empty(StatusCode::ACCEPTED)),
             first => {
                 let mut events = self.begin(lane);
@@ -307,12 +381,19 @@ impl Session {
             }
         };
         if self.opening.take().is_some() {
-            response.headers_mut().extend(self.id.map(|id| (headers::SESSION_ID.clone(), id.to_header())));
+            response
+                .headers_mut()
+                .extend(self.id.map(|id| (headers::SESSION_ID.clone(), id.to_header())));
         }
         Some(HttpTransmit::Response(response))
     }
 
-    fn next_chunk(&mut self, now: Tick, machine: &mut ServerMachine, lane: Lane) -> Option<HttpTransmit> {
+    fn next_chunk(
+        &mut self,
+        now: Tick,
+        machine: &mut ServerMachine,
+        lane: Lane,
+    ) -> Option<HttpTransmit> {
         let reader = self.readers.get_mut(&lane)?;
         let permit = reader.permit.clone();
         let is_released = reader.is_released;
@@ -322,7 +403,8 @@ impl Session {
         let Some(stream) = reader.stream else { return Some(HttpTransmit::End) };
         let event = self.next_event(machine, stream);
         self.log.mark_sent(stream.number());
-        let has_ended = machine.is_lane_idle(stream) && (stream != Lane::MAIN || machine.is_closed());
+        let has_ended =
+            machine.is_lane_idle(stream) && (stream != Lane::MAIN || machine.is_closed());
         if has_ended {
             self.end_stream(now, machine, stream);
         }
@@ -352,7 +434,9 @@ impl Session {
             self.idle_since = None;
             machine.close();
         }
-        while let Some(&(deadline, lane)) = self.timers.first() && deadline <= now {
+        while let Some(&(deadline, lane)) = self.timers.first()
+            && deadline <= now
+        {
             self.timers.pop_first();
             self.ready.insert(lane);
             let Some(reader) = self.readers.get_mut(&lane) else { continue };
@@ -385,14 +469,20 @@ impl Session {
 }
 
 /// Gives the machine the body of a POST, and says whether that holds a request.
-fn deliver(now: Now, machine: &mut ServerMachine, lane: Lane, request: &mut HttpRequest) -> Result<bool, Box<HttpResponse>> {
+fn deliver(
+    now: Now,
+    machine: &mut ServerMachine,
+    lane: Lane,
+    request: &mut HttpRequest,
+) -> Result<bool, Box<HttpResponse>> {
     let frame = Frame::from_bytes(std::mem::take(&mut request.body).join());
     let incoming = frame.read(&machine.config.limits);
-    let checked = request.check(now, &machine.config, &frame, &incoming).and_then(|_| match incoming {
-        // A session bounds its own notifications, and its answers and cancellations must get in.
-        Incoming::Notification { .. } | Incoming::Response { .. } => Ok(()),
-        _ => request.take_place(),
-    });
+    let checked =
+        request.check(now, &machine.config, &frame, &incoming).and_then(|_| match incoming {
+            // A session bounds its own notifications, and its answers and cancellations must get in.
+            Incoming::Notification { .. } | Incoming::Response { .. } => Ok(()),
+            _ => request.take_place(),
+        });
     if let Err(rejection) = checked {
         let id = if let Incoming::Request { id, .. } = incoming { Some(id) } else { None };
         return Err(request.permit.refuse(rejection.answering(id)));

@@ -55,7 +55,14 @@ impl<T> Sessions<T> {
     /// An empty table, with the limit of `endpoint`.
     pub fn new(endpoint: &HttpEndpoint) -> Self {
         let (entries, idle, idle_by_principal) = Default::default();
-        Self { entries, idle, idle_by_principal, places: 0, idle_places: 0, limit: endpoint.0.options.sessions }
+        Self {
+            entries,
+            idle,
+            idle_by_principal,
+            places: 0,
+            idle_places: 0,
+            limit: endpoint.0.options.sessions,
+        }
     }
 
     /// The session that a whole request is for, if it names one of its own caller's.
@@ -69,12 +76,22 @@ impl<T> Sessions<T> {
     /// bytes. It returns those that had to make room, for you to [close](HttpConnection::close). If no
     /// room can be made, the new one refuses its client.
     #[must_use]
-    pub fn insert(&mut self, connection: &mut HttpConnection, random: [u8; 16], session: T) -> Vec<T> {
+    pub fn insert(
+        &mut self,
+        connection: &mut HttpConnection,
+        random: [u8; 16],
+        session: T,
+    ) -> Vec<T> {
         let Kind::Session(state) = &mut connection.kind else { return Vec::new() };
         let id = *state.id.insert(SessionId(u128::from_be_bytes(random)));
-        self.entries.insert(id, Entry { session, principal: state.principal.clone(), places: 0, idle_since: None });
+        self.entries.insert(
+            id,
+            Entry { session, principal: state.principal.clone(), places: 0, idle_since: None },
+        );
         let evicted = self.update(connection);
-        if let Kind::Session(state) = &mut connection.kind && !self.entries.contains_key(&id) {
+        if let Kind::Session(state) = &mut connection.kind
+            && !self.entries.contains_key(&id)
+        {
             state.turn_away(&mut connection.machine);
         }
         evicted
@@ -91,7 +108,8 @@ impl<T> Sessions<T> {
             state.id = None;
             return Vec::from_iter(self.remove(id));
         }
-        let bytes = connection.machine.peer.session_bytes() + connection.machine.subscriptions.bytes;
+        let bytes =
+            connection.machine.peer.session_bytes() + connection.machine.subscriptions.bytes;
         self.weigh(id, bytes, state.idle_since)
     }
 
@@ -105,12 +123,7 @@ impl<T> Sessions<T> {
     /// Notes what a session holds and since when it is idle, and returns those that had to go: the
     /// idle ones of its own principal, and then anyone's. If the idle ones cannot make enough room,
     /// that is the session itself and no other.
-    fn weigh(
-        &mut self,
-        id: SessionId,
-        bytes: usize,
-        idle_since: Option<Tick>,
-    ) -> Vec<T> {
+    fn weigh(&mut self, id: SessionId, bytes: usize, idle_since: Option<Tick>) -> Vec<T> {
         self.mark_busy(id);
         let Some(entry) = self.entries.get_mut(&id) else { return Vec::new() };
         let (places, principal) = (1 + bytes / BYTES_PER_PLACE, entry.principal.clone());

@@ -28,7 +28,11 @@ impl Call {
     ///
     /// # Errors
     /// As [`ask`](Self::ask).
-    pub fn elicit<T: DeserializeOwned + JsonSchema>(&mut self, key: &str, message: &str) -> Result<Answer<T>, AskError> {
+    pub fn elicit<T: DeserializeOwned + JsonSchema>(
+        &mut self,
+        key: &str,
+        message: &str,
+    ) -> Result<Answer<T>, AskError> {
         self.ask(Question::form(key, message))
     }
 
@@ -66,11 +70,15 @@ impl Conversation {
     pub fn consult(&mut self, call: &Call, draft: Draft) -> Result<Value, AskError> {
         let key = draft.key.clone();
         let accepts_early = draft.accepts_early_answer;
-        let question = call.request.revision().pose(draft.request(call)?, call.request.client_capabilities())?;
+        let question = call
+            .request
+            .revision()
+            .pose(draft.request(call)?, call.request.client_capabilities())?;
         let uses = self.uses.entry(key.clone()).or_default();
         let nth = *uses;
         *uses += 1;
-        let early = if accepts_early && nth == 0 { read_answer(&answers_of(call)?, &key) } else { None };
+        let early =
+            if accepts_early && nth == 0 { read_answer(&answers_of(call)?, &key) } else { None };
         match self.journal.consult(&key, nth, &question, early) {
             Consulted::Answered(answer) => Ok(answer),
             Consulted::Open(wire_key) => {
@@ -95,7 +103,8 @@ impl Conversation {
         self.uses.clear();
         self.journal.end_round();
         if self.journal.ignores_answers() {
-            let keys = Vec::from_iter(self.open.keys().filter_map(|key| key.split('#').next())).join("`, `");
+            let keys = Vec::from_iter(self.open.keys().filter_map(|key| key.split('#').next()))
+                .join("`, `");
             return Err(RpcError::internal(format!(
                 "The question `{keys}` changes in each round, so no answer ever counts. Its handler must \
                  make what varies, such as a time or a random id, with `Context::once`"
@@ -103,7 +112,9 @@ impl Conversation {
         }
         let limit = limits.input_rounds;
         if self.journal.rounds > limit {
-            let message = format!("The call needs over {limit} rounds of questions, the limit `input_rounds`");
+            let message = format!(
+                "The call needs over {limit} rounds of questions, the limit `input_rounds`"
+            );
             return Err(RpcError::internal(message));
         }
         Ok(())
@@ -145,8 +156,9 @@ impl ServerConfig {
 type Answers<'a> = BTreeMap<String, &'a RawValue>;
 
 fn answers_of(call: &Call) -> Result<Answers<'_>, RpcError> {
-    serde_json::from_str(call.input_responses().unwrap_or("{}"))
-        .map_err(|error| RpcError::invalid_params(format!("`inputResponses` is malformed: {error}")))
+    serde_json::from_str(call.input_responses().unwrap_or("{}")).map_err(|error| {
+        RpcError::invalid_params(format!("`inputResponses` is malformed: {error}"))
+    })
 }
 
 fn read_answer(answers: &Answers<'_>, key: &str) -> Option<Value> {

@@ -62,7 +62,7 @@ impl Journal {
     }
 
     /// What it counts as against `state_bytes`.
-    
+
     pub(crate) fn bytes(&self) -> usize {
         let Self { id, rounds, values, questions, .. } = self;
         json!({"id": id, "rounds": rounds, "values": values, "questions": questions})
@@ -75,7 +75,9 @@ impl Journal {
         if self.bytes() <= limit {
             return Ok(());
         }
-        Err(RpcError::internal(format!("The call's answers fill over {limit} bytes, the limit `state_bytes`")))
+        Err(RpcError::internal(format!(
+            "The call's answers fill over {limit} bytes, the limit `state_bytes`"
+        )))
     }
 
     pub(crate) fn end_round(&mut self) {

@@ -59,7 +59,7 @@ impl From<AskError> for Reply {
             AskError::Unanswered => Self(Body::Unanswered),
             AskError::Protocol(error) => error.into(),
             AskError::Refused(_) => Self::tool_error(error.to_string()),
-AskError::Invalid(fault) => Self(Body::Unexpected(Some(fault))),
+            AskError::Invalid(fault) => Self(Body::Unexpected(Some(fault))),
         }
     }
 }
@@ -95,13 +95,17 @@ impl<T: DeserializeOwned> Question<Answer<T>> {
 
     /// [`form`](Self::form) with a schema of your choice, such as a written one.
     pub fn form_with(key: &str, message: impl Into<String>, schema: Arc<Schema>) -> Self {
-        let params = schema.as_form().map(|form| ElicitParams::new(message).mode(ElicitMode::FORM).requested_schema(form));
+        let params = schema
+            .as_form()
+            .map(|form| ElicitParams::new(message).mode(ElicitMode::FORM).requested_schema(form));
         let mut draft = Draft::new(key, method::ELICITATION_CREATE, params);
         if let Ok(request) = &mut draft.request {
             request.field_order = schema.field_order::<T>();
         }
         draft.form = Some(schema.clone());
-        let read = move |answer| read_elicited(answer, |content| schema.decode(&json!(content).to_string()));
+        let read = move |answer| {
+            read_elicited(answer, |content| schema.decode(&json!(content).to_string()))
+        };
         Self { draft, read: Box::new(read) }
     }
 }
@@ -119,7 +123,10 @@ impl Question<Answer<()>> {
 impl Question<CreateMessageResult> {
     /// Asks the client's model.
     pub fn sample(key: &str, params: CreateMessageParams) -> Self {
-        Self { draft: Draft::new(key, method::SAMPLING_CREATE_MESSAGE, Ok(params)), read: Box::new(read_as) }
+        Self {
+            draft: Draft::new(key, method::SAMPLING_CREATE_MESSAGE, Ok(params)),
+            read: Box::new(read_as),
+        }
     }
 }
 
@@ -149,7 +156,9 @@ impl<T> Question<T> {
     /// If it does not fit: that error is fit to be the reply.
     pub fn read(self, result: Value) -> Result<T, RpcError> {
         let key = self.draft.key;
-        (self.read)(result).map_err(|fault| RpcError::invalid_params(format!("The answer to `{key}` does not fit: {fault}")))
+        (self.read)(result).map_err(|fault| {
+            RpcError::invalid_params(format!("The answer to `{key}` does not fit: {fault}"))
+        })
     }
 }
 
@@ -175,10 +184,15 @@ impl Draft {
             form.prepare(call.accepts_unchecked).map_err(AskError::Invalid)?;
         }
         if self.key.is_empty() || self.key.contains('#') {
-            return Err(AskError::Invalid(format!("the question's key {:?} is empty or holds a `#`", self.key)));
+            return Err(AskError::Invalid(format!(
+                "the question's key {:?} is empty or holds a `#`",
+                self.key
+            )));
         }
         if !method::allows_questions(call.request.method()) {
-            return Err(AskError::Invalid("only the handler of a tool, a prompt or a resource can ask".into()));
+            return Err(AskError::Invalid(
+                "only the handler of a tool, a prompt or a resource can ask".into(),
+            ));
         }
         Ok(request)
     }
@@ -194,10 +208,15 @@ fn read_as<T: DeserializeOwned>(answer: Value) -> Result<T, String> {
     T::deserialize(answer).map_err(|error| excerpt(&error.to_string()))
 }
 
-fn read_elicited<T>(answer: Value, read: impl FnOnce(Object) -> Result<T, String>) -> Result<Answer<T>, String> {
+fn read_elicited<T>(
+    answer: Value,
+    read: impl FnOnce(Object) -> Result<T, String>,
+) -> Result<Answer<T>, String> {
     let ElicitResult { action, content, .. } = read_as(answer)?;
     match action {
-        _ if action == ElicitAction::ACCEPT => read(content.unwrap_or_default()).map(Answer::Accepted),
+        _ if action == ElicitAction::ACCEPT => {
+            read(content.unwrap_or_default()).map(Answer::Accepted)
+        }
         _ if action == ElicitAction::DECLINE => Ok(Answer::Declined),
         _ if action == ElicitAction::CANCEL => Ok(Answer::Cancelled),
         _ => Err("`action` must be accept, decline or cancel".into()),

@@ -6,7 +6,10 @@
 
 use std::{
     fmt,
-    sync::{Arc, atomic::{AtomicU64, Ordering}},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -20,7 +23,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Journal, digest::digest};
-use crate::{Limits, Now, machine::{Call, ServerConfig}, wire::RpcError};
+use crate::{
+    Limits, Now,
+    machine::{Call, ServerConfig},
+    wire::RpcError,
+};
 
 const FORMAT: u8 = 1;
 const HEADER_BYTES: usize = 5;
@@ -46,7 +53,10 @@ impl ServerConfig {
     pub fn offer_questions(&mut self, seed: [u8; 32]) {
         self.secrets.entropy = Some(Arc::new((seed, AtomicU64::new(0))));
         if self.secrets.keys.is_empty() {
-            self.set_state_keys(Sha256::new_with_prefix("mcp-engine key").chain_update(seed).finalize().into(), []);
+            self.set_state_keys(
+                Sha256::new_with_prefix("mcp-engine key").chain_update(seed).finalize().into(),
+                [],
+            );
         }
     }
 
@@ -57,7 +67,11 @@ impl ServerConfig {
 
     /// Sets the secret key that seals state, and other keys whose state is accepted too. Replicas
     /// must share them.
-    pub fn set_state_keys(&mut self, current: [u8; 32], others: impl IntoIterator<Item = [u8; 32]>) {
+    pub fn set_state_keys(
+        &mut self,
+        current: [u8; 32],
+        others: impl IntoIterator<Item = [u8; 32]>,
+    ) {
         let entry = |key: [u8; 32]| {
             let id = Sha256::new_with_prefix("mcp-engine key id").chain_update(key).finalize();
             ([FORMAT, id[0], id[1], id[2], id[3]], XChaCha20Poly1305::new(&key.into()))
@@ -69,15 +83,23 @@ impl ServerConfig {
 /// Binds a state to the one request that it is good for.
 fn associated_data(header: &[u8], call: &Call) -> Vec<u8> {
     // Text that is too odd to parse, such as `1e999`, is bound as it is spelled.
-    let arguments = serde_json::from_str(call.arguments()).unwrap_or_else(|_| json!(call.arguments()));
+    let arguments =
+        serde_json::from_str(call.arguments()).unwrap_or_else(|_| json!(call.arguments()));
     let principal = call.identity().map(|it| it.principal());
-    let request = vec![json!(principal), json!(call.request().method()), json!(call.request().name()), arguments];
+    let request = vec![
+        json!(principal),
+        json!(call.request().method()),
+        json!(call.request().name()),
+        arguments,
+    ];
     [header, &digest(&Value::Array(request))].concat()
 }
 
 impl Secrets {
     pub(super) fn check(&self) -> Result<&([u8; 32], AtomicU64), RpcError> {
-        let unseeded = || RpcError::internal("The server asks a question, but has not called `offer_questions`");
+        let unseeded = || {
+            RpcError::internal("The server asks a question, but has not called `offer_questions`")
+        };
         self.entropy.as_deref().ok_or_else(unseeded)
     }
 
@@ -85,7 +107,10 @@ impl Secrets {
     fn draw<const N: usize>(&self, now: Now) -> Result<[u8; N], RpcError> {
         let (seed, draws) = self.check()?;
         let count = draws.fetch_add(1, Ordering::Relaxed);
-        let drawn = Sha256::new_with_prefix(seed).chain_update(count.to_be_bytes()).chain_update(now.unix().as_nanos().to_be_bytes()).finalize();
+        let drawn = Sha256::new_with_prefix(seed)
+            .chain_update(count.to_be_bytes())
+            .chain_update(now.unix().as_nanos().to_be_bytes())
+            .finalize();
         Ok(std::array::from_fn(|at| drawn[at]))
     }
 
@@ -94,11 +119,18 @@ impl Secrets {
         Ok(format!("{:032x}", u128::from_be_bytes(self.draw(now)?)))
     }
 
-    pub(super) fn seal(&self, now: Now, journal: &Journal, call: &Call, limits: &Limits) -> Result<String, RpcError> {
+    pub(super) fn seal(
+        &self,
+        now: Now,
+        journal: &Journal,
+        call: &Call,
+        limits: &Limits,
+    ) -> Result<String, RpcError> {
         journal.check_size(limits)?;
         let nonce = self.draw::<NONCE_BYTES>(now)?;
         let expires = now.unix().saturating_add(limits.state_lifetime).as_millis();
-        let plain = json!(Contents { expires: expires.try_into().unwrap_or(u64::MAX), journal }).to_string();
+        let plain = json!(Contents { expires: expires.try_into().unwrap_or(u64::MAX), journal })
+            .to_string();
         let (header, cipher) = &self.keys[0];
         let payload = Payload { msg: plain.as_bytes(), aad: &associated_data(header, call) };
         let sealed = cipher.encrypt(&nonce.into(), payload);
@@ -121,7 +153,8 @@ impl Secrets {
         if header[0] != FORMAT {
             return Err(refuse("is in a format that this server does not know"));
         }
-        let (_, cipher) = self.keys
+        let (_, cipher) = self
+            .keys
             .iter()
             .find(|(id, _)| id == header)
             .ok_or_else(|| refuse("was sealed with a key that this server does not have"))?;

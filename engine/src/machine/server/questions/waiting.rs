@@ -25,7 +25,9 @@ impl ServerMachine {
     pub(crate) fn ask_open_questions(&mut self, now: Now, mut call: Call) {
         let id = call.id();
         let outcome = match call.request.revision().era() {
-            Era::Modern => std::mem::take(call.conversation()).seal(now, &self.config, &call).map(Some),
+            Era::Modern => {
+                std::mem::take(call.conversation()).seal(now, &self.config, &call).map(Some)
+            }
             Era::Legacy => self.ask_live(call).map(|()| None),
         };
         match outcome {
@@ -53,7 +55,12 @@ impl ServerMachine {
         Ok(())
     }
 
-    pub(crate) fn resume_waiting(&mut self, id: CallId, question: QuestionId, outcome: Result<Value, RpcError>) {
+    pub(crate) fn resume_waiting(
+        &mut self,
+        id: CallId,
+        question: QuestionId,
+        outcome: Result<Value, RpcError>,
+    ) {
         let Some(mut waiting) = self.waiting.remove(&id) else { return };
         let key = waiting.keys.remove(&question);
         let mut answer = match outcome {

@@ -42,12 +42,20 @@ pub(super) fn parameters(call: &Call) -> String {
         format!(r#""{}":"{}""#, meta::PROTOCOL_VERSION, request.revision()),
         format!(r#""{}":{}"#, meta::CLIENT_CAPABILITIES, request.client.capabilities),
     ];
-    meta.extend(request.client.info.iter().map(|info| format!(r#""{}":{info}"#, meta::CLIENT_INFO)));
+    meta.extend(
+        request.client.info.iter().map(|info| format!(r#""{}":{info}"#, meta::CLIENT_INFO)),
+    );
     // Progress becomes the task's status message, and logs have nowhere to go.
     let others = Members::of(&request.other_meta).unwrap_or_default();
-    let others = others.iter().filter(|(key, _)| !matches!(*key, meta::PROGRESS_TOKEN | meta::LOG_LEVEL));
+    let others =
+        others.iter().filter(|(key, _)| !matches!(*key, meta::PROGRESS_TOKEN | meta::LOG_LEVEL));
     meta.extend(others.map(|(key, value)| format!("{}:{value}", json!(key))));
-    format!(r#"{{"name":{},"arguments":{},"_meta":{{{}}}}}"#, json!(request.name()), call.arguments(), meta.join(","))
+    format!(
+        r#"{{"name":{},"arguments":{},"_meta":{{{}}}}}"#,
+        json!(request.name()),
+        call.arguments(),
+        meta.join(",")
+    )
 }
 
 impl StoredTask {
@@ -56,7 +64,8 @@ impl StoredTask {
     /// # Errors
     /// The run's ending, if its tool is gone or its owner may no longer use that.
     pub fn call(&self, now: Now, config: &ServerConfig) -> Result<(Call, OpenCall), Ending> {
-        let params = Params::of(&self.call).map_err(|_| RpcError::internal("The task's call is damaged"))?;
+        let params =
+            Params::of(&self.call).map_err(|_| RpcError::internal("The task's call is damaged"))?;
         let from = Delivery { identity: self.identity().map(Arc::new), ..Delivery::default() };
         let request = Request {
             now,
@@ -82,7 +91,12 @@ impl StoredTask {
 
 impl Ending {
     /// The ending of a run that has given `reply`, or has stopped for the questions of `conversation`.
-    pub fn new(config: &ServerConfig, open: &OpenCall, mut conversation: Conversation, reply: impl Into<Reply>) -> Self {
+    pub fn new(
+        config: &ServerConfig,
+        open: &OpenCall,
+        mut conversation: Conversation,
+        reply: impl Into<Reply>,
+    ) -> Self {
         let reply = reply.into();
         if !matches!(reply.0, Body::Unanswered) {
             return Self::with(&encode::reply(open, config, open.check(reply).0));
@@ -92,7 +106,9 @@ impl Ending {
         }
         let limit = config.limits.state_bytes;
         if !super::task::leaves_room(&conversation.journal, &conversation.open, limit) {
-            let message = format!("The task's state and answers would fill over {limit} bytes, the limit `state_bytes`");
+            let message = format!(
+                "The task's state and answers would fill over {limit} bytes, the limit `state_bytes`"
+            );
             return RpcError::internal(message).into();
         }
         Self(Outcome::Asked(conversation.journal, conversation.open))

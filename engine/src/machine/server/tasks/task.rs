@@ -19,10 +19,18 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
-use super::{Ending, format::FORMAT, millis, run::{Outcome, parameters}};
+use super::{
+    Ending,
+    format::FORMAT,
+    millis,
+    run::{Outcome, parameters},
+};
 use crate::{
     Now,
-    machine::{Call, Conversation, Identity, Reply, ServerConfig, TaskOwner, server::{access::unknown_task, questions::Journal}},
+    machine::{
+        Call, Conversation, Identity, Reply, ServerConfig, TaskOwner,
+        server::{access::unknown_task, questions::Journal},
+    },
     wire::{InputRequest, Object, RpcError},
 };
 
@@ -99,7 +107,13 @@ impl StoredTask {
     ///
     /// # Errors
     /// If the client cannot take a task, or it nests too deep to store: that is fit to be the reply.
-    pub fn new(now: Now, call: &Call, conversation: Conversation, lease: Duration, ttl: Duration) -> Result<Self, RpcError> {
+    pub fn new(
+        now: Now,
+        call: &Call,
+        conversation: Conversation,
+        lease: Duration,
+        ttl: Duration,
+    ) -> Result<Self, RpcError> {
         call.request().check_takes_tasks()?;
         let owner = call.identity().map(|it| Owner {
             principal: it.principal().into(),
@@ -124,7 +138,9 @@ impl StoredTask {
             state: State::Working { lease: millis((now + lease).unix()) },
         };
         if task.is_too_deep() {
-            return Err(RpcError::internal("The call's answers, recorded values or claims nest too deep to store"));
+            return Err(RpcError::internal(
+                "The call's answers, recorded values or claims nest too deep to store",
+            ));
         }
         Ok(task)
     }
@@ -154,7 +170,12 @@ impl StoredTask {
     ///
     /// # Errors
     /// The reply, if there is none, it has expired, or it is not for this caller.
-    pub fn check_access(found: Option<&Self>, now: Now, config: &ServerConfig, call: &Call) -> Result<(), Reply> {
+    pub fn check_access(
+        found: Option<&Self>,
+        now: Now,
+        config: &ServerConfig,
+        call: &Call,
+    ) -> Result<(), Reply> {
         let id = call.request().name().unwrap_or_default();
         let task = found.filter(|task| !task.has_expired(now)).ok_or_else(|| unknown_task(id))?;
         config.check_task_access(id, &task.owner(), call.identity())
@@ -221,7 +242,8 @@ impl StoredTask {
             Outcome::Failed(error) => self.enter(now, State::Failed(error)),
             Outcome::Asked(journal, questions) => {
                 self.journal = journal;
-                let orders = questions.iter().map(|(key, it)| (key.clone(), it.field_order.clone()));
+                let orders =
+                    questions.iter().map(|(key, it)| (key.clone(), it.field_order.clone()));
                 self.field_orders = orders.filter(|(_, order)| !order.is_empty()).collect();
                 self.enter(now, State::InputRequired(questions))
             }
@@ -238,14 +260,26 @@ impl StoredTask {
     ///
     /// # Errors
     /// If the task could never go on with these answers. It must then not be stored.
-    pub fn answer(&mut self, now: Now, config: &ServerConfig, update: &Call, lease: Duration, claim: &str) -> Result<bool, RpcError> {
+    pub fn answer(
+        &mut self,
+        now: Now,
+        config: &ServerConfig,
+        update: &Call,
+        lease: Duration,
+        claim: &str,
+    ) -> Result<bool, RpcError> {
         let limit = config.limits.state_bytes;
-        let too_large = || RpcError::invalid_params(format!("The task's answers would fill over {limit} bytes, the limit `state_bytes`"));
+        let too_large = || {
+            RpcError::invalid_params(format!(
+                "The task's answers would fill over {limit} bytes, the limit `state_bytes`"
+            ))
+        };
         if update.arguments().len() + self.journal.bytes() > limit {
             return Err(too_large());
         }
-        let mut answers: Object = serde_json::from_str(update.arguments())
-            .map_err(|it| RpcError::invalid_params(format!("`inputResponses` is malformed: {it}")))?;
+        let mut answers: Object = serde_json::from_str(update.arguments()).map_err(|it| {
+            RpcError::invalid_params(format!("`inputResponses` is malformed: {it}"))
+        })?;
         let State::InputRequired(open) = &mut self.state else { return Ok(false) };
         answers.retain(|key, _| open.remove(key).is_some());
         if answers.is_empty() {
@@ -294,7 +328,9 @@ impl StoredTask {
             }
             _ => return Sweep::Leave,
         };
-        let message = format!("The server that ran this task stopped, {fault}. It may have done part of its work");
+        let message = format!(
+            "The server that ran this task stopped, {fault}. It may have done part of its work"
+        );
         self.enter(now, State::Failed(RpcError::internal(message)));
         Sweep::Store
     }
