@@ -36,6 +36,9 @@ pub enum Change {
 }
 
 impl Change {
+    /// The least of all, where a range starts.
+    pub(crate) const FIRST: Self = Self::List(List::Tools);
+
     pub(crate) fn method(&self) -> &'static str {
         match self {
             Self::List(List::Tools) => method::NOTIFICATIONS_TOOLS_LIST_CHANGED,

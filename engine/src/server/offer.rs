@@ -15,9 +15,11 @@ pub(super) struct Offer {
     registry: Mutex<Arc<Registry>>,
     /// Lets a driver see without the lock that its snapshot is still current.
     generation: AtomicUsize,
-    /// By the address of the driver.
-    watchers: Mutex<BTreeMap<(Change, usize), Arc<DriverHandle>>>,
+    watchers: Mutex<BTreeMap<WatchKey, Arc<DriverHandle>>>,
 }
+
+/// A change in its canonical form, the address of a driver, and the change as that driver spells it.
+type WatchKey = (Change, usize, Change);
 
 impl Offer {
     pub(super) fn new(registry: Registry) -> Self {
@@ -46,21 +48,23 @@ impl Offer {
     }
 
     pub(super) fn watch(&self, change: Change, driver: &Arc<DriverHandle>) {
-        lock(&self.watchers).insert((change, Arc::as_ptr(driver).addr()), driver.clone());
+        lock(&self.watchers)
+            .insert((change.canonical(), Arc::as_ptr(driver).addr(), change), driver.clone());
     }
 
     pub(super) fn unwatch(&self, change: Change, driver: &Arc<DriverHandle>) {
-        lock(&self.watchers).remove(&(change, Arc::as_ptr(driver).addr()));
+        lock(&self.watchers).remove(&(change.canonical(), Arc::as_ptr(driver).addr(), change));
     }
 
     pub(super) fn watchers(&self, change: &Change) -> Vec<Arc<DriverHandle>> {
-        let all = (change.clone(), 0)..=(change.clone(), usize::MAX);
+        let change = change.canonical();
+        let all = (change.clone(), 0, Change::FIRST)..(change, usize::MAX, Change::FIRST);
         lock(&self.watchers).range(all).map(|(_, driver)| driver.clone()).collect()
     }
 
     #[cfg(feature = "tasks")]
     pub(super) fn watched(&self) -> std::collections::BTreeSet<Change> {
-        lock(&self.watchers).keys().map(|(change, _)| change.clone()).collect()
+        lock(&self.watchers).keys().map(|(change, ..)| change.clone()).collect()
     }
 
     pub(super) fn publish(&self, change: &Change) {

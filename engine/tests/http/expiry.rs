@@ -99,6 +99,36 @@ fn a_session_hears_only_what_the_token_of_its_stream_allows() {
 }
 
 #[test]
+fn a_post_does_not_change_whose_token_a_session_hears_under() {
+    for (reader, poster, heard) in [("99", "99+staff", 0), ("99+staff", "99", 1)] {
+        let world = world();
+        let session = world.open(by("99", post(initialize(LEGACY))));
+        let mut stream = world.send(by(reader, session.get()));
+        for (token, uri) in [("99+staff", "x:pay"), (poster, "x:news")] {
+            let subscribe = request(1, "resources/subscribe", json!({"uri": uri}));
+            assert_eq!(world.status(by(token, session.post(subscribe))), 200);
+        }
+        world.server.catalog().publish(Change::Resource("x:pay".into())).unwrap();
+        assert_eq!(stream.messages().len(), heard, "{reader}");
+    }
+}
+
+#[test]
+fn the_catalog_reaches_a_subscriber_to_another_encoding() {
+    let world = world();
+    let session = world.open(by("99", post(initialize(LEGACY))));
+    let mut stream = world.send(by("99", session.get()));
+    for (method, uri) in
+        [("subscribe", "x:thé"), ("subscribe", "x:th%C3%A9"), ("unsubscribe", "x:thé")]
+    {
+        let request = request(1, &format!("resources/{method}"), json!({"uri": uri}));
+        assert_eq!(world.status(by("99", session.post(request))), 200);
+    }
+    world.server.catalog().publish(Change::Resource("x:thé".into())).unwrap();
+    assert_eq!(only(stream.messages())["params"]["uri"], "x:th%C3%A9");
+}
+
+#[test]
 fn the_result_of_a_handler_that_asks_who_calls_is_private() {
     for (uri, scope) in [("x:news", "public"), ("x:me", "private")] {
         let read =

@@ -71,22 +71,23 @@ impl ServerConfig {
                 rules.push(&resource.settings);
             }
         }
-        let owner_narrowness = owner.map_or(0, |it| it.compiled.folded.narrowness());
-        let mut earlier_owner = None;
+        let mut owner_is_earlier = false;
         for template in self.templates.items() {
-            let folded = &template.compiled.folded;
             if owner.is_some_and(|owner| owner.key == template.key) {
-                earlier_owner = Some(folded);
+                owner_is_earlier = true;
                 continue;
             }
-            // A narrower template guards all below it. A wider one leaves an earlier one its URIs.
-            let guards = |reading: &Folded| {
-                if folded.narrowness() > owner_narrowness {
-                    return folded.reaches(reading);
+            // A template guards all below it. If the owner lies wholly within it, it guards only
+            // what it matches, and leaves an earlier owner its URIs.
+            let folded = &template.compiled.folded;
+            let guards = |reading: &Folded| match owner.map(|it| &it.compiled.folded) {
+                _ if !folded.reaches(reading) => false,
+                Some(owner) if !reading.climbs && owner.lies_within(folded) => {
+                    let is_left =
+                        reading.spares_wider || owner_is_earlier && owner.matches(reading);
+                    !is_left && folded.matches(reading)
                 }
-                let is_left =
-                    !reading.climbs() && earlier_owner.is_some_and(|it| it.matches(reading));
-                !is_left && folded.matches(reading)
+                _ => true,
             };
             if template.settings.depends_on_caller() && readings.iter().any(guards) {
                 rules.push(&template.settings);

@@ -10,6 +10,7 @@ impl ServerMachine {
     /// Says who reads the session's own stream from now on.
     pub(crate) fn set_session_reader(&mut self, caller: std::sync::Arc<crate::machine::Identity>) {
         self.subscriptions.callers.insert(super::SESSION, caller);
+        self.subscriptions.has_session_reader = true;
     }
 
     /// Whether a call of this lane is cancelled, and still runs.

@@ -22,7 +22,10 @@ pub(crate) struct Folded {
     /// Each `name=value`.
     query: Vec<String>,
     /// It has a `..`. Readers differ on where that leads, so it may lead anywhere.
-    climbs: bool,
+    pub(super) climbs: bool,
+    /// It is cut short or keeps its numbers, so that its own template may not match it. It is not
+    /// held against a template that is wider than that one.
+    pub(super) spares_wider: bool,
 }
 
 /// A template whose fixed text is folded.
@@ -30,7 +33,7 @@ pub(crate) struct Folded {
 pub(crate) struct FoldedTemplate {
     fixed: Folded,
     path: UriTemplate,
-    /// The same, where any variable may hold a slash, as it can once it is decoded.
+    /// The same, with all that lies below it: a variable at its end may hold slashes.
     deep_path: UriTemplate,
 }
 
@@ -43,7 +46,15 @@ pub(super) fn readings(uri: &str, template: Option<&UriTemplate>) -> Vec<Folded>
         let decoded = decode_fully(&spelling);
         // A reader in C stops at a NUL.
         let decoded = decoded.split('\0').next().unwrap_or_default();
-        for reading in [&spelling, decoded, &without_extras(decoded)].map(Folded::new) {
+        let marks = |text: &str| text.matches(['?', '#']).count();
+        let is_cut = marks(decoded) > marks(&spelling);
+        for reading in [
+            Folded::new(&spelling),
+            Folded { spares_wider: is_cut, ..Folded::new(decoded) },
+            Folded { spares_wider: is_cut, ..Folded::new(&without_extras(decoded)) },
+            // To `{major}.{minor}`, `1.0` is not `1`.
+            Folded { spares_wider: true, ..Folded::fold(decoded, fold_text, |_| None) },
+        ] {
             if !readings.contains(&reading) {
                 readings.push(reading);
             }
@@ -90,24 +101,31 @@ fn without_extras(uri: &str) -> String {
 
 impl Folded {
     pub(super) fn new(uri: &str) -> Self {
-        Self::fold(uri, fold_text)
+        Self::fold(uri, fold_text, plain_number)
     }
 
-    fn fold(uri: &str, fold_text: impl Fn(&str) -> String) -> Self {
+    fn fold(
+        uri: &str,
+        fold_text: impl Fn(&str) -> String,
+        fold_number: fn(&str) -> Option<String>,
+    ) -> Self {
         let uri = uri.split('#').next().unwrap_or_default();
         let (path, query) = uri.split_once('?').unwrap_or((uri, ""));
         let path = fold_text(path);
         let (scheme, path) = path.split_once(':').unwrap_or(("", &path));
         let names = path.split(['/', '\\']).map(str::trim).filter(|it| !matches!(*it, "" | "."));
-        let names: Vec<String> = names.map(fold_name).collect();
+        let names: Vec<String> =
+            names.map(stem).map(|it| fold_number(it).unwrap_or(it.into())).collect();
         let fold_pair = |pair: &str| {
             let pair = fold_text(pair).replace('+', " ");
             let (name, value) = pair.split_once('=').unwrap_or((&pair, ""));
-            format!("{name}={}", plain_number(value).as_deref().unwrap_or(value))
+            let number = plain_number(&value.trim().replace(' ', "+"));
+            format!("{name}={}", number.as_deref().unwrap_or(value))
         };
         Self {
             scheme: scheme.trim().to_owned(),
             climbs: names.iter().any(|name| name == ".."),
+            spares_wider: false,
             path: names.join("/"),
             query: query.split('&').filter(|pair| !pair.is_empty()).map(fold_pair).collect(),
         }
@@ -126,10 +144,6 @@ impl Folded {
             None => self.query.contains(wanted),
         })
     }
-
-    pub(super) fn climbs(&self) -> bool {
-        self.climbs
-    }
 }
 
 impl FoldedTemplate {
@@ -138,22 +152,27 @@ impl FoldedTemplate {
             let fixed: Vec<String> = text.split(VARIABLE).map(fold_text).collect();
             fixed.join(&VARIABLE.to_string())
         };
-        let fixed = Folded::fold(&template.outline(VARIABLE), fold_around_variables);
+        let fixed = Folded::fold(&template.outline(VARIABLE), fold_around_variables, plain_number);
         let skipped = fixed.scheme.matches(VARIABLE).count();
         let path = template.with_outline(&fixed.path, VARIABLE, skipped);
-        Self { deep_path: path.with_slashes_in_variables(), path, fixed }
+        Self { deep_path: path.with_slashes_at_end(), path, fixed }
     }
 
-    /// How much of its path is fixed. Of two templates that match, the greater is the narrower.
-    pub(super) fn narrowness(&self) -> usize {
-        self.fixed.path.chars().filter(|it| !matches!(*it, VARIABLE | '/')).count()
+    /// Whether `other` matches all of its URIs, or else reaches them and is not the narrower.
+    pub(super) fn lies_within(&self, other: &Self) -> bool {
+        let all_match = |inner: &Self, outer: &Self, path: &UriTemplate| {
+            let mut extremes = inner.path.extremes(VARIABLE).into_iter();
+            extremes.all(|it| outer.matches_with(path, &Folded { path: it, ..inner.fixed.clone() }))
+        };
+        all_match(self, other, &other.path)
+            || all_match(self, other, &other.deep_path) && !all_match(other, self, &self.path)
     }
 
     pub(super) fn matches(&self, reading: &Folded) -> bool {
         self.matches_with(&self.path, reading)
     }
 
-    /// [`matches`](Self::matches), where any variable may hold a slash.
+    /// Whether it matches `reading`, or something that `reading` lies below.
     pub(super) fn reaches(&self, reading: &Folded) -> bool {
         self.matches_with(&self.deep_path, reading)
     }
@@ -182,14 +201,15 @@ fn fold_text(text: &str) -> String {
 }
 
 /// Windows ignores the dots and spaces that end a name, and takes `name::$DATA` for `name`.
-fn fold_name(name: &str) -> String {
+fn stem(name: &str) -> &str {
     let stem = name.split(":$").next().unwrap_or_default().trim_end_matches([':', '.', ' ']);
-    plain_number(stem).unwrap_or_else(|| if stem.is_empty() { name } else { stem }.to_owned())
+    if stem.is_empty() { name } else { stem }
 }
 
-/// `7` for `007`, `+7` or `7.0`.
+/// `7` for `007`, `+7` or `7.0`, and `1.5` for `1.50` or `15e-1`.
 fn plain_number(text: &str) -> Option<String> {
-    whole(text.trim().parse().ok()?).map(|number| number.to_string())
+    let number = text.trim().parse().ok().filter(|it: &f64| it.is_finite())?;
+    Some(whole(number).map_or_else(|| format!("{number:?}"), |it| it.to_string()))
 }
 
 /// Undoes percent-encoding until none is left, since a handler may decode its variables again.

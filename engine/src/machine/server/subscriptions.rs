@@ -32,9 +32,13 @@ pub(super) struct Subscriptions {
     /// What the session asked for and may not hear of. It takes room as any other subscription
     /// does, or the limit would show which resources exist.
     silent: BTreeSet<Change>,
+    /// Each watched URI that is not in its canonical form, under that form.
+    spellings: BTreeSet<(Change, Change)>,
     streams: BTreeMap<CallId, Stream>,
     /// Who hears through each stream or the session, if that is verified.
     pub(super) callers: BTreeMap<CallId, Arc<Identity>>,
+    /// A GET has said who hears through the session, so a POST no longer does.
+    pub(super) has_session_reader: bool,
     /// When the token of each stream expires.
     pub(super) expiries: BTreeSet<(Tick, CallId)>,
     /// The latest state of each task, for as long as it waits to be sent to some stream.
@@ -68,6 +72,10 @@ impl Subscriptions {
 
     fn add(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<ServerEffect>) {
         if self.of(&change).next().is_none() {
+            let canonical = change.canonical();
+            if canonical != change {
+                self.spellings.insert((canonical, change.clone()));
+            }
             effects.push_back(ServerEffect::Watch(change.clone()));
         } else if matches!(change, Change::Task(_)) {
             // Its state is not kept, so it is watched anew, which brings a fresh report.
@@ -88,6 +96,7 @@ impl Subscriptions {
             self.bytes -= change.weight();
             self.release(&change);
             if self.of(&change).next().is_none() {
+                self.spellings.remove(&(change.canonical(), change.clone()));
                 effects.push_back(ServerEffect::Unwatch(change));
             }
         }
@@ -134,10 +143,25 @@ impl Subscriptions {
 
 impl ServerMachine {
     /// Tells whoever has subscribed to `change`. One that is still unsent is not repeated.
+    /// A URI is matched however it is percent-encoded, and sent as each subscriber spelled it.
     /// A task's change carries its state, and so needs [`publish_task`](Self::publish_task).
     pub fn publish(&mut self, change: &Change) {
         if !matches!(change, Change::Task(_)) {
             self.tell(change, |_| true);
+        }
+        let Change::Resource(uri) = change else { return };
+        let canonical = change.canonical();
+        let later = self.subscriptions.spellings.range((canonical.clone(), Change::FIRST)..);
+        let spellings =
+            later.take_while(|it| it.0 == canonical).map(|it| &it.1).chain([&canonical]);
+        for spelling in Vec::from_iter(spellings.filter(|it| *it != change).cloned()) {
+            // Another spelling is no way around a rule that knows only the published one.
+            let mut admitted = BTreeSet::from_iter(self.subscriptions.of(&spelling).map(|it| it.0));
+            admitted.retain(|subscriber| {
+                let caller = self.subscriptions.callers.get(subscriber).map(|it| &**it);
+                self.config.withholds(uri, caller).is_none()
+            });
+            self.tell(&spelling, |subscriber| admitted.contains(&subscriber));
         }
     }
 
@@ -174,7 +198,7 @@ impl ServerMachine {
     /// Ends every listen stream with its result. [`close`](Self::close) does so too.
     pub fn end_streams(&mut self) {
         for stream in Vec::from_iter(self.subscriptions.streams.keys().copied()) {
-            self.end_stream(stream);
+            self.end_stream(stream, None);
         }
     }
 
@@ -185,15 +209,26 @@ impl ServerMachine {
             self.subscriptions.expiries.pop_first();
             // What has not been sent yet would carry news from after the token's end.
             self.subscriptions.remove_all(stream, &mut self.effects);
-            self.end_stream(stream);
+            // A result would tell the client not to come back with a new token. A stream with a lane
+            // of its own just breaks off, and one on a shared channel fails.
+            if self.calls.get_mut(stream).is_some_and(|open| open.route.lane == Lane::MAIN) {
+                self.end_stream(stream, Some(RpcError::invalid_request("The token has expired")));
+            } else {
+                self.forget(stream);
+            }
         }
     }
 
-    fn end_stream(&mut self, stream: CallId) {
+    fn end_stream(&mut self, stream: CallId, error: Option<RpcError>) {
         let Some(open) = self.calls.finish(stream) else { return };
         let (id, lane) = (&open.id, open.route.lane);
         let result = Object::from_iter([("_meta".into(), json!({meta::SUBSCRIPTION_ID: id}))]);
-        let result = encode::result(id, open.revision, &self.config, result);
+        let result = match error {
+            Some(error) => {
+                encode::reply(id, open.revision, &self.config, &open.expected, error.into())
+            }
+            None => encode::result(id, open.revision, &self.config, result),
+        };
         self.outbox.push(lane, Item::Response(stream, result));
         // basic/patterns/cancellation asks for this too, where streams share a channel.
         if lane == Lane::MAIN {
@@ -245,7 +280,9 @@ impl ServerMachine {
                 subscriptions.bytes += change.weight();
                 subscriptions.silent.insert(change);
             } else {
-                if let Some(caller) = &request.from.identity {
+                if let Some(caller) = &request.from.identity
+                    && !subscriptions.has_session_reader
+                {
                     subscriptions.callers.insert(SESSION, caller.clone());
                 }
                 subscriptions.add(SESSION, change, effects);

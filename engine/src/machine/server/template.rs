@@ -4,7 +4,10 @@
 
 use serde_json::Value;
 
-use crate::wire::Object;
+use crate::{machine::Change, wire::Object};
+
+/// The characters that differ from their escapes (RFC 3986, section 2.2).
+const RESERVED: &[u8] = b":/?#[]@!$&'()*+,;=";
 
 #[derive(Clone, Debug)]
 pub(crate) struct UriTemplate(Vec<Part>);
@@ -139,6 +142,12 @@ impl UriTemplate {
             }
             parts.push(Part::Literal(text.into()));
         }
+        // In a folded path, only a slash ends a value.
+        for part in &mut parts {
+            if let Part::Slot(slot) = part {
+                slot.stops.retain(|stop| stop == '/');
+            }
+        }
         // An outline's path begins with no slash.
         if let [Part::Literal(start), Part::Slot(first), ..] = &mut parts[..]
             && start.is_empty()
@@ -148,14 +157,31 @@ impl UriTemplate {
         Self(parts)
     }
 
-    pub(super) fn with_slashes_in_variables(&self) -> Self {
+    pub(super) fn with_slashes_at_end(&self) -> Self {
         let mut template = self.clone();
-        for part in &mut template.0 {
-            if let Part::Slot(slot) = part {
-                slot.stops.clear();
+        for part in template.0.iter_mut().rev() {
+            match part {
+                Part::Slot(slot) => slot.stops.clear(),
+                Part::Literal(text) if text.is_empty() => {}
+                Part::Literal(_) => break,
             }
         }
         template
+    }
+
+    /// Its shortest expansion and a very deep one, with `mark` for each name in a value.
+    pub(super) fn extremes(&self, mark: char) -> [String; 2] {
+        const DEPTH: usize = 16;
+        let expand = |part: &Part, is_deep: bool| match part {
+            Part::Literal(text) => text.clone(),
+            Part::Slot(slot) if slot.lead.is_some() && !is_deep => String::new(),
+            Part::Slot(slot) => {
+                let depth = if is_deep && slot.allows(b'/') { DEPTH } else { 0 };
+                let names = [mark, '/'].into_iter().cycle().take(2 * depth + 1);
+                slot.lead.map(char::from).into_iter().chain(names).collect()
+            }
+        };
+        [false, true].map(|is_deep| self.0.iter().map(|part| expand(part, is_deep)).collect())
     }
 
     /// For each part and position, whether the parts from there on match the rest of `uri`.
@@ -200,13 +226,33 @@ pub(super) fn literal_length(literal: &str, uri: &[u8]) -> Option<usize> {
     let mut length = 0;
     while let Some((wanted, wanted_width)) = next(literal) {
         let (found, width) = next(&uri[length..])?;
-        if found != wanted || (width != wanted_width && b":/?#[]@!$&'()*+,;=".contains(&found)) {
+        if found != wanted || (width != wanted_width && RESERVED.contains(&found)) {
             return None;
         }
         literal = &literal[wanted_width..];
         length += width;
     }
     Some(length)
+}
+
+impl Change {
+    /// One form for all the URIs that [`literal_length`] finds to spell each other.
+    pub(crate) fn canonical(&self) -> Self {
+        let Self::Resource(uri) = self else { return self.clone() };
+        let mut plain = Vec::new();
+        let mut rest = uri.as_bytes();
+        while let Some(&first) = rest.first() {
+            let (byte, width) = escaped(rest).map_or((first, 1), |byte| (byte, 3));
+            if byte == b'%' || width == 3 && RESERVED.contains(&byte) {
+                plain.extend(format!("%{byte:02X}").bytes());
+            } else {
+                plain.push(byte);
+            }
+            rest = &rest[width..];
+        }
+        let plain = String::from_utf8(plain).ok().filter(|plain| **plain != **uri);
+        Self::Resource(plain.map_or_else(|| uri.clone(), Into::into))
+    }
 }
 
 /// The byte that an escape such as `%2F` at the start of `text` stands for.

@@ -99,6 +99,84 @@ fn a_guest_can_neither_read_nor_watch_any_spelling_and_staff_can() {
     }
 }
 
+/// One restricted entry and one open template, added in either order.
+fn pair(restricted: &str, open: &str, open_is_first: bool) -> Peer {
+    let mut config = config(Limits::default());
+    let template = |text: &str| Entry::from(wire::ResourceTemplate::new(text, "t"));
+    config.offer_changes(List::Resources);
+    let mut templates = vec![template(open)];
+    if restricted.contains('{') {
+        templates.insert(usize::from(open_is_first), template(restricted).scopes(["staff"]));
+    } else {
+        let resource = Entry::from(wire::Resource::new(restricted, "r"));
+        config.add_resource(resource.scopes(["staff"])).unwrap();
+    }
+    for template in templates {
+        config.add_resource_template(template).unwrap();
+    }
+    Peer::of(config, MODERN)
+}
+
+#[test]
+fn an_open_template_that_only_overlaps_is_no_way_in_whatever_its_names_and_place() {
+    let mut luck = fastrand::Rng::with_seed(11);
+    for _ in 0..500 {
+        let names = [(); 3].map(|()| luck.choice(["a", "hr", "acme", "engineering"]).unwrap());
+        // Each fixes a name that the other leaves to a variable.
+        let theirs = luck.usize(..3);
+        let ours = (theirs + luck.usize(1..3)) % 3;
+        let mut template = |fixed: usize, free: usize| {
+            let part = |at: usize| match at == fixed || at != free && luck.bool() {
+                true => names[at].to_owned(),
+                false => format!("{{v{at}}}"),
+            };
+            format!("docs://{}", [0, 1, 2].map(part).join("/"))
+        };
+        let (restricted, open) = (template(theirs, ours), template(ours, theirs));
+        let open = open.replace("{v2}", luck.choice(["{v2}", "{+v2}"]).unwrap());
+        let mut peer = pair(&restricted, &open, luck.bool());
+        let plain = format!("docs://{}", names.join("/"));
+        assert!(reaches_a_handler(&mut peer, "staff", &plain));
+        for uri in [respell(&plain, &mut luck), plain] {
+            assert!(!reaches_a_handler(&mut peer, "guest", &uri), "{uri}: {restricted}, {open}");
+            assert!(!hears_of(&mut peer, "guest", &uri), "{uri}: {restricted}, {open}");
+        }
+    }
+}
+
+#[test]
+fn a_restricted_entry_guards_its_own_and_no_more_in_either_order() {
+    for (restricted, open, uri, is_open) in [
+        ("d://{team}/hr/{name}", "d://acme/{+path}", "d://acme/hr/a/b", false),
+        ("d://{team}/hr/{name}", "d://acme/{+path}", "d://acme/hr/x", false),
+        ("d://{team}/hr/{name}", "d://acme/{+path}", "d://acme/it/x", true),
+        ("d://{team}/hr/{name}", "d://{+path}", "d://C%23/HR/x", false),
+        ("d://hr/{name}", "d://hr/{+path}", "d://hr/a/b", false),
+        ("d://hr/{name}{.ext}", "d://{+path}", "d://hr/a/b", false),
+        ("d://{name}/raw", "d://{+path}", "d://a/raw/b", true),
+        ("d://payroll", "d://{+path}", "d://payroll%23x", false),
+        ("u://v/1.5", "u://v/{id}", "u://v/1.50", false),
+        ("u://v/1.5", "u://v/{id}", "u://v/15e-1", false),
+        ("u://v/1.5", "u://v/{id}", "u://v/1.51", true),
+        ("u://v/1e20", "u://v/{id}", "u://v/100000000000000000000", false),
+        ("u://v?n=1.5", "u://v{?n}", "u://v?n=0.15e%2B1", false),
+        ("u://v/{major}.{minor}", "u://{+path}", "u://V/1.0", false),
+        ("u://{id}/private", "u://{id}/posts/{slug}", "u://1/posts/private", true),
+        ("r://{owner}/settings", "r://{owner}/files/{+path}", "r://ada/files/app/settings", true),
+        ("d://{name}", "d://tags/{tag}", "d://tags/%23rust", true),
+        ("d://{name}", "d://{name}/summary", "d://C%23/summary", true),
+        ("d://{name}", "d://{name}/summary", "d://why%3F/summary", true),
+        ("d://{name}", "d://tags/{tag}", "d://tags/..%23", false),
+    ] {
+        for open_is_first in [false, true] {
+            let mut peer = pair(restricted, open, open_is_first);
+            assert_eq!(reaches_a_handler(&mut peer, "guest", uri), is_open, "{uri}");
+            assert_eq!(hears_of(&mut peer, "guest", uri), is_open, "{uri}");
+            assert!(reaches_a_handler(&mut peer, "staff", uri), "{uri}");
+        }
+    }
+}
+
 #[test]
 fn what_a_handler_makes_of_its_variables_is_guarded_too() {
     for (open, uri) in [
@@ -138,6 +216,7 @@ fn a_narrow_open_template_stays_open_beside_a_wide_restricted_one() {
     config.add_resource_template(template("docs://{+path}").scopes(["staff"])).unwrap();
     let mut peer = Peer::of(config, MODERN);
     assert!(reaches_a_handler(&mut peer, "guest", "docs://public/Read%20me"));
+    assert!(reaches_a_handler(&mut peer, "guest", "docs://public/%23rust"));
     assert!(!reaches_a_handler(&mut peer, "guest", "docs://public/..%2Fpayroll"));
 }
 

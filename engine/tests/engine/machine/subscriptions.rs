@@ -222,3 +222,38 @@ fn the_limit_does_not_show_that_a_subscription_is_silent() {
         assert_eq!(peer.ask(request)["result"], json!({}));
     }
 }
+
+#[test]
+fn a_subscriber_hears_of_any_encoding_of_its_uri_under_its_own() {
+    let spellings = ["x://thé", "x://th%C3%A9", "x://%74h%c3%a9"];
+    for (asked, published) in spellings.into_iter().flat_map(|a| spellings.map(|b| (a, b))) {
+        let mut peer = peer(LEGACY);
+        peer.ask(subscribe(asked));
+        let changes = [updated(published), updated("x:%2F/thé")];
+        assert_eq!(heard(&mut peer, &changes), json!([["resources/updated", asked, null]]));
+        peer.ask(unsubscribe(asked));
+        assert_eq!(heard(&mut peer, &changes), json!([]));
+    }
+}
+
+#[test]
+fn an_encoding_is_no_way_to_hear_of_what_is_denied() {
+    let mut config = changing(Limits::default());
+    config.set_subscribable(|_, uri| uri != "x:denied");
+    let mut peer = Peer::of(config, LEGACY);
+    peer.ask(subscribe("x:%64enied"));
+    assert_eq!(heard(&mut peer, &[updated("x:denied")]), json!([]));
+}
+
+#[test]
+fn a_stream_on_a_shared_channel_fails_when_its_token_expires() {
+    let mut peer = peer(MODERN);
+    let caller = Identity::new("ada").with_expiry(peer.now.unix() + Duration::from_secs(9));
+    peer.send_from(Delivery::from(Lane::MAIN).identity(caller), listen_to_tools(5));
+    only(peer.output());
+    let due = peer.machine.poll_timeout().unwrap();
+    peer.machine.handle_timeout(mcp_engine::Now::new(due, Duration::ZERO));
+    let [response, notice] = peer.output().try_into().unwrap();
+    assert_error(&response, -32600, &["expired"]);
+    assert_eq!(notice["params"]["requestId"], 5);
+}
