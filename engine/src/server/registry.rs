@@ -225,9 +225,14 @@ impl Handlers {
             #[cfg(feature = "resources")]
             (method::RESOURCES_READ, None) => match self.resources.get(name) {
                 Some(resource) => resource.start(cx, arguments),
-                None => {
-                    self.resource_source.as_ref()?.get.start(cx, json!({"uri": name}).to_string())
-                }
+                None => match super::template::check_source_uri(name) {
+                    Ok(()) => self
+                        .resource_source
+                        .as_ref()?
+                        .get
+                        .start(cx, json!({"uri": name}).to_string()),
+                    Err(error) => Started::Done(Err(error.into())),
+                },
             },
             #[cfg(feature = "resources")]
             (method::RESOURCES_LIST, _) => self.resource_source.as_ref()?.list.start(cx, arguments),

@@ -31,7 +31,9 @@ pub struct PromptQuery {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ResourceQuery {
-    /// Its URI, unchecked, which may be one that the source never listed.
+    /// Its URI, which may be one that the source never listed. Its path and each value in its query
+    /// have passed the check of a [`ResourceTemplate`](super::ResourceTemplate)'s variables, except
+    /// that the path may start with one slash, and that of a `file:` URI with a drive.
     pub uri: String,
 }
 

@@ -120,13 +120,12 @@ impl ResourceTemplate {
                 let path = Vec::from_iter(items.iter().filter_map(Value::as_str)).join("/");
                 items.push(path.into());
             }
-            each_text(&mut values, |text| {
-                if escapes_a_folder(text) {
-                    Err("holds `..`, `.`, `//`, a NUL or an absolute path")
-                } else {
-                    Ok(())
-                }
-            })?;
+            each_text(
+                &mut values,
+                |text| {
+                    if escapes_a_folder(text) { Err(ESCAPES) } else { Ok(()) }
+                },
+            )?;
         }
         Ok(arguments)
     }
@@ -148,6 +147,27 @@ fn each_text(variables: &mut Object, visit: Visit) -> Result<(), RpcError> {
         walk(value, visit).map_err(refuse)
     })
 }
+
+/// Holds a source's URI to the rule for variables. See [`ResourceQuery`](super::ResourceQuery).
+pub(super) fn check_source_uri(uri: &str) -> Result<(), RpcError> {
+    let (scheme, rest) = uri.split_once(':').unwrap_or((uri, ""));
+    let rest = rest.strip_prefix("//").unwrap_or(rest);
+    let mut rest = rest.strip_prefix('/').unwrap_or(rest);
+    if scheme.eq_ignore_ascii_case("file") {
+        // Without its letter, a drive is none.
+        rest = rest
+            .get(1..)
+            .filter(|it| it.starts_with(":/") || it.starts_with("%3A/"))
+            .unwrap_or(rest);
+    }
+    let mut values = rest.split(['?', '#', '&', '=']).chain([scheme]);
+    if values.any(|it| escapes_a_folder(&percent_decode_str(it).decode_utf8_lossy())) {
+        return Err(RpcError::invalid_params(format!("Invalid URI: it {ESCAPES}")));
+    }
+    Ok(())
+}
+
+const ESCAPES: &str = "holds `..`, `.`, `//`, a NUL or an absolute path";
 
 fn escapes_a_folder(text: &str) -> bool {
     let has_drive = matches!(text.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());

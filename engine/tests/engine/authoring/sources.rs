@@ -106,3 +106,30 @@ fn a_resource_source_lists_last_and_reads_what_nothing_else_has() {
     }
     assert_error(&respond(&server, LEGACY, read("x:a")), -32002, &["x:a"]);
 }
+
+#[cfg(feature = "resources")]
+#[test]
+fn a_source_gets_no_uri_that_leads_out_of_a_folder() {
+    let echo = |query: ResourceQuery| query.uri;
+    let server = empty().resource_source(Vec::<wire::Resource>::new, echo).build().unwrap();
+    for uri in [
+        "x:..",
+        "x://a/../b",
+        "x:///%2e%2e%5Cb",
+        "x://a/..?v",
+        "x://a?p=../b",
+        "x:////etc",
+        "x://%2Fetc",
+        "x:///c:/a",
+        "x:a%00",
+        "../x:a",
+        "file:///c:/../a",
+    ] {
+        assert_error(&respond(&server, MODERN, read(uri)), -32602, &["Invalid URI"]);
+    }
+    for uri in
+        ["x:a", "x:///a..b/", "file:///C:/a", "file:///c%3A/a", "https://a.example/b?u=http://c"]
+    {
+        assert_eq!(respond(&server, MODERN, read(uri))["result"]["contents"][0]["text"], uri);
+    }
+}
