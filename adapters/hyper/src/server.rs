@@ -23,7 +23,7 @@ use hyper::{
 use mcp_engine::{
     Server,
     runtime::{BoxFuture, Runtime},
-    server::{HttpOptions, HttpService, ServeError},
+    server::{Diagnostic, HttpOptions, HttpService, ServeError},
     transport::{ByteSink, ByteSource},
 };
 use tower_service::Service;
@@ -87,7 +87,10 @@ pub async fn serve(
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
                     return Poll::Ready(Err(error));
                 }
-                Err(_) => pause = Some(runtime.sleep(ACCEPT_PAUSE)),
+                Err(error) => {
+                    server.diagnose(&Diagnostic::Transport(format!("accept failed: {error}")));
+                    pause = Some(runtime.sleep(ACCEPT_PAUSE));
+                }
             }
         }
         Poll::Ready(Ok(()))

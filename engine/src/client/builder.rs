@@ -132,7 +132,7 @@ impl ClientBuilder {
     }
 
     /// Sets the hook that learns of what was skipped, such as noise on a server's output. With no
-    /// hook, the faults of a handler or the transport are logged, as a server's are.
+    /// hook, that is logged, as are the faults of a handler or the transport.
     pub fn on_diagnostic(mut self, hook: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
         self.hooks.on_diagnostic = Some(Arc::new(hook));
         self

@@ -41,10 +41,11 @@ pub(crate) enum Topic {
     Store,
     Transport,
     Refusal,
+    Skipped,
 }
 
 #[derive(Default)]
-pub(crate) struct Log(Mutex<[Allowance; 4]>);
+pub(crate) struct Log(Mutex<[Allowance; 5]>);
 
 #[derive(Default)]
 struct Allowance {
@@ -54,14 +55,15 @@ struct Allowance {
 }
 
 impl Log {
-    /// Logs what this side's operator must know of. A peer's bad input is not that.
+    /// Logs what this side's operator must know of.
     pub(crate) fn diagnostic(&self, now: Duration, diagnostic: &Diagnostic) {
         let topic = match diagnostic {
             Diagnostic::Handler(_) => Topic::Handler,
             Diagnostic::Store(_) => Topic::Store,
             Diagnostic::Transport(_) => Topic::Transport,
             Diagnostic::Refused(_) => Topic::Refusal,
-            _ => return,
+            Diagnostic::BadInput(_) | Diagnostic::Dropped(_) => Topic::Skipped,
+            Diagnostic::StrayResponse(_) => return,
         };
         self.write(now, topic, format_args!("{diagnostic}"));
     }
@@ -140,7 +142,7 @@ fn emit(topic: Topic, line: &str) {
     if tracing::dispatcher::get_default(|it| !it.is::<tracing::subscriber::NoSubscriber>()) {
         return match topic {
             Topic::Handler | Topic::Store => tracing::error!(target: "mcp_engine", "{line}"),
-            Topic::Transport | Topic::Refusal => tracing::warn!(target: "mcp_engine", "{line}"),
+            _ => tracing::warn!(target: "mcp_engine", "{line}"),
         };
     }
     let mut stderr = lock(&STDERR);

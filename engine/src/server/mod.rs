@@ -170,9 +170,13 @@ impl Server {
         self.shared.offer.current().1.config.tools().cloned().collect()
     }
 
-    fn diagnose(&self, diagnostic: &crate::machine::Diagnostic) {
+    /// Gives `diagnostic` to the `on_diagnostic` hook, or else to the log. A transport reports the
+    /// faults that it survives this way.
+    pub fn diagnose(&self, diagnostic: &Diagnostic) {
         drop(error::guarded(|| match &self.shared.on_diagnostic {
             Some(hook) => hook(diagnostic),
+            // A client's bad input is not the operator's concern.
+            None if matches!(diagnostic, Diagnostic::BadInput(_)) => {}
             None => self.shared.log.diagnostic(self.unix_time(), diagnostic),
         }));
     }

@@ -151,3 +151,22 @@ fn notifications_from_just_before_closing_arrive_before_the_session_is_deleted()
     assert_eq!(names(&web.seen.take()), expected);
     assert_eq!(web.clock.tasks(), 0);
 }
+
+#[test]
+fn what_a_client_with_no_hook_skips_is_logged_and_a_flood_is_cut_short() {
+    const CHILD: &str = "MCP_TEST_LOGGING_CHILD";
+    if std::env::var_os(CHILD).is_some() {
+        let web = Web::new();
+        let client = web.ready(MODERN, |seen| {
+            let noise = "data: noise\n\n".repeat(50);
+            let response = result(&seen.message, said("ok"));
+            (seen.name() == "tools/call").then(|| stream(format!("{noise}data: {response}\n\n")))
+        });
+        assert_eq!(web.call(&client).unwrap(), "ok");
+        return web.clock.run(client.close());
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = child.arg("with_no_hook_skips").env(CHILD, "1").output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(log.matches("mcp-engine: bad input").count(), 20, "{log}");
+}
