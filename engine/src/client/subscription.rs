@@ -27,8 +27,8 @@ type Item = Result<Change, ClientError>;
 /// blocks. Dropping it unsubscribes.
 ///
 /// Whenever changes may have been missed, as when a stream had to be reopened, all that was granted
-/// is given as changed. A change that is not taken yet is not repeated. It ends when the server ends
-/// it, or after an error, such as a lost connection.
+/// is given as changed. A change that is not taken yet is not repeated. A stream that breaks off, as
+/// when its token expires, is reopened. It ends when the server ends it gracefully, or after an error.
 pub struct Subscription {
     granted: Vec<Change>,
     queue: Arc<Notified<Queue>>,

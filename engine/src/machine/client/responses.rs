@@ -17,6 +17,8 @@ use crate::{
 /// How often one operation is sent again, for whatever reasons.
 const MAX_RETRIES: u8 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// A listen stream that has lasted this long starts its retries anew, since each token ends one.
+const SOUND_STREAM: Duration = Duration::from_secs(1);
 
 impl ClientMachine {
     pub(super) fn responded(&mut self, request: u64, outcome: Result<&str, ClientError>) {
@@ -82,7 +84,14 @@ impl ClientMachine {
         {
             return self.send_after(id, pause);
         }
+        if let Work::Subscription(it) = &open.work
+            && it.is_in_place()
+            && self.now.since(it.confirmed_at) >= SOUND_STREAM
+        {
+            open.retries = 0;
+        }
         open.retries += 1;
+        let is_subscribed = matches!(&open.work, Work::Subscription(it) if it.is_announced());
         let lacks_headers =
             error.code() == Some(HEADER_MISMATCH_CODE) && open.spec.method == method::TOOLS_CALL;
         match offered {
@@ -96,9 +105,7 @@ impl ClientMachine {
             _ if lacks_headers && open.retries == 1 => {
                 self.begin(Operation::request(method::TOOLS_LIST).fresh(), Owner::Call(id));
             }
-            _ if error.is_transient()
-                && (open.spec.is_idempotent || open.work.is_being_renewed()) =>
-            {
+            _ if error.is_transient() && (open.spec.is_idempotent || is_subscribed) => {
                 let pause = RETRY_PAUSE * u32::from(open.retries);
                 self.send_after(id, pause);
             }

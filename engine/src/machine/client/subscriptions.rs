@@ -11,6 +11,7 @@ use super::{
     table::{Owner, Work},
 };
 use crate::{
+    Tick,
     machine::{Change, List},
     version::Era,
     wire::{ServerCapabilities, SubscriptionFilter, method},
@@ -23,6 +24,8 @@ pub(super) struct Subscription {
     unconfirmed: usize,
     /// What the caller has been told that it hears of.
     announced: Option<Vec<Change>>,
+    /// When it was last confirmed.
+    pub(super) confirmed_at: Tick,
 }
 
 impl Subscription {
@@ -105,6 +108,7 @@ impl ClientMachine {
 
     /// One that is set up again may have missed anything, so all that it names counts as changed.
     pub(super) fn confirm_subscription(&mut self, operation: OperationId) {
+        let now = self.now;
         let Some(subscription) = self.subscription(operation).filter(|it| it.unconfirmed > 0)
         else {
             return;
@@ -113,6 +117,7 @@ impl ClientMachine {
         if subscription.unconfirmed > 0 {
             return;
         }
+        subscription.confirmed_at = now;
         let changes = subscription.changes.clone();
         let earlier = subscription.announced.replace(changes.clone());
         // What was cached before now may have changed with nobody listening.

@@ -60,6 +60,7 @@ pub(super) enum Work {
 
 impl Work {
     /// Whether it is a subscription that was in place, and is being set up again.
+    #[cfg(feature = "http-client")]
     pub(super) fn is_being_renewed(&self) -> bool {
         matches!(self, Self::Subscription(it) if it.is_announced() && !it.is_in_place())
     }

@@ -183,3 +183,14 @@ fn every_task_that_awaits_a_change_is_woken() {
     drop(it.subscription);
     assert!(waiting[1].is_done());
 }
+
+#[test]
+fn a_subscription_fails_if_each_new_listen_stream_breaks_off_at_once() {
+    let mut it = Subscriber::new(MODERN, |_| Some(200));
+    for _ in 0..3 {
+        only(it.streams.take()).write("", true);
+        assert_eq!(it.told_within(1).unwrap().unwrap(), TOOLS);
+    }
+    only(it.streams.take()).write("", true);
+    assert_fails(it.told_within(1).unwrap(), Transport, &["ended early"]);
+}

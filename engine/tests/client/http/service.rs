@@ -5,7 +5,11 @@ use std::{pin::Pin, task::ready};
 use http_body::Body;
 use mcp_engine::{
     Server,
-    server::{HttpBody, HttpOptions, HttpService},
+    runtime::Runtime,
+    server::{
+        AuthError, AuthMetadata, AuthProvider, BearerToken, HttpBody, HttpOptions, HttpService,
+        Identity,
+    },
 };
 
 use super::*;
@@ -164,4 +168,44 @@ fn dropping_a_call_stops_the_servers_work_in_either_era() {
             revision == LEGACY
         );
     }
+}
+
+/// Takes any token for one that expires in ten seconds.
+struct ShortLived(Clock);
+
+impl AuthProvider for ShortLived {
+    fn metadata(&self) -> AuthMetadata {
+        AuthMetadata::new(["https://auth.example"])
+    }
+
+    fn verify<'a>(
+        &'a self,
+        _: &'a BearerToken,
+        _: &'a str,
+    ) -> BoxFuture<'a, Result<Identity, AuthError>> {
+        let expiry = self.0.now().unix() + seconds(10);
+        Box::pin(std::future::ready(Ok(Identity::new("ada").with_expiry(expiry))))
+    }
+}
+
+#[test]
+fn a_subscription_outlives_each_token_with_a_gap_and_ends_with_its_server() {
+    let web = Web::new();
+    let server = shop(&Log::new()).auth(ShortLived(web.clock.clone())).build().unwrap();
+    let server = server.with_runtime(web.clock.clone());
+    let service = HttpService::new(&server, HttpOptions::new().url(URL)).unwrap();
+    let client = web.via(host().revisions([MODERN]), move |seen| {
+        let mut request = seen.request.map(|body| String::from_utf8(body.into()).unwrap());
+        request.headers_mut().insert("authorization", "Bearer any".parse().unwrap());
+        let response = service.respond(request);
+        Box::pin(async {
+            Ok(response.await.map(|body| Box::new(Download(body, Bytes::new())) as _))
+        })
+    });
+    let mut subscription = web.clock.run(client.unwrap().subscribe([TOOLS])).unwrap();
+    for _ in 0..10 {
+        assert_eq!(web.clock.run(subscription.next_change()).unwrap().unwrap(), TOOLS);
+    }
+    server.close();
+    assert!(web.clock.run(subscription.next_change()).is_none());
 }

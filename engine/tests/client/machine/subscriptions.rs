@@ -191,7 +191,7 @@ fn a_shared_stream_is_not_watched_once_nobody_subscribes() {
 fn a_listen_stream_that_is_sent_again_is_a_gap_and_fails_if_it_is_granted_less() {
     for is_granted_again in [true, false] {
         let mut script = Script::ready(config().channel(Channel::Exchanges), MODERN, everything());
-        let started = script.start(Operation::subscribe([TOOLS]).idempotent());
+        let started = script.start(Operation::subscribe([TOOLS]));
         let acknowledge = |script: &mut Script, is_granted: bool| {
             let stream = script.expect("subscriptions/listen");
             let granted = json!({"notifications": {"toolsListChanged": is_granted}});
