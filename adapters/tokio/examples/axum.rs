@@ -18,22 +18,30 @@ struct Greet {
     name: String,
 }
 
-fn app() -> Result<Router, BoxError> {
+fn service(options: HttpOptions) -> Result<HttpService, BoxError> {
     let greet = Tool::new(|g: Greet| format!("Hello, {}!", g.name)).description("Say hello");
     let server = Server::builder("hello", "1.0.0").tool("greet", greet).build()?;
     // Sessions run as tasks of this runtime, so their handlers can use tokio too.
-    let mcp = HttpService::new(&server.with_runtime(Tokio::current()), HttpOptions::new())?;
-    Ok(Router::new()
+    Ok(HttpService::new(&server.with_runtime(Tokio::current()), options)?)
+}
+
+async fn serve(listener: TcpListener, mcp: HttpService) -> std::io::Result<()> {
+    let app = Router::new()
         .route("/health", get(async || "ok"))
         .route_service("/mcp", mcp.clone())
-        .route_service("/mcp/", mcp))
+        .route_service("/mcp/", mcp.clone());
+    axum::serve(listener, app).with_graceful_shutdown(mcp.stopping()).await?;
+    // axum waits only for connections, and a tool runs on after its client has left.
+    mcp.drained().await;
+    Ok(())
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), BoxError> {
     let listener = TcpListener::bind("127.0.0.1:8000").await?;
     eprintln!("listening on http://{}/mcp", listener.local_addr()?);
-    Ok(axum::serve(listener, app()?).await?)
+    // To stop on a signal, give a `Cancellation` to `HttpOptions::shutdown`.
+    Ok(serve(listener, service(HttpOptions::new())?).await?)
 }
 
 #[cfg(test)]
@@ -51,7 +59,7 @@ mod tests {
     async fn start() -> SocketAddr {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(axum::serve(listener, app().unwrap()).into_future());
+        tokio::spawn(serve(listener, service(HttpOptions::new()).unwrap()));
         address
     }
 
