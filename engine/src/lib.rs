@@ -53,7 +53,7 @@ mod pure_oauth;
 #[cfg(feature = "server")]
 pub mod runtime;
 #[cfg(feature = "server")]
-mod schema;
+pub mod schema;
 #[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "tasks")]

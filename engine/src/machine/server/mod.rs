@@ -68,7 +68,10 @@ use self::{
     target::{Named, Refusal},
 };
 #[cfg(feature = "server")]
-pub use self::{typed::Key, variables::check_variables};
+pub use self::{
+    typed::Key,
+    variables::{check_source_uri, check_variables},
+};
 
 use super::{Delivery, Diagnostic, Lane, ServerTransmit};
 use crate::{
@@ -371,6 +374,7 @@ impl ServerMachine {
     fn close_with(&mut self, error: &RpcError) {
         if self.phase != Phase::Closed {
             self.phase = Phase::Closed;
+            self.grace = None;
             self.end_streams();
             for call in self.calls.unanswered() {
                 self.abort(call, CancelReason::Closed, error.clone());

@@ -54,13 +54,15 @@ impl Schema {
                 items.push(path.into());
             }
             each_text(&mut values, |text| match escapes_a_folder(text) {
-                true => Err("holds `..`, `.`, `//`, a NUL or an absolute path"),
+                true => Err(ESCAPES),
                 false => Ok(()),
             })?;
         }
         Ok(arguments)
     }
 }
+
+const ESCAPES: &str = "holds `..`, `.`, `//`, a NUL or an absolute path";
 
 type Visit = fn(&mut String) -> Result<(), &'static str>;
 
@@ -86,4 +88,26 @@ fn escapes_a_folder(text: &str) -> bool {
         || text.contains('\0')
         || text.split(['/', '\\']).any(|segment| matches!(segment, "." | ".."))
         || text.split("://").any(|part| part.contains("//"))
+}
+
+/// Holds a source's URI to the rule for variables.
+///
+/// # Errors
+/// If a part of it could lead out of a folder.
+pub fn check_source_uri(uri: &str) -> Result<(), RpcError> {
+    let (scheme, rest) = uri.split_once(':').unwrap_or((uri, ""));
+    let rest = rest.strip_prefix("//").unwrap_or(rest);
+    let mut rest = rest.strip_prefix('/').unwrap_or(rest);
+    if scheme.eq_ignore_ascii_case("file") {
+        // Without its letter, a drive is none.
+        rest = rest
+            .get(1..)
+            .filter(|it| it.starts_with(":/") || it.starts_with("%3A/"))
+            .unwrap_or(rest);
+    }
+    let mut values = rest.split(['?', '#', '&', '=']).chain([scheme]);
+    if values.any(|it| escapes_a_folder(&percent_decode_str(it).decode_utf8_lossy())) {
+        return Err(RpcError::invalid_params(format!("Invalid URI: it {ESCAPES}")));
+    }
+    Ok(())
 }

@@ -174,6 +174,7 @@ impl Session {
         let expiry = request.caller.as_ref().and_then(|caller| caller.deadline(now));
         if let Some(caller) = request.caller.filter(|_| stream == Lane::MAIN) {
             machine.subscriptions.callers.insert(SESSION, caller);
+            machine.subscriptions.has_session_reader = true;
         }
         self.log.mark_sent(stream.number());
         self.add_reader(now.tick(), lane, request.permit, Head::Stream, expiry).queued = events;
