@@ -153,6 +153,7 @@ fn notifications_from_just_before_closing_arrive_before_the_session_is_deleted()
 }
 
 #[test]
+#[expect(clippy::disallowed_types, reason = "only another process can read standard error")]
 fn what_a_client_with_no_hook_skips_is_logged_and_a_flood_is_cut_short() {
     const CHILD: &str = "MCP_TEST_LOGGING_CHILD";
     if std::env::var_os(CHILD).is_some() {
