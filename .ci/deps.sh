@@ -26,7 +26,7 @@ forbid_tokio_runtime() {
 # The protocol belongs to the engine. An adapter may speak of it only in doc comments.
 forbid_protocol_in_adapters() {
   local methods code
-  methods=$(sed -n 's/.* = "\(.*\)";$/\1/p' engine/src/wire/method.rs | paste -sd '|')
+  methods=$(sed -n 's/.* = "\(.*\)";$/\1/p' engine/core/src/wire/method.rs | paste -sd '|')
   [[ $methods == *tools/call* ]] || fail "cannot read the names of the methods"
   local names="\"($methods)\"|\b(wire::method|method::[A-Z])"
   local errors='-32_?[0-9]{3}\b|\bRpcError\b'

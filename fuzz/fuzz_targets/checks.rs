@@ -4,10 +4,10 @@
 
 #![no_main]
 
-#[path = "../../engine/tests/checks/cases.rs"]
+#[path = "../../engine/api/tests/checks/cases.rs"]
 #[allow(dead_code, unused_imports, reason = "the engine's tests use the rest")]
 mod cases;
-#[path = "../../engine/tests/checks/oracle.rs"]
+#[path = "../../engine/api/tests/checks/oracle.rs"]
 mod oracle;
 
 use std::sync::LazyLock;

@@ -93,7 +93,7 @@ impl Fixture {
             }
             Self::Http(server) => json!({"url": server.url()}),
             Self::Wasm(module) => {
-                let node = process::node("../../engine/examples/wasm/host.mts");
+                let node = process::node("../../engine/api/examples/wasm/host.mts");
                 let args = node.get_args().map(|it| it.to_str()).chain([Some(&**module)]);
                 json!({"command": node.get_program().to_str(), "args": Vec::from_iter(args)})
             }

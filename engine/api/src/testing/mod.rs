@@ -1,0 +1,27 @@
+//! Tests and fuzzing with no transport and no real time.
+//!
+//! | To | Use |
+//! |---|---|
+//! | test a server in both eras | [`in_each_revision`] |
+//! | fuzz a server | `fuzz`, with the `arbitrary` feature |
+//! | control time | [`Clock`] |
+//! | check the traffic of a transport or a loop of your own | [`Invariants`] |
+
+mod clock;
+#[cfg(feature = "arbitrary")]
+mod fuzz;
+#[cfg(feature = "arbitrary")]
+mod generate;
+mod invariants;
+
+mod pair;
+mod tap;
+pub use mcp_engine_core::audit::{Violation, ViolationKind};
+
+#[cfg(feature = "arbitrary")]
+pub use self::fuzz::fuzz;
+pub use self::{
+    clock::Clock,
+    invariants::Invariants,
+    pair::{Pair, in_each_revision},
+};

@@ -1,0 +1,184 @@
+//! A message's parameters, borrowed from its text and parsed only when asked for.
+
+use std::borrow::Cow;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::cursor::{Cursor, Unfit};
+use crate::wire::{Object, RequestId, RpcError, excerpt, meta};
+
+const USUAL_KEYS: &[&str] = &["name", "arguments", "_meta"];
+const USUAL_META_KEYS: &[&str] =
+    &[meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO];
+
+/// The members of one object, in order and with any repeats.
+#[derive(Default)]
+pub(crate) struct Members<'a>(Vec<(Cow<'a, str>, &'a str)>);
+
+/// `params` and its `_meta`, both split in the one pass that reads the envelope.
+#[derive(Default)]
+pub(crate) struct Params<'a> {
+    pub(crate) members: Members<'a>,
+    pub(crate) meta: Members<'a>,
+    present: bool,
+    has_meta: bool,
+}
+
+impl<'a> Members<'a> {
+    #[cfg(any(feature = "schema", feature = "http", feature = "validation"))]
+    pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
+        Cursor::whole(json, |cursor| Self::read(cursor, "it"))
+    }
+
+    fn read(cursor: &mut Cursor<'a>, name: &'static str) -> Result<Self, Unfit> {
+        let mut members = Vec::new();
+        cursor.object(name, USUAL_META_KEYS, |key, cursor| {
+            cursor.value().map(|value| members.push((key, value)))
+        })?;
+        Ok(Self(members))
+    }
+
+    /// Null reads as absent. A repeat is refused, since a proxy might have read the other one.
+    #[inline]
+    pub(crate) fn raw(&self, key: &str) -> Result<Option<&'a str>, RpcError> {
+        let mut found = self.0.iter().filter(|(name, _)| name == key).map(|(_, value)| *value);
+        match (found.next(), found.next()) {
+            (value, None) => Ok(value.filter(|value| *value != "null")),
+            _ => Err(repeated(key)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn text(&self, key: &str) -> Result<Option<Cow<'a, str>>, RpcError> {
+        let read = |raw| as_text(raw).ok_or_else(|| wrong_type(key, "a string"));
+        self.raw(key)?.map(read).transpose()
+    }
+
+    pub(crate) fn required_text(&self, key: &str) -> Result<Cow<'a, str>, RpcError> {
+        self.text(key)?.ok_or_else(|| missing(key))
+    }
+
+    /// The text of an object. Asking serde for a struct would let an array through.
+    #[inline]
+    pub(crate) fn object(&self, key: &str) -> Result<Option<&'a str>, RpcError> {
+        match self.raw(key)? {
+            Some(text) if !text.starts_with('{') => Err(wrong_type(key, "an object")),
+            text => Ok(text),
+        }
+    }
+
+    pub(crate) fn required_object(&self, key: &str) -> Result<&'a str, RpcError> {
+        self.object(key)?.ok_or_else(|| missing(key))
+    }
+
+    pub(crate) fn id(&self, key: &str) -> Result<Option<RequestId>, RpcError> {
+        let read = |raw| as_id(raw).ok_or_else(|| wrong_type(key, "a string or a 64-bit integer"));
+        self.raw(key)?.map(read).transpose()
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, RpcError> {
+        self.raw(key)?.map(|raw| parse(key, raw)).transpose()
+    }
+
+    pub(crate) fn parse_all<T: DeserializeOwned>(&self) -> Result<T, RpcError> {
+        T::deserialize(self.to_object()?).map_err(|error| {
+            RpcError::invalid_params(format!(
+                "`params` is malformed: {}",
+                excerpt(&error.to_string())
+            ))
+        })
+    }
+
+    /// Each key, and the text of its value.
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, *value))
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(|(key, _)| key)
+    }
+
+    /// The members that `keep` accepts as the text of an object, or nothing if there are none.
+    pub(crate) fn to_text(&self, keep: impl Fn(&str) -> bool) -> String {
+        let mut text = String::new();
+        for (key, value) in self.0.iter().filter(|(key, _)| keep(key)) {
+            let separator = if text.is_empty() { "{" } else { "," };
+            text.extend([separator, &Value::from(&**key).to_string(), ":", value]);
+        }
+        text.extend((!text.is_empty()).then_some('}'));
+        text
+    }
+
+    fn to_object(&self) -> Result<Object, RpcError> {
+        self.0.iter().map(|(key, raw)| Ok((key.to_string(), parse(key, raw)?))).collect()
+    }
+}
+
+impl<'a> Params<'a> {
+    pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
+        Cursor::whole(json, |cursor| Self::read(cursor, "it"))
+    }
+
+    pub(super) fn read(cursor: &mut Cursor<'a>, name: &'static str) -> Result<Self, Unfit> {
+        let (mut params, mut seen_meta) = (Self { present: true, ..Self::default() }, false);
+        cursor.object(name, USUAL_KEYS, |key, cursor| {
+            if key != "_meta" {
+                params.members.0.push((key, cursor.value()?));
+            } else if std::mem::replace(&mut seen_meta, true) {
+                return Err(Unfit::Repeated(key.into()));
+            } else if !cursor.take("null") {
+                (params.meta, params.has_meta) = (Members::read(cursor, "`_meta`")?, true);
+            }
+            Ok(())
+        })?;
+        Ok(params)
+    }
+
+    pub(crate) fn to_object(&self) -> Result<Option<Object>, RpcError> {
+        let mut object = self.members.to_object()?;
+        if self.has_meta {
+            object.insert("_meta".into(), self.meta.to_object()?.into());
+        }
+        Ok(self.present.then_some(object))
+    }
+}
+
+pub(crate) fn as_text(raw: &str) -> Option<Cow<'_, str>> {
+    let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') {
+        serde_json::from_str(raw).ok().map(Cow::Owned)
+    } else {
+        Some(inner.into())
+    }
+}
+
+pub(super) fn as_id(raw: &str) -> Option<RequestId> {
+    match raw.as_bytes().first()? {
+        b'"' => Some(as_text(raw)?.into_owned().into()),
+        b'-' | b'0'..=b'9' => match raw.parse::<u64>() {
+            Ok(number) => Some(number.into()),
+            Err(_) => serde_json::from_str(raw).ok(),
+        },
+        _ => None,
+    }
+}
+
+fn parse<T: DeserializeOwned>(key: &str, raw: &str) -> Result<T, RpcError> {
+    serde_json::from_str(raw).map_err(|error| {
+        let (key, error) = (excerpt(key), excerpt(&error.to_string()));
+        RpcError::invalid_params(format!("`{key}` is malformed: {error}"))
+    })
+}
+
+fn wrong_type(key: &str, wanted: &str) -> RpcError {
+    RpcError::invalid_params(format!("`{key}` must be {wanted}"))
+}
+
+fn repeated(key: &str) -> RpcError {
+    RpcError::invalid_params(format!("`{key}` is given twice"))
+}
+
+fn missing(key: &str) -> RpcError {
+    RpcError::invalid_params(format!("`{key}` is required"))
+}

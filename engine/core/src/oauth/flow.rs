@@ -1,0 +1,190 @@
+//! One attempt to get a token.
+//!
+//! ```text
+//! answer -> load the binding -> discovery -> save the binding -> acquisition -> done
+//! renew  ------------------------------------------------------> acquisition -> done
+//! ```
+
+use std::{fmt, mem, sync::Arc};
+
+use super::{
+    Challenge, Effect, Input, OAuthConfig, OAuthError, StoreKey, Token,
+    acquisition::{Acquisition, Errand},
+    discovery::{Authority, Discovery, Progress},
+    error::{OAuthErrorKind, Result, quote},
+    policy::Policy,
+    secret::Entropy,
+    store::{self, Binding},
+};
+use crate::Now;
+
+/// One attempt to get a token, as a state machine. To run it yourself:
+///
+/// 1. When the MCP server answers 401 or 403, read its [`Challenge`] and make a [`Flow`].
+/// 2. Call [`Flow::step`], carry out the [`Effect`], and pass what came of it to the next step.
+/// 3. The last effect holds a [`Token`]. [Apply](Token::apply) it to every request, and
+///    [renew](Flow::renew) it when it is [due](Token::is_due). Run one flow at a time.
+///
+/// ```
+/// use mcp_engine_core::{Now, oauth::{Challenge, Effect, Flow, Input, OAuthConfig}};
+///
+/// let config = OAuthConfig::authorization_code("My agent", "http://127.0.0.1:8123/callback");
+/// let request = http::Request::post("https://mcp.example.com/mcp").body(())?.into_parts().0;
+/// let response = http::Response::builder().status(401).body(())?.into_parts().0;
+/// # let random_bytes = [0; 32];
+///
+/// let challenge = Challenge::read(&request, &response).expect("a 401 asks for a token");
+/// let mut flow = Flow::answer(&config, challenge, None, random_bytes);
+/// let Effect::Fetch(first) = flow.step(Now::default(), Input::Start)? else { panic!() };
+/// assert_eq!(first.uri(), "https://mcp.example.com/.well-known/oauth-protected-resource/mcp");
+/// # Ok::<(), mcp_engine_core::BoxError>(())
+/// ```
+pub struct Flow(State);
+
+enum State {
+    Start(Errand, Challenge),
+    LoadingBinding(Errand, Challenge, StoreKey),
+    Discovering(Errand, Box<Discovery>, Bond),
+    SavingBinding(Errand, Arc<Authority>),
+    Renew(Errand, Arc<Authority>),
+    Acquiring(Box<Acquisition>),
+    Over,
+}
+
+/// Which authorization server may be shown the client's credentials.
+enum Bond {
+    /// There are none.
+    Free,
+    Bound(String),
+    /// The first that is found.
+    Unbound(StoreKey),
+}
+
+type Next = Result<(State, Effect)>;
+
+impl Flow {
+    /// Answers a `challenge`, given the `token` in use. It looks for the authorization server
+    /// afresh, since that may have changed. `seed` must be new randomness, fit for keys.
+    pub fn answer(
+        config: &OAuthConfig,
+        challenge: Challenge,
+        token: Option<Token>,
+        seed: [u8; 32],
+    ) -> Self {
+        let errand = Errand {
+            config: config.clone(),
+            challenge: Some(challenge.clone()),
+            held: token.map(|token| token.0),
+            entropy: Entropy::new(seed),
+        };
+        Self(State::Start(errand, challenge))
+    }
+
+    /// Renews a `token` that is [due](Token::is_due). It never needs the user: if the refresh is
+    /// refused it ends with the same token, no longer due, and leaves the rest to a challenge.
+    pub fn renew(config: &OAuthConfig, token: Token, seed: [u8; 32]) -> Self {
+        let authority = token.0.authority.clone();
+        let errand = Errand {
+            config: config.clone(),
+            challenge: None,
+            held: Some(token.0),
+            entropy: Entropy::new(seed),
+        };
+        Self(State::Renew(errand, authority))
+    }
+
+    /// Takes what came of the last effect, at first [`Input::Start`], and gives the next.
+    ///
+    /// # Errors
+    /// If no token can be had, or `input` does not answer the last effect. That ends the flow.
+    pub fn step(&mut self, now: Now, input: Input) -> std::result::Result<Effect, OAuthError> {
+        let effect;
+        (self.0, effect) = match (mem::replace(&mut self.0, State::Over), input) {
+            (State::Start(errand, challenge), Input::Start) => start(errand, challenge),
+            (State::LoadingBinding(errand, challenge, key), Input::Loaded(record)) => {
+                let bond = match store::decode(&key, record)? {
+                    Some(Binding { issuer }) => Bond::Bound(issuer),
+                    None => Bond::Unbound(key),
+                };
+                discover(errand, &challenge, bond)
+            }
+            (State::Discovering(errand, mut discovery, bond), input) => {
+                let progress = discovery.receive(input)?;
+                discovered(errand, discovery, bond, progress)
+            }
+            (State::SavingBinding(errand, authority), Input::Saved)
+            | (State::Renew(errand, authority), Input::Start) => Ok(acquire(errand, authority)),
+            (State::Acquiring(mut acquisition), input) => {
+                acquisition.step(now, input).map(|effect| (State::Acquiring(acquisition), effect))
+            }
+            (_, input) => Err(input.unexpected()),
+        }?;
+        Ok(effect)
+    }
+}
+
+fn policy(errand: &Errand, challenge: &Challenge) -> Policy {
+    Policy::new(errand.config.rule.clone(), challenge.server.clone())
+}
+
+fn start(errand: Errand, challenge: Challenge) -> Next {
+    errand.config.check()?;
+    let Some(credentials) = &errand.config.credentials else {
+        return discover(errand, &challenge, Bond::Free);
+    };
+    if let Some(issuer) = credentials.issuer.clone() {
+        return discover(errand, &challenge, Bond::Bound(issuer));
+    }
+    let key = StoreKey::binding(policy(&errand, &challenge).server()?.as_str(), &credentials.id);
+    Ok((State::LoadingBinding(errand, challenge, key.clone()), Effect::Load(key)))
+}
+
+fn discover(errand: Errand, challenge: &Challenge, bond: Bond) -> Next {
+    let last = errand.held.as_ref().map(|held| held.authority.metadata.issuer.clone());
+    let (bond, preferred) = match (bond, last) {
+        // The token in hand shows the binding even if the store has lost it.
+        (Bond::Bound(issuer), _) | (Bond::Unbound(_), Some(issuer)) => {
+            (Bond::Bound(issuer.clone()), Some(issuer))
+        }
+        other => other,
+    };
+    let named = challenge.resource_metadata.as_deref();
+    let mut discovery = Box::new(Discovery::new(policy(&errand, challenge), named, preferred)?);
+    let progress = discovery.advance()?;
+    discovered(errand, discovery, bond, progress)
+}
+
+/// "Authorization Server Binding".
+fn discovered(errand: Errand, discovery: Box<Discovery>, bond: Bond, progress: Progress) -> Next {
+    let authority = match progress {
+        Progress::Fetch(request) => {
+            return Ok((State::Discovering(errand, discovery, bond), Effect::Fetch(request)));
+        }
+        Progress::Found(authority) => authority,
+    };
+    let issuer = authority.metadata.issuer.clone();
+    match bond {
+        Bond::Bound(bound) if bound != issuer => Err(OAuthErrorKind::Config.because(format!(
+            "the client's credentials belong to {}, but the server uses {}; if they are good \
+             there, say so with `Credentials::issuer`",
+            quote(&bound),
+            quote(&issuer),
+        ))),
+        Bond::Unbound(key) => {
+            let save = Effect::Save(key, store::encode(&Binding { issuer }));
+            Ok((State::SavingBinding(errand, authority), save))
+        }
+        Bond::Free | Bond::Bound(_) => Ok(acquire(errand, authority)),
+    }
+}
+
+fn acquire(errand: Errand, authority: Arc<Authority>) -> (State, Effect) {
+    let (acquisition, effect) = Acquisition::begin(errand, authority);
+    (State::Acquiring(Box::new(acquisition)), effect)
+}
+
+impl fmt::Debug for Flow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Flow").finish_non_exhaustive()
+    }
+}
