@@ -128,7 +128,8 @@ impl ServerBuilder {
     ///
     /// `list` may take a [`PageQuery`](super::PageQuery), and returns a `Vec<wire::Resource>` or one
     /// page as a `ListResourcesResult`. `read` takes a [`ResourceQuery`](super::ResourceQuery) for
-    /// any URI that no added resource or template has, and returns what a
+    /// any URI that no added resource or template has and that cannot lead out of a folder. It
+    /// returns what a
     /// [`Resource`](super::Resource) does.
     #[cfg(feature = "resources")]
     pub fn resource_source<L, R>(

@@ -194,9 +194,7 @@ impl Context {
         match guarded(|| self.call.span.enter(|| handler.poll(task)))? {
             // Its questions take the place of this outcome.
             #[cfg(feature = "questions")]
-            Poll::Pending if self.is_parked() => {
-                Poll::Ready(Err("it waits for the next round".into()))
-            }
+            Poll::Pending if self.is_parked() => Poll::Ready(Err(crate::runtime::Cancelled.into())),
             polled => polled,
         }
     }

@@ -253,7 +253,7 @@ impl<C: Connection> Driver<C> {
             return Poll::Ready(());
         }
         if self.shutdown.take_if(|signal| Pin::new(signal).poll(cx).is_ready()).is_some() {
-            self.connection.machine().end_of_input(self.snapshot.runtime.now());
+            self.connection.machine().shut_down(self.snapshot.runtime.now());
             return Poll::Ready(());
         }
         let give_up_at = self.give_up_at.filter(|_| !self.has_given_up());
@@ -272,7 +272,7 @@ impl<C: Connection> Driver<C> {
             let grace = self.snapshot.registry.config.limits().get_shutdown_grace();
             self.give_up_at = Some(self.now.tick() + grace);
             self.connection.machine().close();
-            self.connection.machine().end_of_input(self.now);
+            self.connection.machine().shut_down(self.now);
         }
     }
 

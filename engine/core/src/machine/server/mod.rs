@@ -153,6 +153,7 @@ pub struct ServerMachine {
     phase: Phase,
     /// When all work must have ended, once input has.
     grace: Option<Tick>,
+    is_shutting_down: bool,
     peer: Peer,
     calls: Calls,
     batches: Batches,
@@ -188,6 +189,7 @@ impl ServerMachine {
             config,
             phase: Phase::Open,
             grace: None,
+            is_shutting_down: false,
             peer: Peer::default(),
             calls: Calls::default(),
             batches: Batches::default(),
@@ -328,8 +330,7 @@ impl ServerMachine {
         self.end_expired_streams(now);
         self.calls.note_stall(now);
         if self.grace.take_if(|deadline| *deadline <= now).is_some() {
-            // A held call is given up only a whole grace after its signal.
-            if self.phase == Phase::Closed {
+            if self.is_shutting_down {
                 for call in self.calls.running_ids() {
                     self.give_up(call, CancelReason::Closed);
                 }
@@ -352,8 +353,7 @@ impl ServerMachine {
     }
 
     /// The peer will send no more. Open questions fail, calls get [`Limits::shutdown_grace`] to
-    /// finish, and then the machine closes. After a [`close`](Self::close), it starts the grace at
-    /// whose end [held](Self::hold) calls are given up.
+    /// finish, and then the machine closes. A [held](Self::hold) call is signalled then, and runs on.
     ///
     /// [`Limits::shutdown_grace`]: crate::Limits::shutdown_grace
     pub fn end_of_input(&mut self, now: impl Into<Tick>) {
@@ -366,6 +366,15 @@ impl ServerMachine {
         }
     }
 
+    /// [`end_of_input`](Self::end_of_input) for a process that is about to end: held calls too are
+    /// given up at the end of the grace.
+    pub fn shut_down(&mut self, now: impl Into<Tick>) {
+        if !std::mem::replace(&mut self.is_shutting_down, true) {
+            self.grace = None;
+        }
+        self.end_of_input(now);
+    }
+
     /// Cancels every call at once, answers it with an error, and yields [`ServerEffect::Closed`].
     pub fn close(&mut self) {
         self.close_with(&shutting_down());
@@ -374,7 +383,7 @@ impl ServerMachine {
     fn close_with(&mut self, error: &RpcError) {
         if self.phase != Phase::Closed {
             self.phase = Phase::Closed;
-            self.grace = None;
+
             self.end_streams();
             for call in self.calls.unanswered() {
                 self.abort(call, CancelReason::Closed, error.clone());
