@@ -37,7 +37,24 @@ forbid_protocol_in_adapters() {
   fi
 }
 
+# The core may name nothing that waits, blocks, tells the time or reaches the system.
+forbid_impurity_in_core() {
+  local waits='async|await|Future|Waker|Poll|Mutex|RwLock|Condvar|Barrier|mpsc|thread|thread_local'
+  local system='Instant|SystemTime|elapsed|RandomState|Tcp\w+|Udp\w+|Unix(Stream|Listener)|File|Command'
+  local streams='stdin|stdout|stderr|e?print(ln)?|(fs|env|process)::\w+'
+  local names="\b($waits|$system|$streams|Hash(Map|Set)::new)\b"
+  code_naming "$names" engine/api/src >/dev/null || fail "the search finds nothing even in the drivers"
+  if code_naming "$names" engine/core/src; then fail "the core is not pure in the lines above"; fi
+}
+
+# code_naming PATTERN FOLDER: the lines that match, apart from their comments and strings.
+code_naming() {
+  grep -rn '' "$2" | sed -E 's/"([^"\\]|\\.)*"//g; s|//.*||' | grep -E "^[^:]*:[0-9]+:.*$1"
+}
+
 step_deps() {
+  forbid_impurity_in_core
+  forbid 'futures(-.*)?|mcp-engine' mcp-engine-core --all-features
   local runtimes='tokio|smol|mio|polling|async-(std|io|executor|global-executor)|futures-executor'
   forbid "$runtimes" mcp-engine --all-features
   forbid 'tokio(-.*)?' mcp-engine-smol
@@ -49,8 +66,9 @@ step_deps() {
   forbid_protocol_in_adapters
 
   local direct
-  direct=$(crates mcp-engine --no-default-features --depth 1 | tail -n +2 | sort | xargs)
-  [[ $direct == 'serde serde_json thiserror unicode-normalization' ]] || fail "with no features the engine needs: $direct"
+  direct=$(crates mcp-engine-core --no-default-features --depth 1 | tail -n +2 | sort | xargs)
+  [[ $direct == 'memchr serde serde_json thiserror unicode-normalization' ]] ||
+    fail "with no features the core needs: $direct"
 
   # A lock file that names a mirror or a local path works on one machine only.
   local locks=({.,fuzz,benches/compare}/Cargo.lock)

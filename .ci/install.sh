@@ -31,7 +31,7 @@ need_shellcheck() {
 # Runs it with the Rust of `rust-version`, which can also build for WebAssembly and Windows.
 oldest() (
   version=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
-  from_conda oldest "rust=$version" "rust-std-"{wasm32-unknown-unknown,x86_64-pc-windows-msvc}"=$version"
+  from_conda oldest "rust=$version" "rust-std-"{wasm32-unknown-unknown,x86_64-pc-windows-msvc,aarch64-apple-darwin}"=$version"
   [[ $(rustc --version) == "rustc $version."* ]] || fail "Rust $version is not the one on the PATH"
   # Another compiler's files would displace those of the other steps.
   CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/oldest RUSTFLAGS='-D warnings' "$@"

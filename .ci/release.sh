@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What a release needs: every feature builds, and the packages work.
 
-published=(mcp-engine{,-stdio,-hyper,-tokio,-smol,-blocking,-sqlite,-redis})
+published=(mcp-engine{-core,,-stdio,-hyper,-tokio,-smol,-blocking,-sqlite,-redis})
 
 features_of() {
   cargo metadata --no-deps --format-version 1 | python3 -c '
@@ -22,6 +22,11 @@ check_features() {
   cargo check --quiet --all-features "${published[@]/#/-p}"
 
   cargo check --quiet -p mcp-engine --target wasm32-unknown-unknown --no-default-features
+  # All but `oauth` and `validation`, which need a C compiler or a source of entropy there.
+  local platform
+  for platform in wasm32-unknown-unknown x86_64-pc-windows-msvc aarch64-apple-darwin; do
+    cargo check --quiet -p mcp-engine-core --target $platform --features audit,http-client,tasks
+  done
   # Without TLS, which would need a C compiler for Windows.
   cargo check --quiet -pmcp-engine-{tokio,smol,blocking} --target x86_64-pc-windows-msvc \
     --no-default-features --features client,resources,tasks

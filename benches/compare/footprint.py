@@ -1,10 +1,11 @@
-"""What it costs to build `hello`: crates, clean release build time and stripped size."""
+"""What it costs to build `hello`: crates, a clean release build's CPU time and stripped size."""
 
 import json
 import os
+import resource
 import shutil
 import tempfile
-import time
+
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def write_project(folder: Path, *, lean: bool) -> None:
     """Makes `hello` a user's project. As an example it would build every dev-dependency too."""
     adapter = ROOT / "adapters" / "blocking"
     manifest = MANIFEST.format(
-        engine=json.dumps(str(ROOT / "engine"), ensure_ascii=False),
+        engine=json.dumps(str(ROOT / "engine" / "api"), ensure_ascii=False),
         adapter=json.dumps(str(adapter), ensure_ascii=False),
         defaults=json.dumps(not lean),
     )
@@ -56,6 +57,11 @@ def count_crates(project: Path, package: str) -> int:
     return len({tuple(line.split()[:2]) for line in tree.splitlines()[1:]})
 
 
+def cpu_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(variant: str) -> Footprint:
     """`variant` is `default`, `lean` or `rmcp`."""
     # A compiler cache would make the build anything but clean.
@@ -68,9 +74,9 @@ def measure(variant: str) -> Footprint:
             write_project(project, lean=variant == "lean")
         cargo("fetch", project)
         target = Path(scratch) / "target"
-        start = time.monotonic()
+        start = cpu_seconds_of_children()
         build(project, package, target)
-        seconds = time.monotonic() - start
+        seconds = cpu_seconds_of_children() - start
         program = target / "release" / package
         output("strip", str(program))
         return Footprint(count_crates(project, package), seconds, program.stat().st_size / 1024)

@@ -1,9 +1,9 @@
-//! Tools over `Rc<RefCell<_>>` state, in a loop that ticks once a frame and never waits for a peer.
+//! Tools over `&mut World`, in a loop that ticks once a frame and never waits for a peer.
 //!
 //! A thread serves standard input and output. The handlers run on the game's own thread, between
 //! two frames, so they need no lock.
 
-use std::{cell::RefCell, rc::Rc, thread, time::Duration};
+use std::{thread, time::Duration};
 
 use mcp_engine::{BoxError, HandlerError, Json, Server, Tool, server::LocalHost};
 
@@ -24,17 +24,15 @@ struct Ball {
 }
 
 struct Game {
-    world: Rc<RefCell<World>>,
-    host: LocalHost,
+    world: World,
+    host: LocalHost<World>,
 }
 
 impl Game {
     fn new() -> Result<(Self, Server), BoxError> {
-        let (world, mut host) = (Rc::<RefCell<World>>::default(), LocalHost::new());
-        let (seen, changed) = (world.clone(), world.clone());
-        let look = host.handler(move || Json(seen.borrow().clone()));
-        let drop_ball = host.handler(move |ball: Ball| {
-            let mut world = changed.borrow_mut();
+        let mut host = LocalHost::default();
+        let look = host.handler(|world: &mut World| Json(world.clone()));
+        let drop_ball = host.handler(|world: &mut World, ball: Ball| {
             if world.balls.len() == MAX_BALLS {
                 return Err(HandlerError::message("There is no room for another ball"));
             }
@@ -45,12 +43,12 @@ impl Game {
             .tool("look", Tool::new(look).description("Shows the world"))
             .tool("drop_ball", Tool::new(drop_ball).description("Drops a ball"))
             .build()?;
-        Ok((Self { world, host }, server))
+        Ok((Self { world: World::default(), host }, server))
     }
 
     fn frame(&mut self) {
-        self.host.tick();
-        let mut world = self.world.borrow_mut();
+        let world = &mut self.world;
+        self.host.tick_with(world);
         world.frame += 1;
         world.balls.retain(|height| *height > 0);
         world.balls.iter_mut().for_each(|height| *height -= 1);

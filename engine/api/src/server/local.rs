@@ -26,7 +26,8 @@ use super::{
 use crate::runtime::{Cancelled, Notified};
 
 type LocalFuture = Pin<Box<dyn Future<Output = Outcome>>>;
-type LocalBody = Box<dyn FnMut(Arguments<'static>, Context) -> Result<LocalFuture, HandlerError>>;
+type LocalBody<S> =
+    Box<dyn FnMut(&mut S, Arguments<'static>, Context) -> Result<LocalFuture, HandlerError>>;
 
 /// Owns handlers that hold an `Rc`, a `RefCell` or anything else that must stay on one thread.
 ///
@@ -34,6 +35,9 @@ type LocalBody = Box<dyn FnMut(Arguments<'static>, Context) -> Result<LocalFutur
 /// call waits until this thread runs it, in [`tick`](Self::tick) or [`run`](Self::run). A handler
 /// must not block, and may be `FnMut`; one that asks questions must be async. Once the host is
 /// dropped, its calls fail.
+///
+/// A `LocalHost::<S>::default()` also lends state: a synchronous handler may take `&mut S` first, and
+/// gets what [`tick_with`](Self::tick_with) is given.
 ///
 /// ```
 /// use std::{cell::Cell, rc::Rc};
@@ -54,9 +58,8 @@ type LocalBody = Box<dyn FnMut(Arguments<'static>, Context) -> Result<LocalFutur
 /// assert_eq!(player.join().unwrap()?.text(), "3");
 /// # Ok::<(), mcp_engine::BoxError>(())
 /// ```
-#[derive(Default)]
-pub struct LocalHost {
-    bodies: Vec<LocalBody>,
+pub struct LocalHost<S = ()> {
+    bodies: Vec<LocalBody<S>>,
     queue: Arc<Notified<Queue>>,
     running: Vec<Pin<Box<dyn Future<Output = ()>>>>,
 }
@@ -83,17 +86,26 @@ pub struct LocalHandler<Kind>(Erased, PhantomData<fn() -> Kind>);
 /// A function in one of the shapes of a [`Handler`](super::Handler), but neither `Send` nor `Sync`.
 #[diagnostic::on_unimplemented(
     message = "this function cannot be a local handler of a `{Kind}`",
-    note = "it takes `()`, `(Args)`, `(Context)` or `(Args, Context)`, each with its type written out, and \
-            returns what any handler of a `{Kind}` does; an async one must be `Clone`"
+    note = "it takes `()`, `(Args)`, `(Context)` or `(Args, Context)`, each with its type written out, after any \
+            `&mut` state that its host lends, and returns what any handler of a `{Kind}` does; an async one must be `Clone`"
 )]
-pub trait LocalFn<Kind, Marker>: Localize<Kind, Marker> {}
+pub trait LocalFn<Kind, Marker, S = ()>: Localize<Kind, Marker, S> {}
 
 #[diagnostic::do_not_recommend]
-impl<F: Localize<Kind, Marker>, Kind, Marker> LocalFn<Kind, Marker> for F {}
+impl<F: Localize<Kind, Marker, S>, Kind, Marker, S> LocalFn<Kind, Marker, S> for F {}
 
 /// Public only so that `LocalFn` can name it.
-pub trait Localize<Kind, Marker>: 'static {
-    fn localize(self, host: &mut LocalHost) -> LocalHandler<Kind>;
+pub trait Localize<Kind, Marker, S>: 'static {
+    fn localize(self, host: &mut LocalHost<S>) -> LocalHandler<Kind>;
+}
+
+#[derive(Debug)]
+pub struct Borrowing;
+
+impl<S> Default for LocalHost<S> {
+    fn default() -> Self {
+        Self { bodies: Vec::new(), queue: Arc::default(), running: Vec::new() }
+    }
 }
 
 impl LocalHost {
@@ -102,37 +114,47 @@ impl LocalHost {
         Self::default()
     }
 
-    /// Keeps `function`, and gives a handler that stands for it.
-    pub fn handler<Kind, M>(&mut self, function: impl LocalFn<Kind, M>) -> LocalHandler<Kind> {
-        function.localize(self)
-    }
-
     /// Runs the calls that have arrived, and moves the async ones on. It never blocks.
     pub fn tick(&mut self) {
-        self.poll(&mut task::Context::from_waker(Waker::noop()));
+        self.tick_with(&mut ());
     }
 
     /// Runs calls as they arrive, for as long as it is awaited.
     pub async fn run(&mut self) -> Infallible {
         poll_fn(|cx| {
-            self.poll(cx);
+            self.poll(&mut (), cx);
             Poll::Pending
         })
         .await
     }
+}
 
-    fn poll(&mut self, task: &mut task::Context<'_>) {
+impl<S> LocalHost<S> {
+    /// Keeps `function`, and gives a handler that stands for it.
+    pub fn handler<Kind, M>(&mut self, function: impl LocalFn<Kind, M, S>) -> LocalHandler<Kind> {
+        function.localize(self)
+    }
+
+    /// [`tick`](LocalHost::tick), lending `state` to the handlers that take it.
+    pub fn tick_with(&mut self, state: &mut S) {
+        self.poll(state, &mut task::Context::from_waker(Waker::noop()));
+    }
+
+    fn poll(&mut self, state: &mut S, task: &mut task::Context<'_>) {
         let jobs = self.queue.watch(task, |queue| std::mem::take(&mut queue.jobs));
         for Job { body, arguments, remote } in jobs.into_values() {
             let cx = remote.cx.clone();
             let started =
-                guarded(|| cx.call.span.enter(|| self.bodies[body](arguments, cx.clone())));
+                guarded(|| cx.call.span.enter(|| self.bodies[body](state, arguments, cx.clone())));
             self.running.push(Box::pin(remote.run(async { started??.await })));
         }
         self.running.retain_mut(|call| call.as_mut().poll(task).is_pending());
     }
 
-    fn add<A: JsonSchema, Kind, R: Output<Kind>>(&mut self, body: LocalBody) -> LocalHandler<Kind> {
+    fn add<A: JsonSchema, Kind, R: Output<Kind>>(
+        &mut self,
+        body: LocalBody<S>,
+    ) -> LocalHandler<Kind> {
         let (queue, index) = (Arc::downgrade(&self.queue), self.bodies.len());
         self.bodies.push(body);
         let post = move |arguments: Arguments<'_>, cx: &Context| {
@@ -181,31 +203,45 @@ impl<Kind: 'static> Erase<Kind, LocalHost> for LocalHandler<Kind> {
     }
 }
 
-/// Implements both forms for one list of parameters.
+/// Implements every form for one list of parameters.
 macro_rules! localize {
     ([$($generic:ident)?] $decoded:ty, $marker:ty, ($($type:ty),*), |$arguments:pat, $cx:pat_param| ($($value:expr),*)) => {
-        impl<Kind, F, R, $($generic)?> Localize<Kind, (Synchronous, $marker)> for F
+        impl<Kind, F, R, S, $($generic)?> Localize<Kind, (Borrowing, $marker), S> for F
+        where
+            F: FnMut(&mut S, $($type),*) -> R + 'static,
+            R: Output<Kind>,
+            $($generic: DeserializeOwned + JsonSchema,)?
+        {
+            fn localize(mut self, host: &mut LocalHost<S>) -> LocalHandler<Kind> {
+                host.add::<$decoded, Kind, R>(Box::new(move |state, arguments, $cx| {
+                    let $arguments = arguments.decode::<$decoded>()?;
+                    Ok(Box::pin(std::future::ready(self(state, $($value),*).into_reply())))
+                }))
+            }
+        }
+
+        impl<Kind, F, R, S, $($generic)?> Localize<Kind, (Synchronous, $marker), S> for F
         where
             F: FnMut($($type),*) -> R + 'static,
             R: Output<Kind>,
             $($generic: DeserializeOwned + JsonSchema,)?
         {
-            fn localize(mut self, host: &mut LocalHost) -> LocalHandler<Kind> {
-                host.add::<$decoded, Kind, R>(Box::new(move |arguments, $cx| {
+            fn localize(mut self, host: &mut LocalHost<S>) -> LocalHandler<Kind> {
+                host.add::<$decoded, Kind, R>(Box::new(move |_, arguments, $cx| {
                     let $arguments = arguments.decode::<$decoded>()?;
                     Ok(Box::pin(std::future::ready(self($($value),*).into_reply())))
                 }))
             }
         }
 
-        impl<Kind, F, R, $($generic)?> Localize<Kind, (Asynchronous, $marker)> for F
+        impl<Kind, F, R, S, $($generic)?> Localize<Kind, (Asynchronous, $marker), S> for F
         where
             F: FnOnce($($type),*) -> R + Clone + 'static,
             R: Future<Output: Output<Kind>> + 'static,
             $($generic: DeserializeOwned + JsonSchema,)?
         {
-            fn localize(self, host: &mut LocalHost) -> LocalHandler<Kind> {
-                host.add::<$decoded, Kind, R::Output>(Box::new(move |arguments, $cx| {
+            fn localize(self, host: &mut LocalHost<S>) -> LocalHandler<Kind> {
+                host.add::<$decoded, Kind, R::Output>(Box::new(move |_, arguments, $cx| {
                     let $arguments = arguments.decode::<$decoded>()?;
                     let running = self.clone()($($value),*);
                     Ok(Box::pin(async move { running.await.into_reply() }))
@@ -220,7 +256,7 @@ localize!([] NoArguments, WithContext, (Context), |_, cx| (cx));
 localize!([A] A, (A,), (A), |arguments, _| (arguments));
 localize!([A] A, (A, WithContext), (A, Context), |arguments, cx| (arguments, cx));
 
-impl fmt::Debug for LocalHost {
+impl<S> fmt::Debug for LocalHost<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("LocalHost").field("running", &self.running.len()).finish_non_exhaustive()
     }

@@ -1,9 +1,7 @@
-//! The bare machine in a `mio` loop: one thread, many sockets, and no feature turned on.
+//! The bare machine in a `mio` loop: one thread and many sockets.
 //!
 //! Each connection carries one message per line, and has a machine of its own. The one tool,
 //! `remind`, answers after a delay, so calls stay open while the loop serves others.
-
-#![expect(clippy::disallowed_types, reason = "the loop does the I/O")]
 
 use std::{
     collections::BTreeMap,
@@ -12,23 +10,22 @@ use std::{
     time::{Duration, Instant, UNIX_EPOCH},
 };
 
-use mcp_engine::{
+use mcp_engine_core::{
     BoxError, Now, Tick,
     codec::LineDecoder,
-    machine::{Call, CallId, Lane, Reply, ServerConfig, ServerEffect, ServerMachine},
-    wire::{Implementation, Tool},
+    machine::{CallId, Key, Lane, Reply, ServerConfig, ServerEffect, ServerMachine},
+    wire::Implementation,
 };
 use mio::{
     Events, Interest, Poll, Token,
     net::{TcpListener, TcpStream},
 };
-use serde_json::json;
 
 /// Every socket gets a turn at each event, so one token does for all.
 const ANY: Token = Token(0);
 const MAX_CONNECTIONS: usize = 100;
 
-#[derive(serde::Deserialize)]
+#[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Reminder {
     text: String,
     after_ms: u32,
@@ -59,7 +56,7 @@ impl Connection {
     }
 
     /// Does a bounded share of what can be done now, and says whether there is more.
-    fn turn(&mut self, now: Now) -> io::Result<bool> {
+    fn turn(&mut self, now: Now, remind: Key<Reminder, String>) -> io::Result<bool> {
         self.machine.handle_timeout(now);
         for (call, (_, text)) in self.reminders.extract_if(.., |_, it| it.0 <= now.tick()) {
             self.machine.respond(now, call, Reply::text(text));
@@ -67,7 +64,12 @@ impl Connection {
         let blocked = self.machine.wants_input() && !self.read(now)?;
         while let Some(effect) = self.machine.poll_effect() {
             match effect {
-                ServerEffect::Call(call) => self.start(now, &call),
+                ServerEffect::Call(mut call) => {
+                    if let Some(Reminder { text, after_ms }) = call.of(remind) {
+                        let due = now.tick() + Duration::from_millis(after_ms.into());
+                        self.reminders.insert(call.id(), (due, text));
+                    }
+                }
                 ServerEffect::Cancel { call, .. } => _ = self.reminders.remove(&call),
                 ServerEffect::Diagnostic(diagnostic) => eprintln!("{diagnostic}"),
                 ServerEffect::Closed => self.closed = true,
@@ -98,19 +100,6 @@ impl Connection {
         Ok(true)
     }
 
-    /// The machine has found the tool, but leaves its arguments to us.
-    fn start(&mut self, now: Now, call: &Call) {
-        match serde_json::from_str(call.arguments()) {
-            Ok(Reminder { text, after_ms }) => {
-                let due = now.tick() + Duration::from_millis(after_ms.into());
-                self.reminders.insert(call.id(), (due, text));
-            }
-            Err(fault) => {
-                self.machine.respond(now, call.id(), Reply::tool_error(fault.to_string()))
-            }
-        }
-    }
-
     /// Output stays in the machine until the socket has room, so a peer that does not read pauses
     /// its own input.
     fn write(&mut self) -> io::Result<()> {
@@ -135,17 +124,6 @@ fn unless_blocked<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-fn config() -> Result<ServerConfig, BoxError> {
-    let schema = json!({
-        "type": "object",
-        "properties": {"text": {"type": "string"}, "after_ms": {"type": "integer", "minimum": 0}},
-        "required": ["text", "after_ms"],
-    });
-    let mut config = ServerConfig::new(Implementation::new("reminders", "1.0.0"));
-    config.add_tool(Tool::new("remind", schema).description("Repeats a text after a delay"))?;
-    Ok(config)
-}
-
 fn accept(
     listener: &TcpListener,
     poll: &Poll,
@@ -162,7 +140,9 @@ fn accept(
 }
 
 fn serve(mut listener: TcpListener) -> Result<(), BoxError> {
-    let (config, origin) = (Arc::new(config()?), Instant::now());
+    let mut config = ServerConfig::new(Implementation::new("reminders", "1.0.0"));
+    let remind = config.tool("remind", "Repeats a text after a delay")?;
+    let (config, origin) = (Arc::new(config), Instant::now());
     let (mut poll, mut events) = (Poll::new()?, Events::with_capacity(64));
     poll.registry().register(&mut listener, ANY, Interest::READABLE)?;
     let mut connections = Vec::new();
@@ -175,7 +155,7 @@ fn serve(mut listener: TcpListener) -> Result<(), BoxError> {
         let now = Now::new(Tick::new(origin.elapsed()), UNIX_EPOCH.elapsed()?);
         let mut busy = false;
         connections.retain_mut(|connection| {
-            let Ok(has_more) = connection.turn(now) else { return false };
+            let Ok(has_more) = connection.turn(now, remind) else { return false };
             busy |= has_more;
             !(connection.closed && connection.unsent.is_empty())
         });
@@ -197,14 +177,13 @@ fn main() -> Result<(), BoxError> {
 }
 
 #[cfg(test)]
-#[expect(clippy::disallowed_methods, reason = "the loop needs a thread beside its clients")]
 mod tests {
     use std::{
         io::{BufRead, BufReader},
         net::{Shutdown, SocketAddr},
     };
 
-    use serde_json::Value;
+    use serde_json::{Value, json};
 
     use super::*;
 

@@ -2,8 +2,6 @@
 //!
 //! `poll_client PORT TOOL [ARGUMENTS]`, where the server speaks lines of JSON-RPC over TCP.
 
-#![expect(clippy::disallowed_types, reason = "the loop owns the socket and the clock")]
-
 use std::{
     io::{ErrorKind, Read, Write},
     net::TcpStream,
@@ -11,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use mcp_engine::{
+use mcp_engine_core::{
     BoxError, Limits, Tick,
     codec::LineDecoder,
     machine::{ClientConfig, ClientEffect, ClientMachine, Operation},
@@ -71,7 +69,6 @@ fn main() -> Result<(), BoxError> {
 }
 
 #[test]
-#[expect(clippy::disallowed_methods, reason = "the server needs a thread")]
 fn it_agrees_on_a_revision_and_calls_the_tool() {
     use std::io::{BufRead, BufReader};
 
