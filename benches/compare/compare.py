@@ -100,9 +100,13 @@ def footprint_rows() -> Iterator[Row]:
     def figure(variant: str, field: str) -> Figure:
         return lambda turn: float(getattr(clean_build(variant, turn), field))
 
-    names = {"crates": "crates", "seconds": "clean build, s", "kib": "stripped, KiB"}
-    for field, name in names.items():
-        for variant, target in ("default", None), ("lean", 0.5):
+    rows = (
+        ("crates", "crates", 0.95),
+        ("seconds", "clean build, CPU s", 1.0),
+        ("kib", "stripped, KiB", 0.95),
+    )
+    for field, name, default_target in rows:
+        for variant, target in ("default", default_target), ("lean", 0.5):
             label = f"hello, {name} [{variant} / rmcp]"
             yield Row(label, figure(variant, field), figure("rmcp", field), target)
 

@@ -40,17 +40,12 @@ fn on_a_tokio_with_several_threads() {
     assert_not_held_up(|server, socket| {
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-        runtime.unwrap().block_on(async {
-            // tokio itself looks at its sockets again only when some worker wakes.
-            tokio::spawn(async {
-                loop {
-                    tokio::task::yield_now().await;
-                }
-            });
+        let serve = async move {
             socket.set_nonblocking(true).unwrap();
             let (reader, writer) = tokio::net::UnixStream::from_std(socket).unwrap().into_split();
             drop(mcp_engine_tokio::serve_streams(&server, reader, writer).await);
-        });
+        };
+        runtime.unwrap().block_on(async { tokio::spawn(serve).await.unwrap() });
     });
 }
 

@@ -125,3 +125,41 @@ fn one_that_cannot_write_or_opts_in_is_dropped_at_once() {
         assert_eq!((bank.clock.tasks(), bank.balance_after(9)), (0, 1));
     }
 }
+
+#[test]
+fn its_author_learns_if_it_fails_later_or_is_given_up() {
+    for (wait, expected) in [(1, "the second write failed"), (5, "given up unfinished")] {
+        let clock = Clock::default();
+        let its_clock = clock.clone();
+        let pay = Tool::new(move || async move {
+            its_clock.sleep(seconds(wait)).await;
+            Err::<(), _>("the second write failed".into())
+        });
+        let (note, notes) = std::sync::mpsc::channel();
+        let server = Server::builder("bank", "1")
+            .on_error(move |error, _| note.send(error.to_string()).unwrap())
+            .tool("work", pay.timeout(seconds(3)));
+        let server = server.build().unwrap().with_runtime(clock.clone());
+        let service = HttpService::new(&server, HttpOptions::new()).unwrap();
+        drop(Exchange::new(&clock, service.respond(post_modern(sleep(1)).0)));
+        clock.advance(9);
+        let notes = Vec::from_iter(notes.try_iter());
+        assert!(notes.len() == 1 && notes[0].contains(expected), "{notes:?}");
+    }
+}
+
+#[test]
+fn it_outlives_the_grace_of_a_stream_whose_client_has_left() {
+    let bank = Bank::usual();
+    let (ours, theirs) = mcp_engine::transport::Streams::pair();
+    let serving = bank.server.listen(theirs);
+    bank.clock.spawn(Box::pin(async move { serving.await.unwrap() }));
+    let connecting =
+        mcp_engine::Client::builder("payer", "1").runtime(bank.clock.clone()).connect(ours);
+    let client = bank.clock.run(seconds(1), connecting.into_future()).unwrap().unwrap();
+    let paying = client.call_tool("work", json!({"seconds": 30})).into_future();
+    assert!(bank.clock.run(seconds(1), paying).is_none());
+    drop(client);
+    assert_eq!(bank.balance_after(10), 1);
+    assert_eq!((bank.balance_after(30), bank.clock.tasks()), (101, 0));
+}

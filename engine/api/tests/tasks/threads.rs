@@ -46,3 +46,24 @@ fn a_synchronous_handler_sees_a_cancel_and_its_late_result_is_dropped() {
     assert_eq!(notes.recv(), Ok("cancelled"));
     assert_eq!(client.get_task(&id).wait().unwrap().status.as_str(), "cancelled");
 }
+
+#[test]
+fn a_closed_server_lets_a_run_tidy_up_before_it_is_drained() {
+    let (note, notes) = mpsc::channel();
+    let tool = Tool::new(move |cx: Context| {
+        note.send("started").unwrap();
+        drop(cx.sleep(seconds(60)).wait());
+        std::thread::sleep(Duration::from_millis(100));
+        note.send("tidied up").unwrap();
+    });
+    let limits = mcp_engine::Limits::default().shutdown_grace(seconds(60));
+    let server = Server::builder("shop", "1").limits(limits).tool("t", tool.task(TaskMode::new()));
+    let server = server.build().unwrap();
+    let service = HttpService::new(&server, HttpOptions::new()).unwrap();
+    let client = polling::host(&System::new()).connect(server.clone()).wait().unwrap();
+    Deferred::new(async move { polling::start(&client, "t", json!({})).await }).wait();
+    assert_eq!(notes.recv(), Ok("started"));
+    server.close();
+    service.drained().wait();
+    assert_eq!(notes.try_recv(), Ok("tidied up"));
+}
