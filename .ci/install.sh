@@ -31,10 +31,17 @@ need_shellcheck() {
 # Runs it with the Rust of `rust-version`, which can also build for WebAssembly and Windows.
 oldest() (
   version=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
-  from_conda oldest "rust=$version" "rust-std-"{wasm32-unknown-unknown,x86_64-pc-windows-msvc,aarch64-apple-darwin}"=$version"
+  from_conda oldest "rust=$version" "rust-std-"{wasm32-unknown-unknown,x86_64-pc-windows-msvc}"=$version"
   [[ $(rustc --version) == "rustc $version."* ]] || fail "Rust $version is not the one on the PATH"
   # Another compiler's files would displace those of the other steps.
   CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/oldest RUSTFLAGS='-D warnings' "$@"
+)
+
+# with_macos COMMAND...
+# conda-forge has no standard library for macOS in the Rust of `rust-version`, so this is a later one.
+with_macos() (
+  from_conda macos rust=1.93.1 rust-std-aarch64-apple-darwin=1.93.1
+  CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/macos RUSTFLAGS='-D warnings' "$@"
 )
 
 need_node() {

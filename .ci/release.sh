@@ -10,6 +10,11 @@ import json, sys
 print(*(name for name in package["features"] if name != "default"))' "$1"
 }
 
+# All but `oauth` and `validation`, which would need a C compiler or a source of entropy there.
+check_core_for() {
+  cargo check --quiet -p mcp-engine-core --target "$1" --features audit,http-client,tasks
+}
+
 check_features() {
   local crate features feature
   for crate in "${published[@]}"; do
@@ -22,11 +27,8 @@ check_features() {
   cargo check --quiet --all-features "${published[@]/#/-p}"
 
   cargo check --quiet -p mcp-engine --target wasm32-unknown-unknown --no-default-features
-  # All but `oauth` and `validation`, which need a C compiler or a source of entropy there.
-  local platform
-  for platform in wasm32-unknown-unknown x86_64-pc-windows-msvc aarch64-apple-darwin; do
-    cargo check --quiet -p mcp-engine-core --target $platform --features audit,http-client,tasks
-  done
+  check_core_for wasm32-unknown-unknown
+  check_core_for x86_64-pc-windows-msvc
   # Without TLS, which would need a C compiler for Windows.
   cargo check --quiet -pmcp-engine-{tokio,smol,blocking} --target x86_64-pc-windows-msvc \
     --no-default-features --features client,resources,tasks
@@ -34,6 +36,7 @@ check_features() {
 
 step_features() {
   oldest check_features
+  with_macos check_core_for aarch64-apple-darwin
 }
 
 # Builds `hello` as a user's crate, on nothing but the packages, and calls it.
