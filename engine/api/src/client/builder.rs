@@ -2,11 +2,9 @@
 
 use std::{fmt, sync::Arc};
 
-use futures_channel::{mpsc, oneshot};
-
 use super::{
-    Client, ClientError, ClientErrorKind, ClientTransport, Handle, Responder, Shared,
-    driver::{Driver, Hooks},
+    Client, ClientError, ClientErrorKind, ClientTransport, Responder,
+    driver::{self, Hooks},
     responder::{Kind, Threads, erase},
 };
 use crate::{
@@ -156,14 +154,7 @@ impl ClientBuilder {
                 .ok_or_else(|| ClientError::new(ClientErrorKind::Transport, lacking))?;
             let pool = Pool::new(self.config.get_limits().get_threads());
             let link = transport.open(&runtime, self.config.capabilities(self.capabilities))?.0;
-            let (sender, commands) = mpsc::unbounded();
-            let (connected, is_connected) = oneshot::channel();
-            let shared = Arc::new(Shared::new(sender));
-            let client = Client(Arc::new(Handle(shared.clone())));
-            let threads = Threads { pool, runtime: runtime.clone() };
-            runtime.spawn(Driver::new(self.hooks, threads, shared, connected).run(link, commands));
-            is_connected.await.map_err(|_| client.shared().failure())?;
-            Ok(client)
+            driver::connect(link, self.hooks, Threads { pool, runtime }).await
         })
     }
 }

@@ -6,7 +6,7 @@ use futures_channel::oneshot;
 
 use super::{
     Client, ClientError, ClientErrorKind,
-    driver::{Caller, Command, OnProgress},
+    driver::{Caller, Command, OnProgress, Slot},
 };
 use crate::{
     machine::{Operation, RawResult},
@@ -16,7 +16,7 @@ use crate::{
 
 /// How a call comes by its output.
 pub(super) enum Goal<T> {
-    Result(Box<dyn FnOnce(RawResult) -> Result<T, ClientError> + Send>),
+    Decoded(fn(RawResult) -> Result<T, ClientError>),
     /// It is the operation itself, which goes on.
     Started(fn(Client, Operation) -> Deferred<Result<T, ClientError>>),
 }
@@ -35,35 +35,27 @@ pub struct Call<T> {
 /// Cancels an operation that has not finished, when dropped.
 pub(super) struct Ticket {
     pub(super) client: Client,
-    number: Option<u64>,
+    slot: Option<Slot>,
 }
 
 impl Ticket {
     pub(super) fn start(client: Client, operation: Operation, caller: Caller) -> Self {
-        let number = client.shared().ticket();
-        client.shared().send(Command::Start(number, operation, caller));
-        Self { client, number: Some(number) }
+        let slot = Slot::default();
+        client.shared().send(Command::Start(slot.clone(), operation, caller));
+        Self { client, slot: Some(slot) }
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        if let Some(number) = self.number {
-            self.client.shared().send(Command::Cancel(number));
+        if let Some(slot) = self.slot.take() {
+            self.client.shared().send(Command::Cancel(slot));
         }
     }
 }
 
 impl<T: 'static> Call<T> {
     pub(super) fn new(
-        client: &Client,
-        operation: Result<Operation, ClientError>,
-        decode: impl FnOnce(RawResult) -> Result<T, ClientError> + Send + 'static,
-    ) -> Self {
-        Self::towards(client, operation, Goal::Result(Box::new(decode)))
-    }
-
-    pub(super) fn towards(
         client: &Client,
         operation: Result<Operation, ClientError>,
         goal: Goal<T>,
@@ -133,7 +125,7 @@ impl<T: 'static> IntoFuture for Call<T> {
         Deferred::new(async move {
             let run = async {
                 match goal {
-                    Goal::Result(decode) => decode(finish(client, operation?, on_progress).await?),
+                    Goal::Decoded(decode) => decode(finish(client, operation?, on_progress).await?),
                     Goal::Started(start) => start(client, operation?).await,
                 }
             };
@@ -153,7 +145,7 @@ async fn finish(
     let (result, finished) = oneshot::channel();
     let mut ticket = Ticket::start(client, operation, Caller::Call { result, on_progress });
     let outcome = finished.await;
-    ticket.number = None;
+    ticket.slot = None;
     outcome.map_err(|_| ticket.client.shared().failure())?
 }
 

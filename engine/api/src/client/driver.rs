@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     future::poll_fn,
     pin::Pin,
-    sync::Arc,
+    sync::{Arc, Mutex, OnceLock},
     task::{Context, Poll},
 };
 
@@ -12,7 +12,7 @@ use futures_channel::{mpsc, oneshot};
 use futures_core::Stream;
 
 use super::{
-    ClientError, Shared,
+    Client, ClientError, Handle, Shared,
     link::Link,
     responder::{Erased, Kind, Threads},
     subscription::Feed,
@@ -22,7 +22,7 @@ use crate::{
     machine::{
         ClientEffect, ClientMachine, Diagnostic, Operation, OperationId, QuestionId, RawResult,
     },
-    runtime::{BoxFuture, Cancellation, Timer, lock, take_turns},
+    runtime::{Cancellation, Log, Timer, lock, take_turns},
     server::{DiagnosticHook, HandlerError, discard, guarded},
     wire::{InputRequest, Notification, Object, ProgressParams, RpcError},
 };
@@ -31,6 +31,8 @@ use crate::{
 const COMMANDS_PER_TURN: usize = 1024;
 
 type Commands = mpsc::UnboundedReceiver<Command>;
+/// Where the driver notes the id of an operation as it starts it.
+pub(super) type Slot = Arc<OnceLock<OperationId>>;
 pub(super) type OnProgress = Box<dyn FnMut(ProgressParams) + Send>;
 
 #[derive(Clone, Default)]
@@ -41,8 +43,8 @@ pub(super) struct Hooks {
 }
 
 pub(super) enum Command {
-    Start(u64, Operation, Caller),
-    Cancel(u64),
+    Start(Slot, Operation, Caller),
+    Cancel(Slot),
     Answer(QuestionId, Result<Object, HandlerError>),
     Notify(Notification),
     Close,
@@ -64,48 +66,51 @@ pub(super) struct Driver {
     shared: Arc<Shared>,
     hooks: Hooks,
     connected: Option<oneshot::Sender<()>>,
-    callers: BTreeMap<OperationId, (u64, Caller)>,
-    tickets: BTreeMap<u64, OperationId>,
+    callers: BTreeMap<OperationId, Caller>,
     answering: BTreeMap<QuestionId, Cancellation>,
     timer: Timer,
-    log: crate::runtime::Log,
+    log: Log,
+}
+
+/// Spawns a driver for `link`, and waits until a revision is agreed.
+pub(super) async fn connect(
+    mut link: Box<dyn Link>,
+    hooks: Hooks,
+    threads: Threads,
+) -> Result<Client, ClientError> {
+    let (sender, mut commands) = mpsc::unbounded();
+    let (connected, is_connected) = oneshot::channel();
+    let shared = Arc::new(Shared {
+        commands: sender,
+        server: Mutex::new(None),
+        failure: OnceLock::new(),
+        ended: Cancellation::new(),
+    });
+    let client = Client(Arc::new(Handle(shared.clone())));
+    let runtime = threads.runtime.clone();
+    let mut driver = Driver {
+        now: runtime.now(),
+        wants_restart: false,
+        threads,
+        shared,
+        hooks,
+        connected: Some(connected),
+        callers: BTreeMap::new(),
+        answering: BTreeMap::new(),
+        timer: Timer::default(),
+        log: Log::default(),
+    };
+    runtime.spawn(Box::pin(async move {
+        poll_fn(|cx| take_turns(cx, |cx| driver.turn(cx, &mut *link, &mut commands))).await;
+        drop(commands);
+        link.close().await;
+        drop(driver);
+    }));
+    is_connected.await.map_err(|_| client.shared().failure())?;
+    Ok(client)
 }
 
 impl Driver {
-    pub(super) fn new(
-        hooks: Hooks,
-        threads: Threads,
-        shared: Arc<Shared>,
-        connected: oneshot::Sender<()>,
-    ) -> Self {
-        Self {
-            now: threads.runtime.now(),
-            wants_restart: false,
-            threads,
-            shared,
-            hooks,
-            connected: Some(connected),
-            callers: BTreeMap::new(),
-            tickets: BTreeMap::new(),
-            answering: BTreeMap::new(),
-            timer: Timer::default(),
-            log: Default::default(),
-        }
-    }
-
-    pub(super) fn run(
-        mut self,
-        mut link: Box<dyn Link>,
-        mut commands: Commands,
-    ) -> BoxFuture<'static, ()> {
-        Box::pin(async move {
-            poll_fn(|cx| take_turns(cx, |cx| self.turn(cx, &mut *link, &mut commands))).await;
-            drop(commands);
-            link.close().await;
-            drop(self);
-        })
-    }
-
     fn turn(
         &mut self,
         cx: &mut Context<'_>,
@@ -138,16 +143,15 @@ impl Driver {
 
     fn obey(&mut self, machine: &mut ClientMachine, command: Command) {
         match command {
-            Command::Start(ticket, operation, caller) => {
+            Command::Start(slot, operation, caller) => {
                 let operation = machine.start(self.now, operation);
-                self.callers.insert(operation, (ticket, caller));
-                self.tickets.insert(ticket, operation);
+                self.callers.insert(operation, caller);
+                _ = slot.set(operation);
             }
-            Command::Cancel(ticket) => {
-                let Some(&operation) = self.tickets.get(&ticket) else { return };
+            Command::Cancel(slot) => {
+                let Some(&operation) = slot.get() else { return };
                 machine.cancel(self.now, operation);
-                let caller = self.release(operation);
-                discard(caller);
+                discard(self.callers.remove(&operation));
             }
             Command::Answer(question, outcome) => {
                 self.answering.remove(&question);
@@ -185,19 +189,21 @@ impl Driver {
                     self.finish(operation, outcome)
                 }
                 ClientEffect::Progress { operation, progress, .. } => {
-                    if let Some((_, Caller::Call { on_progress: Some(hook), .. })) =
+                    if let Some(Caller::Call { on_progress: Some(hook), .. }) =
                         self.callers.get_mut(&operation)
                     {
                         drop(guarded(|| hook(progress)));
                     }
                 }
                 ClientEffect::Subscribed { operation, changes, .. } => {
-                    if let Some(feed) = self.feed(operation) {
+                    if let Some(Caller::Subscription(feed)) = self.callers.get_mut(&operation) {
                         feed.grant(changes);
                     }
                 }
                 ClientEffect::Changed { operation, change, .. } => {
-                    if let Some(Err(error)) = self.feed(operation).map(|feed| feed.push(change)) {
+                    if let Some(Caller::Subscription(feed)) = self.callers.get(&operation)
+                        && let Err(error) = feed.push(change)
+                    {
                         machine.cancel(self.now, operation);
                         self.finish(operation, Err(error));
                     }
@@ -230,22 +236,8 @@ impl Driver {
         }));
     }
 
-    fn feed(&mut self, operation: OperationId) -> Option<&mut Feed> {
-        if let (_, Caller::Subscription(feed)) = self.callers.get_mut(&operation)? {
-            Some(feed)
-        } else {
-            None
-        }
-    }
-
-    fn release(&mut self, operation: OperationId) -> Option<Caller> {
-        let (ticket, caller) = self.callers.remove(&operation)?;
-        self.tickets.remove(&ticket);
-        Some(caller)
-    }
-
     fn finish(&mut self, operation: OperationId, outcome: Result<RawResult, ClientError>) {
-        match self.release(operation) {
+        match self.callers.remove(&operation) {
             Some(Caller::Call { result, on_progress }) => {
                 discard(on_progress);
                 _ = result.send(outcome);

@@ -54,7 +54,9 @@ pub(super) trait Link: Send {
     fn poll(&mut self, cx: &mut Context<'_>, driver: &mut Driver) -> Poll<()>;
 
     /// Takes leave of the server, in a bounded time.
-    fn close(self: Box<Self>) -> BoxFuture<'static, ()>;
+    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
+        Box::pin(async {})
+    }
 }
 
 impl Open<Streams> for Streams {
@@ -175,10 +177,6 @@ impl<P: Pump + Send + 'static> Link for Pumped<P> {
             self.machine.disconnected(driver.now, cause.into());
         }
         Poll::Ready(())
-    }
-
-    fn close(self: Box<Self>) -> BoxFuture<'static, ()> {
-        Box::pin(async {})
     }
 }
 

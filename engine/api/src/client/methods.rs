@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::{Call, Client, ClientError};
+use super::{Call, Client, ClientError, call::Goal};
 use crate::{
     machine::{Operation, RawResult},
     wire::{
         self, CallToolResult, CompleteParams, CompleteResult, Completion, EmptyResult,
-        GetPromptResult, ReadResourceResult, ResultType, Task, method,
+        GetPromptResult, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
+        ListToolsResult, ReadResourceResult, ResultType, Task, method,
     },
 };
 
@@ -31,7 +32,8 @@ pub enum Started {
 impl Client {
     /// Every tool, from all pages. One that is malformed is left out, with a diagnostic.
     pub fn list_tools(&self) -> Call<Vec<wire::Tool>> {
-        self.part(Ok(Operation::request(method::TOOLS_LIST)), |it: wire::ListToolsResult| it.tools)
+        let list = Ok(Operation::request(method::TOOLS_LIST));
+        self.call(list, |raw| Ok(raw.decode::<ListToolsResult>()?.tools))
     }
 
     /// Calls a tool. `arguments` must serialize to an object, or be `()`.
@@ -42,7 +44,7 @@ impl Client {
     /// If this client has listed the tool, a result that breaks its output schema is an error, which
     /// [carries the result](ClientError::tool_result). [`Call::unchecked`] opts out.
     pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<CallToolResult> {
-        self.part(Operation::call_tool(name, arguments), |result| result)
+        self.call(Operation::call_tool(name, arguments), |raw| raw.decode())
     }
 
     /// Calls a listed tool, and decodes its structured content. That is first held to the output
@@ -57,24 +59,21 @@ impl Client {
                 Some(schema) => call.output_schema(schema),
                 None => call,
             });
-        Call::new(self, operation, |raw| raw.decode_structured())
+        self.call(operation, |raw| raw.decode_structured())
     }
 
     /// [`call_tool`](Self::call_tool), but a task is handed over, to be awaited later or elsewhere.
     pub fn start_tool(&self, name: &str, arguments: impl Serialize) -> Call<Started> {
-        Call::new(
-            self,
-            Operation::call_tool(name, arguments).map(Operation::hand_over_task),
-            |raw: RawResult| match raw.decode::<EmptyResult>()?.result_type {
-                Some(kind) if kind == ResultType::TASK => raw.decode().map(Started::Task),
-                _ => raw.decode().map(Started::Done),
-            },
-        )
+        let operation = Operation::call_tool(name, arguments).map(Operation::hand_over_task);
+        self.call(operation, |raw| match raw.decode::<EmptyResult>()?.result_type {
+            Some(kind) if kind == ResultType::TASK => raw.decode().map(Started::Task),
+            _ => raw.decode().map(Started::Done),
+        })
     }
 
     /// Polls a task to its result, and answers its questions. Dropping this leaves it running.
     pub fn await_task(&self, task_id: &str) -> Call<CallToolResult> {
-        self.part(Ok(Operation::await_task(task_id)), |result| result)
+        self.call(Ok(Operation::await_task(task_id)), |raw| raw.decode())
     }
 
     /// How a task stands now.
@@ -84,24 +83,20 @@ impl Client {
 
     /// Asks the server to stop a task.
     pub fn cancel_task(&self, task_id: &str) -> Call<()> {
-        self.part(
-            Operation::request(method::TASKS_CANCEL).params(json!({"taskId": task_id})),
-            |_: EmptyResult| (),
-        )
+        let operation = Operation::request(method::TASKS_CANCEL).params(json!({"taskId": task_id}));
+        self.call(operation, |raw| raw.decode::<EmptyResult>().map(drop))
     }
 
     /// Every resource, from all pages.
     pub fn list_resources(&self) -> Call<Vec<wire::Resource>> {
-        self.part(
-            Ok(Operation::request(method::RESOURCES_LIST)),
-            |it: wire::ListResourcesResult| it.resources,
-        )
+        let list = Ok(Operation::request(method::RESOURCES_LIST));
+        self.call(list, |raw| Ok(raw.decode::<ListResourcesResult>()?.resources))
     }
 
     /// Every resource template, from all pages.
     pub fn list_resource_templates(&self) -> Call<Vec<wire::ResourceTemplate>> {
-        let operation = Operation::request(method::RESOURCES_TEMPLATES_LIST);
-        self.part(Ok(operation), |it: wire::ListResourceTemplatesResult| it.resource_templates)
+        let list = Ok(Operation::request(method::RESOURCES_TEMPLATES_LIST));
+        self.call(list, |raw| Ok(raw.decode::<ListResourceTemplatesResult>()?.resource_templates))
     }
 
     /// Reads a resource.
@@ -111,23 +106,20 @@ impl Client {
 
     /// Every prompt, from all pages.
     pub fn list_prompts(&self) -> Call<Vec<wire::Prompt>> {
-        self.part(Ok(Operation::request(method::PROMPTS_LIST)), |it: wire::ListPromptsResult| {
-            it.prompts
-        })
+        let list = Ok(Operation::request(method::PROMPTS_LIST));
+        self.call(list, |raw| Ok(raw.decode::<ListPromptsResult>()?.prompts))
     }
 
     /// Fills in a prompt. `arguments` must serialize to an object, or be `()`. A prompt takes only
     /// text, so any other value is sent as its JSON, and a null is left out.
     pub fn get_prompt(&self, name: &str, arguments: impl Serialize) -> Call<GetPromptResult> {
-        self.part(Operation::get_prompt(name, arguments), |result| result)
+        self.call(Operation::get_prompt(name, arguments), |raw| raw.decode())
     }
 
     /// Suggestions for an argument of a prompt or a variable of a template.
     pub fn complete(&self, params: CompleteParams) -> Call<Completion> {
-        self.part(
-            Operation::request(method::COMPLETION_COMPLETE).params(params),
-            |it: CompleteResult| it.completion,
-        )
+        let operation = Operation::request(method::COMPLETION_COMPLETE).params(params);
+        self.call(operation, |raw| Ok(raw.decode::<CompleteResult>()?.completion))
     }
 
     /// Sends any method, such as one of an extension. `params` must serialize to an object, or be
@@ -137,14 +129,14 @@ impl Client {
         method: impl Into<Cow<'static, str>>,
         params: impl Serialize,
     ) -> Call<T> {
-        self.part(Operation::request(method).params(params), |result| result)
+        self.call(Operation::request(method).params(params), |raw| raw.decode())
     }
 
-    fn part<R: DeserializeOwned, T: 'static>(
+    fn call<T: 'static>(
         &self,
         operation: Result<Operation, ClientError>,
-        pick: impl FnOnce(R) -> T + Send + 'static,
+        decode: fn(RawResult) -> Result<T, ClientError>,
     ) -> Call<T> {
-        Call::new(self, operation, |raw| raw.decode().map(pick))
+        Call::new(self, operation, Goal::Decoded(decode))
     }
 }

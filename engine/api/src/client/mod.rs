@@ -29,10 +29,7 @@ mod subscription;
 
 use std::{
     fmt,
-    sync::{
-        Arc, Mutex, OnceLock,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use futures_channel::mpsc;
@@ -77,8 +74,6 @@ struct Handle(Arc<Shared>);
 /// What the handles share with the driver.
 struct Shared {
     commands: mpsc::UnboundedSender<Command>,
-    /// The last number given to a call.
-    tickets: AtomicU64,
     server: Mutex<Option<Arc<ServerInfo>>>,
     /// Why the connection has closed.
     failure: OnceLock<ClientError>,
@@ -138,23 +133,9 @@ impl IntoFuture for Closing {
 }
 
 impl Shared {
-    fn new(commands: mpsc::UnboundedSender<Command>) -> Self {
-        Self {
-            commands,
-            tickets: AtomicU64::new(0),
-            server: Mutex::new(None),
-            failure: OnceLock::new(),
-            ended: Cancellation::new(),
-        }
-    }
-
     /// A command that comes too late is dropped, which wakes whoever waits for its outcome.
     fn send(&self, command: Command) {
         _ = self.commands.unbounded_send(command);
-    }
-
-    fn ticket(&self) -> u64 {
-        self.tickets.fetch_add(1, Ordering::Relaxed)
     }
 
     /// For a call whose driver is gone.

@@ -57,7 +57,7 @@ struct Queue {
 /// The driver's end of a subscription, which ends when this is dropped.
 pub(super) struct Feed {
     queue: Arc<Notified<Queue>>,
-    granted: Option<oneshot::Sender<Vec<Change>>>,
+    granted: Option<oneshot::Sender<Result<Vec<Change>, ClientError>>>,
 }
 
 impl Client {
@@ -68,7 +68,7 @@ impl Client {
     /// offers nothing of it. A list that never changes is only missing from what is
     /// [`granted`](Subscription::granted).
     pub fn subscribe(&self, changes: impl IntoIterator<Item = Change>) -> Call<Subscription> {
-        Call::towards(self, Ok(Operation::subscribe(changes)), Goal::Started(start))
+        Call::new(self, Ok(Operation::subscribe(changes)), Goal::Started(start))
     }
 }
 
@@ -78,10 +78,7 @@ fn start(client: Client, operation: Operation) -> Deferred<Result<Subscription, 
         let (sender, granted) = oneshot::channel();
         let feed = Feed { queue: queue.clone(), granted: Some(sender) };
         let ticket = Ticket::start(client, operation, Caller::Subscription(feed));
-        let Ok(granted) = granted.await else {
-            let failure = queue.with(|queue| queue.failure.take());
-            return Err(failure.unwrap_or_else(|| ticket.client.shared().failure()));
-        };
+        let granted = granted.await.map_err(|_| ticket.client.shared().failure())??;
         Ok(Subscription { granted, queue, _ticket: ticket })
     })
 }
@@ -89,7 +86,7 @@ fn start(client: Client, operation: Operation) -> Deferred<Result<Subscription, 
 impl Feed {
     pub(super) fn grant(&mut self, changes: Vec<Change>) {
         if let Some(sender) = self.granted.take() {
-            _ = sender.send(changes);
+            _ = sender.send(Ok(changes));
         }
     }
 
@@ -108,12 +105,13 @@ impl Feed {
         })
     }
 
-    pub(super) fn end(self, mut failure: Option<ClientError>) {
-        if failure.is_none() && self.granted.is_some() {
-            let message = "the server ended the subscription at once";
-            failure = Some(ClientError::new(ClientErrorKind::Protocol, message));
-        }
-        self.edit(|queue| queue.failure = failure);
+    pub(super) fn end(mut self, failure: Option<ClientError>) {
+        let Some(sender) = self.granted.take() else {
+            return self.edit(|queue| queue.failure = failure);
+        };
+        let message = "the server ended the subscription at once";
+        let ended = ClientError::new(ClientErrorKind::Protocol, message);
+        _ = sender.send(Err(failure.unwrap_or(ended)));
     }
 
     /// Wakes every reader.

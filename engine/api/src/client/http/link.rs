@@ -149,14 +149,18 @@ impl HttpLink {
     where
         F: Future<Output = Result<Report, ClientError>> + Send + 'static,
     {
-        let mut reporter = Reporter { exchange, sender: self.sender.clone() };
-        let authorizer = self.authorizer.clone();
-        let work = work(Task { cx: self.cx.clone(), authorizer, reporter: reporter.clone() });
+        let mut task = Task {
+            exchange,
+            cx: self.cx.clone(),
+            authorizer: self.authorizer.clone(),
+            sender: self.sender.clone(),
+        };
+        let work = work(task.clone());
         let run = Box::pin(async move {
             let outcome = catch_async(work).await.unwrap_or_else(|_| {
                 Err(io::Error::other("the `Fetch` or the `Authorizer` panicked").into())
             });
-            reporter.send(outcome.unwrap_or_else(Report::Failure)).await;
+            task.report(outcome.unwrap_or_else(Report::Failure)).await;
         });
         let closed = self.tasks.entry(exchange).or_default().clone();
         self.cx.runtime.spawn(Box::pin(async move {
@@ -172,10 +176,12 @@ impl Drop for HttpLink {
 }
 
 /// What the task of one exchange works with.
+#[derive(Clone)]
 struct Task {
+    exchange: ExchangeId,
     cx: AuthContext,
     authorizer: Option<Arc<dyn Authorizer>>,
-    reporter: Reporter,
+    sender: mpsc::Sender<(ExchangeId, Report)>,
 }
 
 impl Task {
@@ -186,10 +192,10 @@ impl Task {
         }
         let response = self.cx.fetch.fetch(Request::from_parts(head.clone(), body)).await?;
         let (response, mut body) = response.into_parts();
-        self.reporter.send(Report::Response(Box::new((head, response)))).await;
+        self.report(Report::Response(Box::new((head, response)))).await;
         let mut buffer = vec![0; CHUNK_BYTES];
         while let length @ 1.. = poll_fn(|cx| body.poll_read(cx, &mut buffer)).await? {
-            self.reporter.send(Report::Chunk(buffer[..length].to_vec())).await;
+            self.report(Report::Chunk(buffer[..length].to_vec())).await;
         }
         Ok(Report::End)
     }
@@ -202,17 +208,9 @@ impl Task {
         let Some(authorizer) = self.authorizer else { return Ok(Report::ChallengeAnswered(false)) };
         authorizer.challenged(&self.cx, &request, &response).await.map(Report::ChallengeAnswered)
     }
-}
 
-#[derive(Clone)]
-struct Reporter {
-    exchange: ExchangeId,
-    sender: mpsc::Sender<(ExchangeId, Report)>,
-}
-
-impl Reporter {
     /// Waits for room. If the link is gone, it has cancelled this task too, which ends the wait.
-    async fn send(&mut self, report: Report) {
+    async fn report(&mut self, report: Report) {
         match poll_fn(|cx| self.sender.poll_ready(cx)).await {
             Ok(()) => drop(self.sender.start_send((self.exchange, report))),
             Err(_) => std::future::pending().await,
