@@ -19,7 +19,7 @@ use super::{
     scopes::Scopes,
     secret::Entropy,
     sign_in, store,
-    token::{Held, Provenance, Tokens},
+    token::{Provenance, Tokens},
 };
 use crate::Now;
 
@@ -28,8 +28,19 @@ pub(super) struct Errand {
     pub(super) config: OAuthConfig,
     /// `None` when renewing.
     pub(super) challenge: Option<Challenge>,
-    pub(super) held: Option<Box<Held>>,
-    pub(super) entropy: Entropy,
+    pub(super) held: Option<Token>,
+    entropy: Entropy,
+}
+
+impl Errand {
+    pub(super) fn new(
+        config: &OAuthConfig,
+        challenge: Option<Challenge>,
+        held: Option<Token>,
+        seed: [u8; 32],
+    ) -> Self {
+        Self { config: config.clone(), challenge, held, entropy: Entropy::new(seed) }
+    }
 }
 
 pub(super) struct Acquisition {
@@ -48,7 +59,7 @@ enum Stage {
     SavingClient(Client),
     Browsing(Client, SignIn, Secret),
     Exchanging(Exchange),
-    SavingTokens(Box<Held>),
+    SavingTokens(Token),
     Over,
 }
 
@@ -115,7 +126,7 @@ impl Acquisition {
             })
         };
         if let Some(stored) = stored.filter(is_ours).filter(is_later) {
-            *held = Some(Box::new(Held::new(self.authority.clone(), stored)?));
+            *held = Some(Token::new(self.authority.clone(), stored)?);
         }
         Ok(())
     }
@@ -240,7 +251,7 @@ impl Acquisition {
             scopes,
         };
         let save = Effect::Save(tokens_key(&self.authority), store::encode(&tokens));
-        let mut held = Box::new(Held::new(self.authority.clone(), tokens)?);
+        let mut held = Token::new(self.authority.clone(), tokens)?;
         held.has_asked = provenance == Provenance::Granted || last.is_some_and(|it| it.has_asked);
         held.provenance = provenance;
         Ok((Stage::SavingTokens(held), save))
@@ -287,6 +298,6 @@ fn tokens_key(authority: &Authority) -> StoreKey {
     StoreKey::tokens(&authority.metadata.issuer, &authority.resource)
 }
 
-fn done(held: Box<Held>) -> Next {
-    Ok((Stage::Over, Effect::Done(Token(held))))
+fn done(held: Token) -> Next {
+    Ok((Stage::Over, Effect::Done(held)))
 }

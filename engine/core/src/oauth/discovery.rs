@@ -48,7 +48,6 @@ pub(super) fn lists(list: &Option<Vec<String>>, item: &str) -> bool {
 /// All that discovery finds.
 pub(super) struct Authority {
     pub(super) policy: Policy,
-    pub(super) server: Url,
     /// As the server spells it.
     pub(super) resource: String,
     pub(super) resource_scopes: Scopes,
@@ -69,7 +68,6 @@ enum Sought {
 
 pub(super) struct Discovery {
     policy: Policy,
-    server: Url,
     /// The issuer to pick if the server lists it among several.
     preferred: Option<String>,
     sought: Sought,
@@ -86,7 +84,7 @@ impl Discovery {
         named: Option<&str>,
         preferred: Option<String>,
     ) -> Result<Self> {
-        let server = policy.server()?;
+        let server = &policy.server;
         let root = server.origin().ascii_serialization() + "/.well-known/oauth-protected-resource";
         let path = server.path().trim_end_matches('/');
         let exact = (!path.is_empty()).then(|| format!("{root}{}", server.path()));
@@ -96,7 +94,7 @@ impl Discovery {
             OAuthErrorKind::Discovery.because(message)
         });
         let (sought, candidates) = (Sought::Resource, VecDeque::new());
-        let mut new = Self { policy, server, preferred, sought, candidates, redirects: 0, fault };
+        let mut new = Self { policy, preferred, sought, candidates, redirects: 0, fault };
         new.queue("resource metadata", urls.into_iter().flatten())?;
         Ok(new)
     }
@@ -109,7 +107,7 @@ impl Discovery {
         if let Some(fault) = self.fault.take() {
             return Err(fault);
         }
-        let origin = self.server.origin().ascii_serialization();
+        let origin = self.origin();
         match &self.sought {
             Sought::Resource => self.seek(&origin, Sought::Origin),
             Sought::Issuer(issuer, _) => Err(OAuthErrorKind::Discovery.because(format!(
@@ -165,17 +163,21 @@ impl Discovery {
         }
     }
 
+    fn origin(&self) -> String {
+        self.policy.server.origin().ascii_serialization()
+    }
+
     fn skip(&mut self, fault: OAuthError) -> Result<Progress> {
         self.fault = Some(fault);
         self.advance()
     }
 
     fn resource_metadata(&mut self, metadata: ResourceMetadata) -> Result<Progress> {
-        if !identifies(&metadata.resource, &self.server) {
+        if !identifies(&metadata.resource, &self.policy.server) {
             return Err(OAuthErrorKind::Discovery.because(format!(
                 "the resource metadata is about {}, not about {}",
                 quote(&metadata.resource),
-                self.server,
+                self.policy.server,
             )));
         }
         let listed = metadata.authorization_servers.as_deref().unwrap_or_default();
@@ -214,7 +216,7 @@ impl Discovery {
 
     /// RFC 8414, 3.3. An origin has no given spelling, so it may come with a slash or without.
     fn check_issuer(&self, metadata: Metadata) -> Result<Metadata> {
-        let origin = self.server.origin().ascii_serialization();
+        let origin = self.origin();
         let (expected, claimed) = match &self.sought {
             Sought::Issuer(issuer, _) => (issuer, metadata.issuer.as_str()),
             _ => (&origin, metadata.issuer.strip_suffix('/').unwrap_or(&metadata.issuer)),
@@ -230,12 +232,11 @@ impl Discovery {
     fn found(&self, metadata: Metadata) -> Progress {
         let (resource, scopes) = match &self.sought {
             Sought::Issuer(_, about) => (about.resource.clone(), about.scopes_supported.as_ref()),
-            _ if self.server.path() == "/" => (self.server.origin().ascii_serialization(), None),
-            _ => (self.server.to_string(), None),
+            _ if self.policy.server.path() == "/" => (self.origin(), None),
+            _ => (self.policy.server.to_string(), None),
         };
         Progress::Found(Arc::new(Authority {
             policy: self.policy.clone(),
-            server: self.server.clone(),
             resource,
             resource_scopes: Scopes::default().with(scopes.into_iter().flatten()),
             metadata,

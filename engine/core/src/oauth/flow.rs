@@ -7,13 +7,14 @@
 
 use std::{fmt, mem, sync::Arc};
 
+use http::Uri;
+
 use super::{
     Challenge, Effect, Input, OAuthConfig, OAuthError, StoreKey, Token,
     acquisition::{Acquisition, Errand},
     discovery::{Authority, Discovery, Progress},
     error::{OAuthErrorKind, Result, quote},
     policy::Policy,
-    secret::Entropy,
     store::{self, Binding},
 };
 use crate::Now;
@@ -42,8 +43,8 @@ use crate::Now;
 pub struct Flow(State);
 
 enum State {
-    Start(Errand, Challenge),
-    LoadingBinding(Errand, Challenge, StoreKey),
+    Start(Errand, Uri),
+    LoadingBinding(Errand, Policy, StoreKey),
     Discovering(Errand, Box<Discovery>, Bond),
     SavingBinding(Errand, Arc<Authority>),
     Renew(Errand, Arc<Authority>),
@@ -71,26 +72,15 @@ impl Flow {
         token: Option<Token>,
         seed: [u8; 32],
     ) -> Self {
-        let errand = Errand {
-            config: config.clone(),
-            challenge: Some(challenge.clone()),
-            held: token.map(|token| token.0),
-            entropy: Entropy::new(seed),
-        };
-        Self(State::Start(errand, challenge))
+        let server = challenge.server.clone();
+        Self(State::Start(Errand::new(config, Some(challenge), token, seed), server))
     }
 
     /// Renews a `token` that is [due](Token::is_due). It never needs the user: if the refresh is
     /// refused it ends with the same token, no longer due, and leaves the rest to a challenge.
     pub fn renew(config: &OAuthConfig, token: Token, seed: [u8; 32]) -> Self {
-        let authority = token.0.authority.clone();
-        let errand = Errand {
-            config: config.clone(),
-            challenge: None,
-            held: Some(token.0),
-            entropy: Entropy::new(seed),
-        };
-        Self(State::Renew(errand, authority))
+        let authority = token.authority.clone();
+        Self(State::Renew(Errand::new(config, None, Some(token), seed), authority))
     }
 
     /// Takes what came of the last effect, at first [`Input::Start`], and gives the next.
@@ -100,13 +90,13 @@ impl Flow {
     pub fn step(&mut self, now: Now, input: Input) -> std::result::Result<Effect, OAuthError> {
         let effect;
         (self.0, effect) = match (mem::replace(&mut self.0, State::Over), input) {
-            (State::Start(errand, challenge), Input::Start) => start(errand, challenge),
-            (State::LoadingBinding(errand, challenge, key), Input::Loaded(record)) => {
+            (State::Start(errand, server), Input::Start) => start(errand, server),
+            (State::LoadingBinding(errand, policy, key), Input::Loaded(record)) => {
                 let bond = match store::decode(&key, record)? {
                     Some(Binding { issuer }) => Bond::Bound(issuer),
                     None => Bond::Unbound(key),
                 };
-                discover(errand, &challenge, bond)
+                discover(errand, policy, bond)
             }
             (State::Discovering(errand, mut discovery, bond), input) => {
                 let progress = discovery.receive(input)?;
@@ -123,23 +113,20 @@ impl Flow {
     }
 }
 
-fn policy(errand: &Errand, challenge: &Challenge) -> Policy {
-    Policy::new(errand.config.rule.clone(), challenge.server.clone())
-}
-
-fn start(errand: Errand, challenge: Challenge) -> Next {
+fn start(errand: Errand, server: Uri) -> Next {
     errand.config.check()?;
+    let policy = Policy::new(errand.config.rule.clone(), server)?;
     let Some(credentials) = &errand.config.credentials else {
-        return discover(errand, &challenge, Bond::Free);
+        return discover(errand, policy, Bond::Free);
     };
     if let Some(issuer) = credentials.issuer.clone() {
-        return discover(errand, &challenge, Bond::Bound(issuer));
+        return discover(errand, policy, Bond::Bound(issuer));
     }
-    let key = StoreKey::binding(policy(&errand, &challenge).server()?.as_str(), &credentials.id);
-    Ok((State::LoadingBinding(errand, challenge, key.clone()), Effect::Load(key)))
+    let key = StoreKey::binding(policy.server.as_str(), &credentials.id);
+    Ok((State::LoadingBinding(errand, policy, key.clone()), Effect::Load(key)))
 }
 
-fn discover(errand: Errand, challenge: &Challenge, bond: Bond) -> Next {
+fn discover(errand: Errand, policy: Policy, bond: Bond) -> Next {
     let last = errand.held.as_ref().map(|held| held.authority.metadata.issuer.clone());
     let (bond, preferred) = match (bond, last) {
         // The token in hand shows the binding even if the store has lost it.
@@ -148,8 +135,8 @@ fn discover(errand: Errand, challenge: &Challenge, bond: Bond) -> Next {
         }
         other => other,
     };
-    let named = challenge.resource_metadata.as_deref();
-    let mut discovery = Box::new(Discovery::new(policy(&errand, challenge), named, preferred)?);
+    let named = errand.challenge.as_ref().and_then(|it| it.resource_metadata.as_deref());
+    let mut discovery = Box::new(Discovery::new(policy, named, preferred)?);
     let progress = discovery.advance()?;
     discovered(errand, discovery, bond, progress)
 }

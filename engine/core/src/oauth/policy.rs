@@ -78,19 +78,20 @@ pub(super) fn bare(url: &Url) -> String {
 #[derive(Clone)]
 pub(super) struct Policy {
     rule: Rule,
-    server: Uri,
+    uri: Uri,
+    /// The server's URL, without its password or query.
+    pub(super) server: Url,
 }
 
 impl Policy {
-    pub(super) fn new(rule: Rule, server: Uri) -> Self {
-        Self { rule, server }
-    }
-
-    /// The server's own URL, which has to pass too: tokens are sent to it.
-    pub(super) fn server(&self) -> Result<Url> {
-        let url = to_url(&self.server);
-        let url = url.ok_or_else(|| OAuthErrorKind::Config.because("the server has no URL"))?;
-        self.admit("the MCP server", &bare(&url)).map(|endpoint| endpoint.url)
+    /// The server's own URL has to pass too: tokens are sent to it.
+    pub(super) fn new(rule: Rule, uri: Uri) -> Result<Self> {
+        let server = to_url(&uri).and_then(|url| Url::parse(&bare(&url)).ok());
+        let server =
+            server.ok_or_else(|| OAuthErrorKind::Config.because("the server has no URL"))?;
+        let policy = Self { rule, uri, server };
+        policy.admit("the MCP server", policy.server.as_str())?;
+        Ok(policy)
     }
 
     /// The only way to an [`Endpoint`].
@@ -109,7 +110,7 @@ impl Policy {
         }
         url.set_fragment(None);
         let uri = Uri::try_from(url.as_str()).map_err(|_| malformed())?;
-        match (self.rule)(&self.server, &uri) {
+        match (self.rule)(&self.uri, &uri) {
             Verdict::Refuse => Err(OAuthErrorKind::Policy.because(format!(
                 "the policy refuses {what} at {}; by default a URL must be HTTPS at a public \
                  address, and `OAuthConfig::policy` changes that",

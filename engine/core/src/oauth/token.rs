@@ -52,10 +52,7 @@ pub(super) enum Provenance {
 
 /// An access token for one MCP server. The last effect of a [`Flow`](super::Flow) holds one.
 #[derive(Clone)]
-pub struct Token(pub(super) Box<Held>);
-
-#[derive(Clone)]
-pub(super) struct Held {
+pub struct Token {
     pub(super) authority: Arc<Authority>,
     pub(super) tokens: Tokens,
     pub(super) provenance: Provenance,
@@ -66,7 +63,7 @@ pub(super) struct Held {
     header: HeaderValue,
 }
 
-impl Held {
+impl Token {
     pub(super) fn new(authority: Arc<Authority>, tokens: Tokens) -> Result<Self> {
         let token = tokens.access_token.reveal();
         let header = HeaderValue::try_from(format!("Bearer {token}")).ok();
@@ -88,16 +85,27 @@ impl Held {
         self.is_refused_by(challenge) && self.uses == 1 && is_new && !self.is_expired(now)
     }
 
-    pub(super) fn answers(&self, challenge: &Challenge) -> bool {
+    /// Sets the `Authorization` header of `request`, unless it goes to another origin than the MCP
+    /// server's. Says whether it did.
+    pub fn apply(&mut self, request: &mut request::Parts) -> bool {
+        let origin = self.authority.policy.server.origin();
+        let is_ours = to_url(&request.uri).is_some_and(|url| url.origin() == origin);
+        if is_ours {
+            self.uses = self.uses.saturating_add(1);
+            request.headers.insert(AUTHORIZATION, self.header.clone());
+        }
+        is_ours
+    }
+
+    /// Whether it is worth sending the challenged request again with this token, with no new flow.
+    pub fn answers(&self, challenge: &Challenge) -> bool {
         !self.is_refused_by(challenge)
             && (!challenge.is_step_up || self.tokens.scopes.covers(&challenge.scopes))
     }
 
-    pub(super) fn is_expired(&self, now: Now) -> bool {
-        self.tokens.expires_at.is_some_and(|expiry| now.unix().as_secs() >= expiry)
-    }
-
-    pub(super) fn is_due(&self, now: Now) -> bool {
+    /// Whether it is time for [`Flow::renew`](super::Flow::renew): the token is near its end or
+    /// past it, and can be replaced with no user.
+    pub fn is_due(&self, now: Now) -> bool {
         let Tokens { issued_at, expires_at, refresh_token, unattended, .. } = &self.tokens;
         let is_near = |expiry: u64| {
             let margin = MARGIN_SECONDS.min(expiry.saturating_sub(*issued_at) / 2);
@@ -105,45 +113,20 @@ impl Held {
         };
         (refresh_token.is_some() || *unattended) && expires_at.is_some_and(is_near)
     }
-}
-
-impl Token {
-    /// Sets the `Authorization` header of `request`, unless it goes to another origin than the MCP
-    /// server's. Says whether it did.
-    pub fn apply(&mut self, request: &mut request::Parts) -> bool {
-        let origin = self.0.authority.server.origin();
-        let is_ours = to_url(&request.uri).is_some_and(|url| url.origin() == origin);
-        if is_ours {
-            self.0.uses = self.0.uses.saturating_add(1);
-            request.headers.insert(AUTHORIZATION, self.0.header.clone());
-        }
-        is_ours
-    }
-
-    /// Whether it is worth sending the challenged request again with this token, with no new flow.
-    pub fn answers(&self, challenge: &Challenge) -> bool {
-        self.0.answers(challenge)
-    }
-
-    /// Whether it is time for [`Flow::renew`](super::Flow::renew): the token is near its end or
-    /// past it, and can be replaced with no user.
-    pub fn is_due(&self, now: Now) -> bool {
-        self.0.is_due(now)
-    }
 
     /// Whether its stated lifetime is over.
     pub fn is_expired(&self, now: Now) -> bool {
-        self.0.is_expired(now)
+        self.tokens.expires_at.is_some_and(|expiry| now.unix().as_secs() >= expiry)
     }
 }
 
 impl fmt::Debug for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Token")
-            .field("issuer", &self.0.authority.metadata.issuer)
-            .field("resource", &self.0.authority.resource)
-            .field("scopes", &self.0.tokens.scopes)
-            .field("expires_at", &self.0.tokens.expires_at)
+            .field("issuer", &self.authority.metadata.issuer)
+            .field("resource", &self.authority.resource)
+            .field("scopes", &self.tokens.scopes)
+            .field("expires_at", &self.tokens.expires_at)
             .finish_non_exhaustive()
     }
 }
