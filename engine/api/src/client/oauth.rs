@@ -1,7 +1,7 @@
 //! Runs the OAuth machine for a client: one flow at a time, whose end every waiting request shares.
 
 use std::{
-    fmt, mem,
+    fmt,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -111,13 +111,13 @@ impl OAuth {
             (end, state.token.clone(), is_first)
         };
         if is_first {
-            let mut turn = Turn { state: self.state.clone(), token: None, end: None };
+            let mut turn = Turn { state: self.state.clone(), end: None };
             let mut seed = [0; 32];
             cx.runtime().fill_random(&mut seed);
             let (flow, hooks, context) = (flow(token, seed), self.hooks.clone(), cx.clone());
             // Spawned, so that dropping this request cannot lose a rotated refresh token.
             cx.runtime().spawn(Box::pin(async move {
-                turn.end = Some(hooks.run(&context, flow, &mut turn.token).await);
+                turn.end = Some(hooks.run(&context, flow, &turn.state).await);
                 drop(turn);
             }));
         }
@@ -176,7 +176,7 @@ impl Hooks {
         &self,
         cx: &AuthContext,
         mut flow: Flow,
-        token: &mut Option<Token>,
+        state: &Mutex<State>,
     ) -> Result<(), String> {
         let runtime = &**cx.runtime();
         let (mut input, mut saved) = (Input::Start, Ok(()));
@@ -206,7 +206,7 @@ impl Hooks {
                     Input::Saved
                 }
                 Effect::Done(new) => {
-                    *token = Some(new);
+                    lock(state).token = Some(new);
                     return saved;
                 }
                 #[allow(unreachable_patterns, reason = "later effects are opt-in")]
@@ -219,18 +219,12 @@ impl Hooks {
 /// The right to run a flow. It is given back however the flow ends, even by a panic.
 struct Turn {
     state: Arc<Mutex<State>>,
-    token: Option<Token>,
     end: Option<Result<(), String>>,
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        let mut state = lock(&self.state);
-        if self.token.is_some() {
-            mem::swap(&mut state.token, &mut self.token);
-        }
-        let waiters = state.waiters.take();
-        drop(state);
+        let waiters = lock(&self.state).waiters.take();
         if let Some(end) = &self.end {
             for waiter in waiters.unwrap_or_default() {
                 _ = waiter.send(end.clone());

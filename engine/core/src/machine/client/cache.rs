@@ -2,8 +2,6 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use serde_json::Value;
-
 use super::{Operation, RawResult, table::OpenOperation};
 use crate::{
     Limits, Tick,
@@ -110,10 +108,7 @@ fn spoiler(spec: &Operation) -> Option<Change> {
     Some(match &*spec.method {
         method::TOOLS_LIST => Change::List(List::Tools),
         method::PROMPTS_LIST => Change::List(List::Prompts),
-        method::RESOURCES_READ => {
-            let params: Value = serde_json::from_str(&format!("{{{}}}", spec.members)).ok()?;
-            Change::Resource(params["uri"].as_str()?.into())
-        }
+        method::RESOURCES_READ => Change::Resource(spec.text("uri")?.into()),
         _ => Change::List(List::Resources),
     })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::ClientError;
+use super::{ClientError, error::decode};
 use crate::{
     machine::{Change, Diagnostic, QuestionId, rules::Shape},
     version::Revision,
@@ -95,7 +95,7 @@ impl RawResult {
     /// # Errors
     /// If it is not a `T`.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, ClientError> {
-        serde_json::from_str(&self.0).map_err(|cause| ClientError::malformed("result", cause))
+        decode("result", &self.0)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use serde::Deserialize;
+
 use crate::{
     version::is_modern_only_code,
     wire::{CallToolResult, RpcError, excerpt},
@@ -135,6 +137,11 @@ impl ClientError {
             None => self.0.kind == ClientErrorKind::Transport,
         }
     }
+}
+
+/// Reads a part of a response, which an error calls `what`.
+pub(super) fn decode<'a, T: Deserialize<'a>>(what: &str, json: &'a str) -> Result<T, ClientError> {
+    serde_json::from_str(json).map_err(|cause| ClientError::malformed(what, cause))
 }
 
 impl From<RpcError> for ClientError {

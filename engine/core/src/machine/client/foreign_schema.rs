@@ -1,11 +1,13 @@
 //! Checks a value against a schema that a peer wrote, at a bounded cost.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     sync::{Arc, OnceLock},
 };
 
 use jsonschema::{PatternOptions, Validator};
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::outputs::Verdict;
@@ -181,17 +183,10 @@ fn parts(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// The JSON pointer in a reference to a part of the same schema.
-fn pointer(reference: &str) -> Option<String> {
-    let mut pieces = reference.strip_prefix('#')?.split('%');
-    let mut bytes = Vec::from(pieces.next()?);
-    for piece in pieces {
-        bytes.push(u8::from_str_radix(piece.get(..2)?, 16).ok()?);
-        bytes.extend(piece[2..].bytes());
-    }
+fn pointer(reference: &str) -> Option<Cow<'_, str>> {
+    let pointer = percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?;
     // Readers differ on whether an encoded slash separates.
-    String::from_utf8(bytes)
-        .ok()
-        .filter(|it| it.matches('/').count() == reference.matches('/').count())
+    (pointer.matches('/').count() == reference.matches('/').count()).then_some(pointer)
 }
 
 /// The steps that it takes to read all of a value.

@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     Tick,
-    version::Era,
     wire::{RequestId, method},
 };
 
@@ -102,14 +101,12 @@ impl ClientMachine {
         if let super::Phase::Opening(opening) = &mut self.phase {
             opening.deadline = self.now + self.config.limits.connect_timeout;
         }
-        let reopening = self.open.iter().filter(|(_, open)| open.work.is_being_renewed());
+        let reopening = self.open.iter().filter(|(_, open)| {
+            matches!(&open.work, Work::Subscription(it) if it.is_announced() && !it.is_in_place())
+        });
         for id in Vec::from_iter(reopening.map(|(id, _)| *id)) {
             self.watch_listen_stream(id);
         }
-    }
-
-    pub(super) fn is_modern(&self) -> bool {
-        self.server().is_some_and(|server| server.revision.era() == Era::Modern)
     }
 
     fn silence_error(&self, failure: &str) -> ClientError {

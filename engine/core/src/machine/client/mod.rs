@@ -34,6 +34,7 @@ use self::{
     liveness::Liveness,
     opening::Opening,
     outbox::Outbox,
+    paging::ListedTools,
     questions::Asked,
     responses::MAX_RETRIES,
     table::{OpenOperation, Owner},
@@ -44,11 +45,11 @@ pub use self::{
     error::{ClientError, ClientErrorKind},
     operation::Operation,
 };
-use super::{Diagnostic, Mirror, QuestionId};
+use super::{Diagnostic, QuestionId};
 use crate::{
     Tick,
-    codec::{Frame, Incoming},
-    version::Era,
+    codec::{Frame, Incoming, append_line},
+    version::{Era, Revision},
     wire::{Notification, Object, RequestId, RpcError},
 };
 
@@ -104,10 +105,9 @@ pub struct ClientMachine {
     session_subscriptions: BTreeSet<OperationId>,
     liveness: Liveness,
     asked: BTreeMap<QuestionId, Asked>,
-    /// The arguments that each listed tool wants in headers.
-    mirrors: BTreeMap<String, Vec<Mirror>>,
+    tools: ListedTools,
     #[cfg(feature = "validation")]
-    outputs: outputs::Outputs,
+    checker: foreign_schema::Checker,
     cache: Cache,
     outbox: Outbox,
     effects: VecDeque<ClientEffect>,
@@ -140,9 +140,9 @@ impl ClientMachine {
             session_subscriptions: BTreeSet::new(),
             liveness: Liveness::default(),
             asked: BTreeMap::new(),
-            mirrors: BTreeMap::new(),
+            tools: ListedTools::default(),
             #[cfg(feature = "validation")]
-            outputs: outputs::Outputs::default(),
+            checker: foreign_schema::Checker::default(),
             cache: Cache::default(),
             outbox: Outbox::default(),
             effects: VecDeque::new(),
@@ -182,9 +182,11 @@ impl ClientMachine {
 
     /// Sends a notification, and says whether it could: that needs an agreed revision that has it.
     pub fn notify(&mut self, notification: Notification) -> bool {
-        let revision = self.server().map(|server| server.revision);
-        let revision = revision.filter(|revision| revision.has_method(&notification.method));
-        revision.map(|revision| self.outbox.message(Some(revision), notification)).is_some()
+        let revision = self.revision().filter(|it| it.has_method(&notification.method));
+        if revision.is_some() {
+            self.outbox.message(revision, notification);
+        }
+        revision.is_some()
     }
 
     /// Takes one frame from the server. What is no message is reported, and never answered. A
@@ -218,9 +220,7 @@ impl ClientMachine {
     /// Reports that the server has forgotten the legacy session, so that a new one is opened.
     pub fn session_lost(&mut self, now: impl Into<Tick>) {
         self.now = now.into();
-        if let Some(revision) =
-            self.server().map(|it| it.revision).filter(|it| it.era() == Era::Legacy)
-        {
+        if let Some(revision) = self.revision().filter(|it| it.era() == Era::Legacy) {
             self.withdraw_live(None);
             self.open(Some(revision));
         }
@@ -262,7 +262,7 @@ impl ClientMachine {
     /// Acts on whatever is due. Calling it early does no harm.
     pub fn handle_timeout(&mut self, now: impl Into<Tick>) {
         self.now = now.into();
-        if matches!(&self.phase, Phase::Opening(opening) if opening.next_timeout() <= self.now) {
+        if self.opening().is_some_and(|opening| opening.next_timeout() <= self.now) {
             self.opening_timed_out();
         }
         self.handle_due_operations();
@@ -273,12 +273,10 @@ impl ClientMachine {
 
     /// When [`handle_timeout`](Self::handle_timeout) is next due.
     pub fn poll_timeout(&self) -> Option<Tick> {
-        let opening =
-            if let Phase::Opening(it) = &self.phase { Some(it.next_timeout()) } else { None };
         [&self.deadlines, &self.wakes]
             .into_iter()
             .filter_map(|due| Some(due.first()?.0))
-            .chain(opening)
+            .chain(self.opening().map(Opening::next_timeout))
             .chain(self.shared_stream_due())
             .min()
     }
@@ -293,23 +291,33 @@ impl ClientMachine {
         loop {
             let line = self.outbox.pop()?;
             if line.request.is_none_or(|request| self.is_awaited(&request.into())) {
-                return Some(line.append_to(out));
+                append_line(out, line.json);
+                let request = line.request.map(RequestId::from);
+                return Some(ClientTransmit { request, revision: line.revision });
             }
         }
     }
 
     /// Whether this request still lacks its response.
     pub fn is_awaited(&self, request: &RequestId) -> bool {
-        let is_opening =
-            |request| matches!(&self.phase, Phase::Opening(opening) if opening.awaits(request));
-        request
-            .as_u64()
-            .is_some_and(|request| self.requests.contains_key(&request) || is_opening(request))
+        request.as_u64().is_some_and(|id| self.requests.contains_key(&id) || self.opens_with(id))
     }
 
     /// Whether no operation or question is open.
     pub fn is_idle(&self) -> bool {
         self.open.is_empty() && self.asked.is_empty() && self.requests.is_empty()
+    }
+
+    fn revision(&self) -> Option<Revision> {
+        self.server().map(|server| server.revision)
+    }
+
+    fn is_modern(&self) -> bool {
+        self.revision().is_some_and(|revision| revision.era() == Era::Modern)
+    }
+
+    fn opening(&self) -> Option<&Opening> {
+        if let Phase::Opening(opening) = &self.phase { Some(opening) } else { None }
     }
 
     fn failure(&self) -> Option<&ClientError> {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{
     Channel, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation, Phase,
-    ServerInfo, operation::inside, table::Owner,
+    ServerInfo, error::decode, operation::inside, table::Owner,
 };
 use crate::{
     Tick,
@@ -62,35 +62,31 @@ impl Opening {
         self.probe.into_iter().chain(self.initialize)
     }
 
-    pub(super) fn awaits(&self, request: u64) -> bool {
-        [self.probe, self.initialize].contains(&Some(request))
-    }
-
     pub(super) fn next_timeout(&self) -> Tick {
         self.patience.map_or(self.deadline, |patience| patience.min(self.deadline))
     }
 }
 
 impl ClientMachine {
+    /// Whether `request` is an unanswered probe or `initialize`.
+    pub(super) fn opens_with(&self, request: u64) -> bool {
+        self.opening().is_some_and(|opening| opening.requests().any(|it| it == request))
+    }
+
     /// Starts to agree on a revision, by trying `first`.
     pub(super) fn open(&mut self, first: Option<Revision>) {
         let deadline = self.now + self.config.limits.connect_timeout;
         self.recall_unsent();
         self.cache.clear();
-        match first {
-            Some(revision) => {
-                self.try_revision(Opening { deadline, ..Opening::default() }, revision)
-            }
-            None => {
-                self.close_with(ClientError::protocol("a client must speak at least one revision"))
-            }
-        }
+        let Some(revision) = first else {
+            let error = ClientError::protocol("a client must speak at least one revision");
+            return self.close_with(error);
+        };
+        self.try_revision(Opening { deadline, ..Opening::default() }, revision);
     }
 
     fn try_revision(&mut self, mut opening: Opening, revision: Revision) {
         let (id, config) = (self.mint(), &*self.config);
-        let info = revision.render(Shape::Implementation, &config.info);
-        let capabilities = revision.render(Shape::ClientCapabilities, &config.declared(revision));
         opening.patience = None;
         if revision.era() == Era::Modern {
             self.modern_meta = self.introduction(revision);
@@ -107,7 +103,11 @@ impl ClientMachine {
                 config.channel != Channel::Exchanges && config.newest(Era::Legacy).is_some();
             opening.patience = can_fall_back.then(|| self.now + config.limits.probe_timeout);
         } else {
-            let params = json!({"protocolVersion": revision.as_str(), "capabilities": capabilities, "clientInfo": info});
+            let params = json!({
+                "protocolVersion": revision.as_str(),
+                "capabilities": revision.render(Shape::ClientCapabilities, &config.declared(revision)),
+                "clientInfo": revision.render(Shape::Implementation, &config.info),
+            });
             self.outbox.request(id, None, method::INITIALIZE, &[&inside(params.to_string())], &[]);
             opening.initialize = Some(id);
         }
@@ -134,11 +134,7 @@ impl ClientMachine {
     pub(super) fn opening_answered(&mut self, request: u64, outcome: Result<&str, ClientError>) {
         let mut opening = self.take_opening();
         if opening.probe.take_if(|probe| *probe == request).is_some() {
-            let found = outcome.and_then(|json| {
-                serde_json::from_str(json)
-                    .map_err(|cause| ClientError::malformed("discovery", cause))
-            });
-            return match found {
+            return match outcome.and_then(|json| decode("discovery", json)) {
                 Ok(found) => self.discovered(opening, found),
                 Err(error) => self.probe_failed(opening, error),
             };
@@ -255,9 +251,8 @@ impl ClientMachine {
     }
 
     fn initialized(&mut self, json: &str) -> Result<(), ClientError> {
-        let result: Greeting = serde_json::from_str(json)
-            .map_err(|cause| ClientError::malformed("answer to `initialize`", cause))?;
-        let Greeting { protocol_version, capabilities, server_info, instructions } = result;
+        let Greeting { protocol_version, capabilities, server_info, instructions } =
+            decode("answer to `initialize`", json)?;
         let revision = self.best_of(&[protocol_version])?;
         if negotiate_version(revision.as_str()).is_none() {
             return Err(ClientError::protocol(format!(
@@ -265,13 +260,9 @@ impl ClientMachine {
             )));
         }
         self.outbox.message(Some(revision), Notification::new(method::NOTIFICATIONS_INITIALIZED));
-        if let Some(level) =
-            self.config.log_level.clone().filter(|_| capabilities.logging.is_some())
-        {
-            self.admit(
-                Operation::with_members(method::LOGGING_SET_LEVEL, &json!({"level": level})),
-                Owner::Nobody,
-            );
+        if let (Some(level), Some(_)) = (&self.config.log_level, &capabilities.logging) {
+            let set = Operation::with_members(method::LOGGING_SET_LEVEL, &json!({"level": level}));
+            self.admit(set, Owner::Nobody);
         }
         self.connected(ServerInfo {
             revision,
@@ -286,11 +277,14 @@ impl ClientMachine {
         let server = Arc::new(server);
         self.phase = Phase::Ready(server.clone());
         self.effects.push_back(ClientEffect::Connected(server));
-        self.renew_subscriptions();
+        // A new session knows nothing of the old one's subscriptions.
+        self.waiting.append(&mut self.session_subscriptions);
         // The machine's own, such as the log level, were admitted last and must go first.
-        let (own, others): (Vec<_>, Vec<_>) =
-            std::mem::take(&mut self.waiting).into_iter().partition(|id| self.is_unowned(*id));
-        own.into_iter().chain(others).for_each(|operation| self.send(operation));
+        let mut waiting = Vec::from_iter(std::mem::take(&mut self.waiting));
+        waiting.sort_by_key(|id| self.open.get(id).is_none_or(|it| it.owner != Owner::Nobody));
+        for operation in waiting {
+            self.send(operation);
+        }
     }
 
     pub(super) fn opening_timed_out(&mut self) {

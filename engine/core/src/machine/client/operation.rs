@@ -7,7 +7,7 @@ use serde_json::{json, value::RawValue};
 
 use super::ClientError;
 use crate::{
-    codec::Params,
+    codec::{Members, Params},
     machine::Change,
     wire::{Object, meta, method},
 };
@@ -192,6 +192,12 @@ impl Operation {
             goal: if self.goal == Goal::Result { Goal::ResultOrTask } else { self.goal },
             ..self
         }
+    }
+
+    /// The parameter `key`, if it is a string.
+    pub(super) fn text(&self, key: &str) -> Option<String> {
+        let params = format!("{{{}}}", self.members);
+        Some(Members::of(&params).ok()?.text(key).ok()??.into_owned())
     }
 
     /// One of the machine's own.

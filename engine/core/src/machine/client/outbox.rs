@@ -4,14 +4,13 @@ use std::collections::VecDeque;
 
 use serde::Serialize;
 
-use super::ClientTransmit;
 use crate::{version::Revision, wire::Message};
 
 #[derive(Debug)]
 pub(super) struct Line {
     pub(super) json: Vec<u8>,
     pub(super) request: Option<u64>,
-    revision: Option<Revision>,
+    pub(super) revision: Option<Revision>,
 }
 
 #[derive(Debug, Default)]
@@ -69,13 +68,6 @@ impl Outbox {
             None => self.reply_bytes -= line.json.len(),
         }
         Some(line)
-    }
-}
-
-impl Line {
-    pub(super) fn append_to(self, out: &mut Vec<u8>) -> ClientTransmit {
-        crate::codec::append_line(out, self.json);
-        ClientTransmit { request: self.request.map(Into::into), revision: self.revision }
     }
 }
 

@@ -3,27 +3,20 @@
 //! A list can go stale unannounced, and the tool has had its effect. So a result that breaks the
 //! listed schema is refused only if the current list, too, says that it is wrong.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    ClientError, ClientMachine, Operation, OperationId, RawResult, foreign_schema::Checker,
-    operation::OutputCheck, table::Owner,
+    ClientError, ClientMachine, Operation, OperationId, RawResult, operation::OutputCheck,
+    table::Owner,
 };
 use crate::{
     codec::Members,
     machine::rules::Feature,
     wire::{CallToolResult, RpcError, excerpt, method},
 };
-
-#[derive(Debug, Default)]
-pub(super) struct Outputs {
-    /// By tool, as last listed. They are parts of one list, so they fit in one message.
-    pub(super) listed: BTreeMap<String, OutputSchema>,
-    checker: Checker,
-}
 
 #[derive(Clone, Debug)]
 pub(super) struct OutputSchema {
@@ -51,22 +44,6 @@ pub(super) enum Verdict {
 impl OutputSchema {
     pub(super) fn new(schema: &Value) -> Self {
         Self { text: schema.to_string().into(), is_object: schema["type"] == "object" }
-    }
-}
-
-impl Outputs {
-    /// The schema is taken as the call starts, since the list may be replaced while it runs.
-    pub(super) fn expectation(&self, spec: &Operation) -> Option<Box<Expectation>> {
-        let given = match &spec.output_check {
-            _ if spec.method != method::TOOLS_CALL => return None,
-            OutputCheck::Listed if !self.listed.is_empty() => None,
-            OutputCheck::Listed | OutputCheck::Off => return None,
-            OutputCheck::Given(schema) => Some(schema),
-        };
-        let params = format!("{{{}}}", spec.members);
-        let tool = Members::of(&params).ok()?.text("name").ok()??.into_owned();
-        let schema = given.or_else(|| self.listed.get(&tool))?.clone();
-        Some(Box::new(Expectation { tool, schema, suspect: None }))
     }
 }
 
@@ -109,6 +86,20 @@ fn refusal(result: &RawResult, fault: String) -> ClientError {
 }
 
 impl ClientMachine {
+    /// The schema is taken as the call starts, since the list may be replaced while it runs.
+    pub(super) fn expectation(&self, spec: &Operation) -> Option<Box<Expectation>> {
+        let listed = &self.tools.output_schemas;
+        let given = match &spec.output_check {
+            _ if spec.method != method::TOOLS_CALL => return None,
+            OutputCheck::Listed if !listed.is_empty() => None,
+            OutputCheck::Listed | OutputCheck::Off => return None,
+            OutputCheck::Given(schema) => Some(schema),
+        };
+        let tool = spec.text("name")?;
+        let schema = given.or_else(|| listed.get(&tool))?.clone();
+        Some(Box::new(Expectation { tool, schema, suspect: None }))
+    }
+
     /// Ends an operation with its final result, unless that breaks a tool's schema.
     pub(super) fn finish_checked(&mut self, id: OperationId, result: RawResult) {
         let Some(mut expected) = self.open.get_mut(&id).and_then(|open| open.expected.take())
@@ -135,7 +126,7 @@ impl ClientMachine {
             return;
         };
         let Some((result, _)) = expected.suspect else { return };
-        let current = self.outputs.listed.get(&expected.tool).cloned();
+        let current = self.tools.output_schemas.get(&expected.tool).cloned();
         match current.and_then(|schema| self.fault(&expected.tool, &schema, &result)) {
             Some(fault) => self.finish(id, Err(refusal(&result, fault))),
             None => self.finish(id, Ok(result)),
@@ -149,14 +140,14 @@ impl ClientMachine {
         if member("isError") == Some("true") {
             return None;
         }
-        let revision = self.server()?.revision;
+        let revision = self.revision()?;
         // Null is a value only where structured content may be of any type.
         let is_value = |json: &&str| *json != "null" || revision.has(Feature::AnyJsonSchema);
         let Some(content) = member("structuredContent").filter(is_value) else {
             let is_owed = revision.takes_structured(schema.is_object);
             return is_owed.then(|| "it has no structured content".into());
         };
-        match self.outputs.checker.check(&schema.text, content) {
+        match self.checker.check(&schema.text, content) {
             Verdict::Fits => None,
             Verdict::Breaks(fault) => Some(fault),
             Verdict::Unknown(reason) => {

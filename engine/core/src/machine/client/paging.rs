@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{json, value::RawValue};
 
 use super::{
-    Channel, ClientError, ClientMachine, OperationId, RawResult, cache, operation::inside,
-    table::Work,
+    Channel, ClientError, ClientMachine, OperationId, RawResult, cache, error::decode,
+    operation::inside, table::Work,
 };
 use crate::{
     Tick,
@@ -27,9 +27,16 @@ pub(super) struct Pages {
     bytes: usize,
     /// When the first of them goes stale.
     expiry: Option<Tick>,
-    mirrors: BTreeMap<String, Vec<Mirror>>,
+    tools: ListedTools,
+}
+
+/// What calls need of the tools' definitions, by name. It is part of one list, so it is bounded.
+#[derive(Debug, Default)]
+pub(super) struct ListedTools {
+    /// The arguments that each wants in headers.
+    pub(super) mirrors: BTreeMap<String, Vec<Mirror>>,
     #[cfg(feature = "validation")]
-    output_schemas: BTreeMap<String, super::outputs::OutputSchema>,
+    pub(super) output_schemas: BTreeMap<String, super::outputs::OutputSchema>,
 }
 
 /// The member that holds the entries, if `method` is a list.
@@ -66,8 +73,7 @@ impl ClientMachine {
                 limits.message_bytes, limits.list_pages,
             )));
         }
-        let entries: Vec<&RawValue> =
-            serde_json::from_str(entries).map_err(|it| ClientError::malformed("list", it))?;
+        let entries: Vec<&RawValue> = decode("list", entries)?;
         let mut faults = entries
             .into_iter()
             .filter_map(|it| pages.add(&open.spec.method, it.get(), has_headers).err());
@@ -96,9 +102,7 @@ impl ClientMachine {
         let list = RawResult(format!(r#"{{"{field}":[{}]}}"#, std::mem::take(&mut pages.entries)));
         check_size(list.json(), limits).map_err(malformed)?;
         if open.spec.method == method::TOOLS_LIST {
-            self.mirrors = std::mem::take(&mut pages.mirrors);
-            #[cfg(feature = "validation")]
-            std::mem::swap(&mut self.outputs.listed, &mut pages.output_schemas);
+            self.tools = std::mem::take(&mut pages.tools);
         }
         self.cache.put(open, &list, (self.now, expiry), limits);
         self.finish(id, Ok(list));
@@ -126,10 +130,10 @@ impl Pages {
                 };
                 #[cfg(feature = "validation")]
                 if let Some(schema) = &tool.output_schema {
-                    self.output_schemas
-                        .insert(tool.name.clone(), super::outputs::OutputSchema::new(schema));
+                    let schema = super::outputs::OutputSchema::new(schema);
+                    self.tools.output_schemas.insert(tool.name.clone(), schema);
                 }
-                self.mirrors.extend((!found.is_empty()).then_some((tool.name, found)));
+                self.tools.mirrors.extend((!found.is_empty()).then_some((tool.name, found)));
             }
             method::PROMPTS_LIST => drop(read::<wire::Prompt>(entry)?),
             method::RESOURCES_LIST => drop(read::<wire::Resource>(entry)?),

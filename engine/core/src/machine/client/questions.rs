@@ -12,9 +12,7 @@ use crate::{
     codec::Params,
     machine::QuestionId,
     version::Revision,
-    wire::{
-        InputRequest, InputRequiredResult, Object, RequestId, Response, RpcError, excerpt, method,
-    },
+    wire::{InputRequest, Object, RequestId, Response, RpcError, excerpt, method},
 };
 
 /// The pause before a round that asks nothing, which is how a server sheds load.
@@ -37,22 +35,12 @@ enum ReplyTo {
 
 #[derive(Debug)]
 pub(super) struct Round {
-    open: Vec<QuestionId>,
+    pub(super) open: Vec<QuestionId>,
     answers: Object,
     state: Option<String>,
 }
 
 impl ClientMachine {
-    pub(super) fn input_required(
-        &mut self,
-        id: OperationId,
-        json: &str,
-    ) -> Result<(), ClientError> {
-        let result: InputRequiredResult =
-            serde_json::from_str(json).map_err(|it| ClientError::malformed("question", it))?;
-        self.begin_round(id, result.input_requests.unwrap_or_default(), result.request_state)
-    }
-
     pub(super) fn begin_round(
         &mut self,
         id: OperationId,
@@ -106,10 +94,6 @@ impl ClientMachine {
         }
     }
 
-    pub(super) fn withdraw_round(&mut self, round: &Round) {
-        round.open.iter().for_each(|question| self.withdraw(*question));
-    }
-
     /// Withdraws the live question with this id, or all of them.
     pub(super) fn withdraw_live(&mut self, id: Option<&RequestId>) {
         let is_meant = |asked: &Asked| matches!(&asked.reply_to, ReplyTo::Request(it) if id.is_none_or(|id| id == it));
@@ -119,7 +103,7 @@ impl ClientMachine {
         meant.into_iter().for_each(|question| self.withdraw(question));
     }
 
-    fn withdraw(&mut self, question: QuestionId) {
+    pub(super) fn withdraw(&mut self, question: QuestionId) {
         self.effects
             .extend(self.asked.remove(&question).map(|_| ClientEffect::Withdrawn(question)));
     }
@@ -210,9 +194,9 @@ impl ClientMachine {
             && !defaults.is_empty()
             && let Value::Object(content) = answer.entry("content").or_insert_with(|| json!({}))
         {
-            defaults
-                .into_iter()
-                .for_each(|(name, default)| _ = content.entry(name).or_insert(default));
+            for (name, default) in defaults {
+                content.entry(name).or_insert(default);
+            }
         }
         match (reply_to, outcome) {
             (ReplyTo::Request(id), outcome) => {
@@ -231,12 +215,10 @@ impl ClientMachine {
             }
             (ReplyTo::Round(id, key), Ok(answer)) => {
                 let Some(open) = self.open.get_mut(&id) else { return };
-                open.round
-                    .iter_mut()
-                    .for_each(|round| _ = round.answers.insert(key.clone(), answer.clone().into()));
-                if let Some(round) =
-                    open.round.take_if(|round| round.answers.len() == round.open.len())
-                {
+                if let Some(round) = &mut open.round {
+                    round.answers.insert(key, answer.into());
+                }
+                if let Some(round) = open.round.take_if(|it| it.answers.len() == it.open.len()) {
                     self.end_round(id, *round);
                 }
             }
@@ -248,7 +230,7 @@ impl ClientMachine {
         if self.outbox.reply_bytes >= self.config.limits.unsent_bytes {
             return super::diagnose(&mut self.effects, crate::machine::Diagnostic::Dropped(1));
         }
-        let revision = self.server().map(|server| server.revision);
-        self.outbox.message(revision, Response { id: Some(id), outcome, extra: Object::new() });
+        let response = Response { id: Some(id), outcome, extra: Object::new() };
+        self.outbox.message(self.revision(), response);
     }
 }

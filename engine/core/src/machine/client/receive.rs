@@ -1,6 +1,8 @@
 //! Sorts what a server sends.
 
-use super::{ClientEffect, ClientError, ClientMachine, OperationId, Phase, RawResult, table::Work};
+use super::{
+    ClientEffect, ClientError, ClientMachine, Opening, OperationId, RawResult, table::Work,
+};
 use crate::{
     codec::{Frame, Incoming, Outcome, Params},
     machine::{Change, Diagnostic},
@@ -51,14 +53,13 @@ impl ClientMachine {
         if error.code == RpcError::METHOD_NOT_FOUND {
             return;
         }
-        let opening = if let Phase::Opening(it) = &self.phase { Some(it.requests()) } else { None };
+        let opening = self.opening().into_iter().flat_map(Opening::requests);
         let was_read = |id: &OperationId| {
             let work = self.open.get(id).map(|open| &open.work);
             matches!(work, Some(Work::Subscription(it)) if it.is_in_place())
         };
         let unread = self.requests.iter().filter(|(_, id)| !was_read(id)).map(|(it, _)| *it);
-        let sent =
-            unread.chain(opening.into_iter().flatten()).filter(|it| *it <= self.outbox.last_sent);
+        let sent = unread.chain(opening).filter(|it| *it <= self.outbox.last_sent);
         if let [request] = Vec::from_iter(sent.take(2))[..] {
             self.responded(request, Err(error.into()));
         }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::{
-    ClientError, ClientMachine, Operation, OperationId, Phase, RawResult,
+    ClientError, ClientMachine, Operation, OperationId, RawResult,
+    error::decode,
     opening::supported_versions,
     operation::Goal,
     table::{Owner, Work},
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     codec::Params,
     version::HEADER_MISMATCH_CODE,
-    wire::{ResultType, excerpt, method},
+    wire::{InputRequiredResult, ResultType, excerpt, method},
 };
 
 /// How often one operation is sent again, for whatever reasons.
@@ -22,7 +23,7 @@ const SOUND_STREAM: Duration = Duration::from_secs(1);
 
 impl ClientMachine {
     pub(super) fn responded(&mut self, request: u64, outcome: Result<&str, ClientError>) {
-        if matches!(&self.phase, Phase::Opening(opening) if opening.awaits(request)) {
+        if self.opens_with(request) {
             return self.opening_answered(request, outcome);
         }
         let Some(id) = self.settle_request(request) else { return };
@@ -48,7 +49,8 @@ impl ClientMachine {
             (_, Work::Task(_)) => self.polled(id, &result.members)?,
             (None, Work::Pages(_)) => self.paged(id, &result.members)?,
             (Some(kind), _) if kind == ResultType::INPUT_REQUIRED.as_str() && can_ask => {
-                self.input_required(id, json)?
+                let asked: InputRequiredResult = decode("question", json)?;
+                self.begin_round(id, asked.input_requests.unwrap_or_default(), asked.request_state)?
             }
             (Some(kind), _) if is_task(kind) && open.spec.goal == Goal::Result => {
                 self.follow_task(id, &result.members)?
@@ -74,10 +76,8 @@ impl ClientMachine {
 
     /// Sends a failed request again where that is known to be safe and may help.
     fn recover(&mut self, id: OperationId, error: ClientError) {
-        let (current, offered) = (
-            self.server().map(|it| it.revision),
-            supported_versions(&error).map(|it| self.best_of(&it)),
-        );
+        let current = self.revision();
+        let offered = supported_versions(&error).map(|it| self.best_of(&it));
         let Some(open) = self.open.get_mut(&id) else { return };
         if let Work::Task(polling) = &mut open.work
             && let Some(pause) = polling.forgive(&error)

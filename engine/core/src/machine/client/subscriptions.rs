@@ -157,11 +157,6 @@ impl ClientMachine {
         }
     }
 
-    /// A new session knows nothing of the old one's subscriptions.
-    pub(super) fn renew_subscriptions(&mut self) {
-        self.waiting.append(&mut self.session_subscriptions);
-    }
-
     /// Tells the listen stream that a change came on, or else the session's subscriptions.
     pub(super) fn changed(&mut self, stream: Option<OperationId>, change: &Change) {
         self.cache.spoil(change);

@@ -58,14 +58,6 @@ pub(super) enum Work {
     Subscription(Box<Subscription>),
 }
 
-impl Work {
-    /// Whether it is a subscription that was in place, and is being set up again.
-    #[cfg(feature = "http-client")]
-    pub(super) fn is_being_renewed(&self) -> bool {
-        matches!(self, Self::Subscription(it) if it.is_announced() && !it.is_in_place())
-    }
-}
-
 impl ClientMachine {
     /// Enters an operation, as waiting to be sent.
     pub(super) fn admit(&mut self, mut spec: Operation, owner: Owner) -> OperationId {
@@ -81,7 +73,7 @@ impl ClientMachine {
         let (timeout, generation) = (spec.timeout, self.cache.generation);
         let open = OpenOperation {
             #[cfg(feature = "validation")]
-            expected: self.outputs.expectation(&spec),
+            expected: self.expectation(&spec),
             spec,
             owner,
             addition: String::new(),
@@ -106,10 +98,6 @@ impl ClientMachine {
         let id = self.admit(spec, owner);
         self.send(id);
         id
-    }
-
-    pub(super) fn is_unowned(&self, id: OperationId) -> bool {
-        self.open.get(&id).is_some_and(|open| open.owner == Owner::Nobody)
     }
 
     pub(super) fn set_deadline(&mut self, id: OperationId, timeout: Option<Duration>) {
@@ -227,7 +215,9 @@ impl ClientMachine {
             self.requests.remove(&request);
             self.withdraw_request(request);
         }
-        open.round.into_iter().for_each(|round| self.withdraw_round(&round));
+        for question in open.round.iter().flat_map(|round| &round.open) {
+            self.withdraw(*question);
+        }
         match open.work {
             Work::Task(polling) => self.cancel_own_task(&polling),
             Work::Subscription(subscription) => self.end_subscription(id, &subscription),
@@ -241,7 +231,7 @@ impl ClientMachine {
         if request > self.outbox.last_sent {
             return;
         }
-        let revision = self.server().map(|server| server.revision);
+        let revision = self.revision();
         let has_exchanges = self.config.channel == Channel::Exchanges;
         if revision.is_some_and(|revision| !has_exchanges || revision.era() == Era::Legacy) {
             let params = Some(Object::from_iter([("requestId".into(), request.into())]));

@@ -36,7 +36,7 @@ impl HttpClientMachine {
     pub(super) fn failed(&mut self, mut exchange: Box<Exchange>, error: ClientError) {
         let now = self.client.now;
         if let (Stage::Events, Some(resumption)) = (&exchange.stage, &mut exchange.resumption) {
-            resumption.connection_ended(now);
+            resumption.connection_ended(now, &self.client.config.limits);
         }
         match &exchange.role {
             Role::Call(request) => {

@@ -22,18 +22,11 @@ pub(super) struct Resumption {
     /// When the current connection opened, and the last id at that time.
     opened: (Tick, Option<HeaderValue>),
     reopenings: u32,
-    stream_silence: Duration,
 }
 
 impl Resumption {
     pub(super) fn new(limits: &Limits) -> Self {
-        let decoder = EventDecoder::new(limits);
-        Self {
-            decoder,
-            opened: Default::default(),
-            reopenings: 0,
-            stream_silence: limits.stream_silence,
-        }
+        Self { decoder: EventDecoder::new(limits), opened: Default::default(), reopenings: 0 }
     }
 
     pub(super) fn next_event(&mut self, input: &mut &[u8]) -> Result<Option<Event>, ClientError> {
@@ -55,10 +48,10 @@ impl Resumption {
     }
 
     /// A quiet stream that is cut now and then, by a proxy or for its silence, is still a sound one.
-    pub(super) fn connection_ended(&mut self, now: Tick) {
+    pub(super) fn connection_ended(&mut self, now: Tick, limits: &Limits) {
         let lasted = now.since(self.opened.0);
         if lasted > DEFAULT_RETRY
-            || lasted >= self.stream_silence
+            || lasted >= limits.stream_silence
             || self.last_id() != self.opened.1
         {
             self.reopenings = 0;

@@ -89,7 +89,7 @@ impl HttpClientMachine {
             HeaderValue::from_static("application/json, text/event-stream"),
         );
         if self.session.is_modern() {
-            routing::add_headers(fields, &message, &self.client.mirrors);
+            routing::add_headers(fields, &message, &self.client.tools.mirrors);
         }
         *request.body_mut() = message;
         self.start(role, request);
