@@ -42,8 +42,10 @@ fn describe_choice(published: &mut Value, branches: &[Value]) {
         for alternative in
             property.get_mut("anyOf").and_then(Value::as_array_mut).into_iter().flatten()
         {
+            let offers =
+                |own: &Value| own == alternative || list(own, "anyOf").contains(alternative);
             let owners =
-                names(&variants, |fields| fields.properties.get(field) == Some(alternative));
+                names(&variants, |fields| fields.properties.get(field).is_some_and(offers));
             name_owners(alternative, tag, &owners);
         }
         let owners = names(&variants, |fields| fields.properties.contains_key(field));

@@ -339,6 +339,19 @@ fn a_field_that_differs_between_variants_says_which_form_goes_with_which() {
 }
 
 #[test]
+fn a_form_that_a_patch_shares_with_another_variant_names_both() {
+    types! {
+        #[serde(tag = "op")]
+        enum Edit { Up { n: Patch<String> }, Mk { n: String } }
+    }
+    let forms = json!([
+        {"type": "string", "description": "For when `op` is Up or Mk."},
+        {"type": "null", "description": "For when `op` is Up."},
+    ]);
+    assert_eq!(input::<Edit>()["properties"]["n"]["anyOf"], forms);
+}
+
+#[test]
 fn an_enum_with_no_tag_describes_its_variants_at_the_root() {
     types! {
         /// Whom to find.
