@@ -78,7 +78,7 @@ impl EventDecoder {
                 *input = &input[1..];
                 continue;
             }
-            let end = input.iter().position(|byte| matches!(byte, b'\r' | b'\n'));
+            let end = memchr::memchr2(b'\r', b'\n', input);
             let (piece, rest) = input.split_at(end.unwrap_or(input.len()));
             if self.event.data.len() + self.line.len() + piece.len()
                 > self.limit.saturating_add(FIELD_BYTES)

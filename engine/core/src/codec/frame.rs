@@ -1,6 +1,8 @@
 //! One unit of input, as a transport delivers it.
 
-use std::{borrow::Cow, io::BufRead};
+use std::borrow::Cow;
+
+use memchr::memchr;
 
 use super::{Incoming, Outcome, measure};
 use crate::{
@@ -57,9 +59,9 @@ impl<'a> Frame<'a> {
     /// when a string is cut inside a character, and no `String` can hold it.
     pub(crate) fn mend_surrogates(&mut self) {
         let mut at = 0;
-        while let Some(mut rest) = self.bytes.get(at..).filter(|rest| !rest.is_empty()) {
-            // This is `memchr`. Reading a slice cannot fail.
-            at += rest.skip_until(b'\\').unwrap_or_default();
+        while let Some(length) = self.bytes.get(at..).and_then(|rest| memchr(b'\\', rest)) {
+            at += length + 1;
+            let rest = &self.bytes[at..];
             at += match code_unit(rest) {
                 Some(0xD800..0xDC00)
                     if matches!(

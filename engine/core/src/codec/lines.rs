@@ -1,7 +1,6 @@
 //! Newline framing, as stdio and other byte streams use it.
 
-use std::io::BufRead;
-
+use memchr::memchr;
 use serde::de::IgnoredAny;
 
 use super::{Frame, envelope::Outline};
@@ -102,11 +101,9 @@ impl LineDecoder {
 
     /// Moves `scanned` past the next newline, and says whether there was one.
     fn scan(&mut self) -> bool {
-        let mut unscanned = &self.buffer[self.scanned..];
-        // The standard library's only public door to `memchr`. Reading a slice cannot fail.
-        let length = unscanned.skip_until(b'\n').unwrap_or_default();
-        self.scanned += length;
-        length > 0 && self.buffer[self.scanned - 1] == b'\n'
+        let newline = memchr(b'\n', &self.buffer[self.scanned..]);
+        self.scanned = newline.map_or(self.buffer.len(), |at| self.scanned + at + 1);
+        newline.is_some()
     }
 
     /// A large line takes the buffer with it, which is then freed before its handler runs.

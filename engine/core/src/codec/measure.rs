@@ -1,6 +1,6 @@
 //! Holds a text to the limits on depth and values before anything is built from it.
 
-use std::io::BufRead;
+use memchr::memchr;
 
 use crate::{Limits, wire::RpcError};
 
@@ -138,10 +138,9 @@ fn next_byte(bytes: &[u8], at: usize) -> Option<u8> {
 /// The position after the quote that closes the string open at `at`.
 fn end_of_string(bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {
-        // The standard library's only public door to `memchr`.
-        let length = bytes.get(at..)?.skip_until(b'"').ok()?;
-        let (b'"', before) = bytes[at..at + length].split_last()? else { return None };
-        at += length;
+        let length = memchr(b'"', &bytes[at..])?;
+        let before = &bytes[at..at + length];
+        at += length + 1;
         if before.iter().rev().take_while(|byte| **byte == b'\\').count().is_multiple_of(2) {
             return Some(at);
         }
