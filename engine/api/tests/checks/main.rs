@@ -72,6 +72,25 @@ fn a_recursive_untagged_enum_is_judged_without_trying_every_path() {
 
 #[cfg(feature = "validation")]
 #[test]
+fn a_written_recursive_choice_blames_the_alternative_that_was_meant() {
+    let variant = |op: &str, key: &str, value: Value| json!({"required": ["op", key], "properties": {"op": {"const": op}, key: value}});
+    let tool = Tool::new(|_: Value| Json(true)).input_schema(json!({
+        "type": "object",
+        "oneOf": [
+            variant("end", "n", json!({"multipleOf": 2})),
+            variant("not", "to", json!({"$ref": "#"})),
+            variant("neg", "to", json!({"$ref": "#"})),
+        ],
+    }));
+    let nest =
+        |n: u8| (0..40).fold(json!({"op": "end", "n": n}), |to, _| json!({"op": "not", "to": to}));
+    assert!(run(&tool, &nest(2)).is_ok());
+    assert_refused(run(&tool, &nest(3)), &["to.n`", "multiple of 2"]);
+    assert_refused(run(&tool, &json!({"op": "?"})), &["`op`", "end", "neg"]);
+}
+
+#[cfg(feature = "validation")]
+#[test]
 fn a_keyword_that_the_table_lacks_is_enforced_under_an_alias_too() {
     types! {
         struct Even {

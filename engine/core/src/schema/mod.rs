@@ -2,8 +2,6 @@
 
 mod aliases;
 mod arguments;
-#[cfg(feature = "validation")]
-mod choices;
 #[cfg(feature = "questions")]
 mod form;
 mod formats;
@@ -41,6 +39,8 @@ pub struct Schema {
     generated: bool,
     direction: Direction,
     table: OnceLock<Result<Table, String>>,
+    /// Says what is wrong once `jsonschema` has refused a value for a written schema.
+    explainer: OnceLock<Result<Table, String>>,
 }
 
 impl Schema {
@@ -57,12 +57,12 @@ impl Schema {
 
     /// A schema for arguments that the author wrote. It is published as it is.
     pub fn written_input(published: Value) -> Arc<Self> {
-        Self::written(published, Direction::Input)
+        Self::new(published, None, false, Direction::Input)
     }
 
     /// A schema for results that the author wrote. It is published as it is.
     pub fn written_output(published: Value) -> Arc<Self> {
-        Self::written(published, Direction::Output)
+        Self::new(published, None, false, Direction::Output)
     }
 
     fn generated(schema: Value, direction: Direction) -> Arc<Self> {
@@ -71,12 +71,18 @@ impl Schema {
         } else {
             (schema, None)
         };
-        Arc::new(Self { published, exact, generated: true, direction, table: OnceLock::new() })
+        Self::new(published, exact, true, direction)
     }
 
-    fn written(published: Value, direction: Direction) -> Arc<Self> {
+    fn new(
+        published: Value,
+        exact: Option<Value>,
+        generated: bool,
+        direction: Direction,
+    ) -> Arc<Self> {
         let table = OnceLock::new();
-        Arc::new(Self { published, exact: None, generated: false, direction, table })
+        let explainer = OnceLock::new();
+        Arc::new(Self { published, exact, generated, direction, table, explainer })
     }
 
     /// The schema that peers are shown.
@@ -110,7 +116,14 @@ impl Schema {
         if !self.generated || !json.starts_with('{') {
             serde_json::from_str::<&RawValue>(json).map_err(|it| it.to_string())?;
         }
-        walk::check(self.table()?, json, None)
+        let verdict = walk::check(self.table()?, json, None);
+        if verdict.is_err()
+            && !self.generated
+            && let Ok(explainer) = self.explainer.get_or_init(|| Table::compile(&self.published))
+        {
+            walk::check(explainer, json, None)?;
+        }
+        verdict
     }
 
     fn checked(&self) -> &Value {
@@ -119,7 +132,7 @@ impl Schema {
 
     fn table(&self) -> Result<&Table, String> {
         let compile = || match self.generated {
-            true => Table::generated(self.checked()),
+            true => Table::compile(self.checked()),
             false => Table::written(&self.published, self.direction),
         };
         self.table.get_or_init(compile).as_ref().map_err(Clone::clone)

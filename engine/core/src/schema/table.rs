@@ -1,4 +1,4 @@
-//! Compiles a generated schema to a table of checks. It is no general validator: a keyword that
+//! Compiles a schema to a table of checks. It is no general validator: a keyword that
 //! it lacks is left to `jsonschema`, or reported if that is not in the build.
 
 use std::collections::BTreeMap;
@@ -69,7 +69,7 @@ pub(super) struct Tag {
 }
 
 impl Table {
-    pub(super) fn generated(root: &Value) -> Result<Self, String> {
+    pub(super) fn compile(root: &Value) -> Result<Self, String> {
         let mut compiler = Compiler { root, schemas: vec![root], table: Self::default() };
         // Compiling a schema finds the ones inside it, which join the queue.
         while let Some(&schema) = compiler.schemas.get(compiler.table.nodes.len()) {
@@ -94,7 +94,7 @@ impl Table {
         let lacking = keywords.find(|it| !says_nothing(it)).map(|(key, _)| key.clone());
         let node = Node {
             #[cfg(feature = "validation")]
-            validator: Some(super::validator::Validator::new(schema.clone())?),
+            validator: Some(super::validator::Validator::new(schema)?),
             ..Node::default()
         };
         let shape = Shape { nodes: vec![0], ..Shape::default() };

@@ -1,41 +1,39 @@
 //! `jsonschema`, for written schemas and for the keywords that the table lacks.
 
-use std::sync::OnceLock;
-
-use jsonschema::{ValidationError, error::ValidationErrorKind, json::JsonText};
+use jsonschema::{ValidationError, json::JsonText};
 use serde_json::{Value, json};
 
-use super::{
-    choices,
-    walk::{MAX_FAULTS, NO_FIT},
-};
+use super::walk::NO_FIT;
 use crate::wire::{Object, excerpt};
-
-/// Finding every fault costs memory for each, so larger input gets only its first.
-const SMALL_INPUT: usize = 4096;
-
-type Compiled = jsonschema::Validator<JsonText>;
 
 /// Checks JSON text in place, without a tree.
 #[derive(Debug)]
 pub(super) struct Validator {
-    schema: Value,
-    judge: Compiled,
-    /// Says what is wrong. It is made when something first is.
-    explainer: OnceLock<Option<Compiled>>,
+    judge: jsonschema::Validator<JsonText>,
+    /// To explain a choice, `jsonschema` gathers every fault of every alternative. For a recursive
+    /// schema that takes time exponential in the depth of the input, so it is not asked to.
+    has_choices: bool,
 }
 
 impl Validator {
-    pub(super) fn new(schema: Value) -> Result<Self, String> {
-        Ok(Self { judge: compile(&schema)?, schema, explainer: OnceLock::new() })
+    pub(super) fn new(schema: &Value) -> Result<Self, String> {
+        let built = jsonschema::options_for::<JsonText>().offline().build(schema);
+        let judge = built.map_err(|error| located(&error, &error.to_string()))?;
+        let text = schema.to_string();
+        Ok(Self {
+            judge,
+            has_choices: text.contains(r#""anyOf":"#) || text.contains(r#""oneOf":"#),
+        })
     }
 
     /// For some `keywords` of a schema inside `root`. Their references still lead into `root`.
     pub(super) fn for_part(mut keywords: Object, root: &Value) -> Result<Self, String> {
-        keywords.insert("$defs".into(), json!({"root": root}));
+        if json!(keywords).to_string().contains(r#""$ref":"#) {
+            keywords.insert("$defs".into(), json!({"root": root}));
+        }
         let text =
             json!(keywords).to_string().replace(r##""$ref":"#"##, r##""$ref":"#/$defs/root"##);
-        Self::new(serde_json::from_str(&text).map_err(|it| it.to_string())?)
+        Self::new(&serde_json::from_str(&text).map_err(|it| it.to_string())?)
     }
 
     pub(super) fn check(&self, json: &str) -> Result<(), String> {
@@ -43,26 +41,11 @@ impl Validator {
         if self.judge.is_valid(document.root()) {
             return Ok(());
         }
-        let make = || compile(&choices::decided(&self.schema)).ok();
-        let explainer = self.explainer.get_or_init(make).as_ref().ok_or(NO_FIT)?;
-        let faults: Vec<_> = if json.len() > SMALL_INPUT {
-            explainer.validate(document.root()).err().into_iter().map(describe).collect()
-        } else {
-            explainer.iter_errors(document.root()).take(MAX_FAULTS).map(describe).collect()
-        };
-        Err(if faults.is_empty() { NO_FIT.into() } else { faults.join("; ") })
-    }
-}
-
-fn compile(schema: &Value) -> Result<Compiled, String> {
-    let built = jsonschema::options_for::<JsonText>().offline().build(schema);
-    built.map_err(|error| located(&error, &error.to_string()))
-}
-
-fn describe(error: ValidationError<'_>) -> String {
-    match error.kind() {
-        ValidationErrorKind::Not { schema } if *schema == true => located(&error, NO_FIT),
-        _ => located(&error, &error.masked_with("the value").to_string()),
+        if self.has_choices {
+            return Err(NO_FIT.into());
+        }
+        let verdict = self.judge.validate(document.root());
+        verdict.map_err(|error| located(&error, &error.masked_with("the value").to_string()))
     }
 }
 

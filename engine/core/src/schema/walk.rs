@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{codec::Members, wire::excerpt};
 
-pub(super) const MAX_FAULTS: usize = 8;
+const MAX_FAULTS: usize = 8;
 pub(super) const NO_FIT: &str = "the value does not fit exactly one of the forms allowed for it";
 const NOT_JSON: &str = "the value is not JSON, or a key is not Unicode";
 
