@@ -11,8 +11,10 @@ mod params;
 #[cfg(feature = "http")]
 pub(crate) mod sse;
 
+#[cfg(any(feature = "http", feature = "schema"))]
+pub(crate) use self::params::as_text;
 #[cfg(feature = "http")]
-pub(crate) use self::{envelope::peek_method, measure::weight, params::as_text};
+pub(crate) use self::{envelope::peek_method, measure::weight};
 pub use self::{
     events::{Event, EventDecoder, EventTooLong},
     frame::Frame,

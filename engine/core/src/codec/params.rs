@@ -26,7 +26,7 @@ pub(crate) struct Params<'a> {
 }
 
 impl<'a> Members<'a> {
-    #[cfg(any(feature = "schema", feature = "http", feature = "validation"))]
+    #[cfg(any(feature = "schema", feature = "http"))]
     pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
         Cursor::whole(json, |cursor| Self::read(cursor, "it"))
     }
@@ -45,7 +45,7 @@ impl<'a> Members<'a> {
         let mut found = self.0.iter().filter(|(name, _)| name == key).map(|(_, value)| *value);
         match (found.next(), found.next()) {
             (value, None) => Ok(value.filter(|value| *value != "null")),
-            _ => Err(repeated(key)),
+            _ => Err(RpcError::invalid_params(format!("`{key}` is given twice"))),
         }
     }
 
@@ -146,11 +146,7 @@ impl<'a> Params<'a> {
 
 pub(crate) fn as_text(raw: &str) -> Option<Cow<'_, str>> {
     let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') {
-        serde_json::from_str(raw).ok().map(Cow::Owned)
-    } else {
-        Some(inner.into())
-    }
+    if inner.contains('\\') { serde_json::from_str(raw).ok() } else { Some(inner.into()) }
 }
 
 pub(super) fn as_id(raw: &str) -> Option<RequestId> {
@@ -173,10 +169,6 @@ fn parse<T: DeserializeOwned>(key: &str, raw: &str) -> Result<T, RpcError> {
 
 fn wrong_type(key: &str, wanted: &str) -> RpcError {
     RpcError::invalid_params(format!("`{key}` must be {wanted}"))
-}
-
-fn repeated(key: &str) -> RpcError {
-    RpcError::invalid_params(format!("`{key}` is given twice"))
 }
 
 fn missing(key: &str) -> RpcError {

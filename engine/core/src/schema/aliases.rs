@@ -2,11 +2,12 @@
 //! probes cannot tell, the value must pass the checks of every field or variant that it may be.
 
 use super::{
-    probes::{Change, JUNK, member},
+    probes::{Change, JUNK},
     table::{NodeId, Shape, Tag},
-    values::{ARRAY, OBJECT, STRING, as_text, quoted, type_of},
+    values::{ARRAY, OBJECT, STRING, member, object, quoted, type_of},
     walk::{Outcome, Path, Stop, Subject, Walk},
 };
+use crate::codec::as_text;
 
 /// An unknown key whose value is, or may be, that of a published field that is absent.
 pub(super) struct Claim<'a> {
@@ -156,12 +157,7 @@ impl<'a> Walk<'a> {
             self.alias_failed = had_failed;
             let mut outcome = None;
             if !fits {
-                let changed = || {
-                    format!(
-                        "{{{}}}",
-                        Vec::from_iter(retagged.members().map(|it| member(it.0, it.1))).join(",")
-                    )
-                };
+                let changed = || object(retagged.members().map(|it| member(it.0, it.1)));
                 let prober = self.prober.as_mut()?;
                 match prober.ask(None, subject.json, changed) {
                     Some(Err(_)) if self.is_ambiguous => {}

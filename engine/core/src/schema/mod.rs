@@ -167,3 +167,14 @@ const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 fn list<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {
     schema[keyword].as_array().map_or(&[], Vec::as_slice)
 }
+
+/// Whether the `type` of `schema` is `name`, or a list with it.
+fn has_type(schema: &Value, name: &str) -> bool {
+    schema["type"] == name || list(schema, "type").iter().any(|it| it == name)
+}
+
+/// The strings that `schema` allows, if it is of a string and lists them.
+fn listed_strings(schema: &Value) -> Vec<Value> {
+    let values = list(schema, "enum").iter().chain(schema.get("const"));
+    values.filter(|_| schema["type"] == "string").cloned().collect()
+}

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{COMBINATORS, list};
+use super::{COMBINATORS, has_type, list, listed_strings};
 use crate::wire::Object;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,8 +19,7 @@ pub(super) fn rewrite(schema: &mut Value, direction: Direction) {
     if direction == Direction::Input {
         make_optional_properties_plain(schema);
     }
-    let Some(object) = schema.as_object_mut() else { return };
-    for (keyword, value) in object.iter_mut() {
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
         match (keyword.as_str(), value) {
             ("properties" | "patternProperties" | "$defs", Value::Object(schemas)) => {
                 schemas.values_mut().for_each(|inner| rewrite(inner, direction));
@@ -35,45 +34,34 @@ pub(super) fn rewrite(schema: &mut Value, direction: Direction) {
             _ => {}
         }
     }
+    let is_number = has_type(schema, "integer") || has_type(schema, "number");
+    let is_object = has_type(schema, "object");
+    let is_array = has_type(schema, "array");
+    let Some(object) = schema.as_object_mut() else { return };
     object.remove("nullable");
-    for (keyword, bound) in take_width(object) {
-        object.entry(keyword).or_insert(bound);
+    if is_number {
+        replace_width(object);
     }
-    if has_type(object, "object") {
+    if is_object {
         object.entry("properties").or_insert(json!({}));
     }
-    if has_type(object, "array") {
+    if is_array {
         object.entry("items").or_insert(json!({}));
     }
     make_enum_plain(schema);
     split_type_list(schema);
 }
 
-fn has_type(schema: &Object, name: &str) -> bool {
-    match schema.get("type") {
-        Some(Value::Array(names)) => names.iter().any(|it| it == name),
-        other => other.is_some_and(|it| it == name),
-    }
-}
-
-/// Removes a format such as `uint32`, and returns the bounds it stood for. Those of 64 bits are
-/// left to serde, since a JavaScript host would round them.
-fn take_width(schema: &mut Object) -> Vec<(&'static str, Value)> {
-    if !has_type(schema, "integer") && !has_type(schema, "number") {
-        return Vec::new();
-    }
-    let (minimum, maximum): (i64, i64) =
-        match schema.remove("format").as_ref().and_then(Value::as_str) {
-            Some("int8") => (i8::MIN.into(), i8::MAX.into()),
-            Some("int16") => (i16::MIN.into(), i16::MAX.into()),
-            Some("int32") => (i32::MIN.into(), i32::MAX.into()),
-            Some("uint8") => (0, u8::MAX.into()),
-            Some("uint16") => (0, u16::MAX.into()),
-            Some("uint32") => (0, u32::MAX.into()),
-            Some("uint" | "uint64" | "uint128") => return vec![("minimum", 0.into())],
-            _ => return Vec::new(),
-        };
-    vec![("minimum", minimum.into()), ("maximum", maximum.into())]
+/// Puts bounds in the place of a format such as `uint32`. Narrower types come with theirs. Those of
+/// 64 bits are left to serde, since a JavaScript host would round them.
+fn replace_width(schema: &mut Object) {
+    let (minimum, maximum) = match schema.remove("format").as_ref().and_then(Value::as_str) {
+        Some("int32") => (json!(i32::MIN), json!(i32::MAX)),
+        Some("uint32") => (json!(0), json!(u32::MAX)),
+        _ => return,
+    };
+    schema.entry("minimum").or_insert(minimum);
+    schema.entry("maximum").or_insert(maximum);
 }
 
 /// An optional input is left out of `required`, and has its plain type, unless it is marked
@@ -116,21 +104,18 @@ fn forbid_null(schema: &mut Object) {
 
 /// Documented variants come as a `oneOf` of constants. Their texts move to the description.
 fn make_enum_plain(schema: &mut Value) {
-    let is_names =
-        |it: &Value| it["type"] == "string" && (it["const"].is_string() || it["enum"].is_array());
     let variants = list(schema, "oneOf");
-    if variants.is_empty() || !variants.iter().all(is_names) {
+    let names = Vec::from_iter(variants.iter().map(listed_strings));
+    if names.is_empty() || names.iter().any(Vec::is_empty) {
         return;
     }
-    let names = variants.iter().flat_map(|it| list(it, "enum").iter().chain(it.get("const")));
-    let names: Value = names.cloned().collect();
     let documented =
         |it: &Value| Some(format!("- {}: {}", it["const"].as_str()?, it["description"].as_str()?));
     let own = schema["description"].as_str().map(str::to_owned);
     let lines: Vec<_> = own.into_iter().chain(variants.iter().filter_map(documented)).collect();
     schema.as_object_mut().map(|it| it.remove("oneOf"));
     schema["type"] = "string".into();
-    schema["enum"] = names;
+    schema["enum"] = names.concat().into();
     if !lines.is_empty() {
         schema["description"] = lines.join("\n").into();
     }

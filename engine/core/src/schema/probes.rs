@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use super::{
     table::{NodeId, Shape},
-    values::quoted,
+    values::{member, object, quoted},
     walk::Subject,
 };
 use crate::wire::excerpt;
@@ -166,12 +166,7 @@ impl<'a> Prober<'a> {
     }
 }
 
-pub(super) fn member(key: &str, value: &str) -> String {
-    format!("{}:{value}", quoted(key))
-}
-
 /// The text of the object as it was sent, with each member written by `write`.
 fn rewritten(subject: Subject<'_>, write: impl Fn(&str, &str) -> String) -> String {
-    let members = Vec::from_iter(subject.members.iter().map(|(key, value)| write(key, value)));
-    format!("{{{}}}", members.join(","))
+    object(subject.members.iter().map(|(key, value)| write(key, value)))
 }

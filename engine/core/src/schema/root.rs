@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{COMBINATORS, list, variants};
+use super::{COMBINATORS, list, listed_strings, variants};
 use crate::wire::Object;
 
 /// Whether only objects can satisfy `schema`.
@@ -94,15 +94,8 @@ fn either(first: Value, second: Value) -> Value {
     if first == second {
         return first;
     }
-    let names = |it: &Value| -> Vec<Value> {
-        list(it, "enum")
-            .iter()
-            .chain(it.get("const"))
-            .filter(|_| it["type"] == "string")
-            .cloned()
-            .collect()
-    };
-    let (mut all, more) = (names(&first), names(&second));
+    let mut all = listed_strings(&first);
+    let more = listed_strings(&second);
     let is_described = [&first, &second].iter().any(|it| it.get("description").is_some());
     if !is_described && !all.is_empty() && !more.is_empty() {
         extend_distinct(&mut all, more);

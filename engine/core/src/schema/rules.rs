@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::{
     formats,
-    values::{ARRAY, Number, OBJECT, STRING, Types, as_text, canonical, items, type_of},
+    values::{ARRAY, Number, OBJECT, STRING, Types, canonical, items, type_of},
 };
-use crate::codec::Members;
+use crate::codec::{Members, as_text};
 
 #[derive(Debug)]
 pub(super) struct Rule {
@@ -99,7 +99,8 @@ impl Rule {
     pub(super) fn holds(&self, json: &str) -> bool {
         match (&self.test, type_of(json)) {
             (Test::Bound(limit, breaks), _) => {
-                Number::of(json).is_none_or(|it| !breaks.contains(&it.compare(*limit)))
+                let ordering = Number::of(json).and_then(|it| it.partial_cmp(limit));
+                ordering.is_none_or(|it| !breaks.contains(&it))
             }
             (Test::Size(types, limit, breaks), given) if *types == given => {
                 size(json).is_some_and(|it| (it as u64).cmp(limit) != *breaks)
@@ -111,7 +112,7 @@ impl Rule {
                 let is_new = |item: &str| canonical(item, 0).is_some_and(|it| seen.insert(it));
                 items(json).is_some_and(|items| items.iter().map(|it| it.get()).all(is_new))
             }
-            (Test::NonZero, _) => !matches!(Number::of(json), Some(Number::Whole(0))),
+            (Test::NonZero, _) => Number::of(json) != Some(Number::default()),
             (Test::Among(texts), _) => {
                 texts.contains(json) || canonical(json, 0).is_some_and(|it| texts.contains(&it))
             }

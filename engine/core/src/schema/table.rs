@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use serde_json::Value;
 
 use super::{
-    formats, list,
+    formats, has_type, list,
     portable::Direction,
     rules::Rule,
     values::{TYPE_NAMES, Types},
@@ -210,9 +210,8 @@ impl<'a> Compiler<'a> {
 }
 
 fn own_shape(schema: &Value, id: NodeId) -> Shape {
-    let is_named =
-        |name| schema["type"] == name || list(schema, "type").iter().any(|it| it == name);
-    let named = TYPE_NAMES.iter().filter(|it| is_named(it.0)).fold(0, |types, it| types | it.1);
+    let named = TYPE_NAMES.iter().filter(|it| has_type(schema, it.0));
+    let named = named.fold(0, |types, it| types | it.1);
     let is_typed = *schema == false || schema.get("type").is_some();
     let required = list(schema, "required").iter().filter_map(Value::as_str);
     let tag = |key: &str| {

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Schema, list};
+use super::{
+    Schema, list,
+    values::{member, object},
+};
 use crate::{codec::Members, wire::PromptArgument};
 
 impl Schema {
@@ -35,11 +38,11 @@ impl Schema {
             match is_typed.then(texts).flatten() {
                 // Hosts send the fields that the user left blank.
                 Some(text) if text == "" => None,
-                Some(text) => Some(format!("{}:{}", json!(name), typed(property, text))),
-                None => Some(format!("{}:{value}", json!(name))),
+                Some(text) => Some(member(name, &typed(property, text).to_string())),
+                None => Some(member(name, value)),
             }
         };
-        format!("{{{}}}", Vec::from_iter(members.iter().filter_map(read)).join(","))
+        object(members.iter().filter_map(read))
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, value::RawValue};
 
-use super::{COMBINATORS, MAX_DEPTH, list};
+use super::{COMBINATORS, MAX_DEPTH, has_type, list};
 use crate::{codec::Members, wire::whole};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +56,7 @@ impl<'a> Tidier<'a> {
         match (first, integer) {
             (Some(b'['), _) if !schemas.is_empty() => self.visit_array(&schemas, json)?,
             (Some(b'{'), _) if !schemas.is_empty() => self.visit_object(&schemas, json)?,
-            (_, Some(integer)) if schemas.iter().any(|it| allows(it, "integer")) => {
+            (_, Some(integer)) if schemas.iter().any(|it| has_type(it, "integer")) => {
                 self.out.text.push_str(&integer);
             }
             _ => self.out.text.push_str(json),
@@ -118,7 +118,7 @@ impl<'a> Tidier<'a> {
             || schemas.iter().copied().filter(|it| it["properties"].get(name).is_some());
         let properties = declaring().map(|it| &it["properties"][name]);
         declaring().any(|it| !list(it, "required").iter().any(|required| required == name))
-            && !self.expand(properties).iter().any(|it| allows(it, "null"))
+            && !self.expand(properties).iter().any(|it| has_type(it, "null"))
     }
 
     /// `schemas`, with all that they combine or refer to.
@@ -143,10 +143,6 @@ fn of_member<'a>(schema: &'a Value, name: &str) -> impl Iterator<Item = &'a Valu
     let patterns = schema["patternProperties"].as_object().into_iter().flat_map(|it| it.values());
     let rest = schema.get("additionalProperties").or(schema.get("unevaluatedProperties"));
     declared.into_iter().chain(patterns.chain(rest).filter(move |_| declared.is_none()))
-}
-
-fn allows(schema: &Value, name: &str) -> bool {
-    schema["type"] == name || list(schema, "type").iter().any(|it| it == name)
 }
 
 /// The plain spelling of a whole number that has a fraction or an exponent.

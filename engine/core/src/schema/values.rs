@@ -1,11 +1,11 @@
 //! Reads the text of a JSON value as JSON Schema sees it: its type, its size and what it equals.
 
-use std::{borrow::Cow, cmp::Ordering, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, value::RawValue};
 
 use super::MAX_DEPTH;
-use crate::codec::Members;
+use crate::codec::{Members, as_text};
 
 /// A set of JSON types, one to a bit.
 pub(super) type Types = u8;
@@ -41,36 +41,23 @@ pub(super) fn type_of(json: &str) -> Types {
     }
 }
 
-/// A number that is exact if it is whole, since a float would round those beyond 2^53.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Number {
-    Whole(i128),
-    Float(f64),
+/// A number. Floats round beyond 2^53, so the whole part decides between two that round alike.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub(super) struct Number {
+    rounded: f64,
+    whole: i128,
 }
 
 impl Number {
     pub(super) fn of(json: &str) -> Option<Self> {
-        if let Ok(whole) = json.parse() {
-            return Some(Self::Whole(whole));
-        }
-        let float: f64 = json.parse().ok()?;
-        let is_whole = float.fract() == 0.0 && float.abs() < i128::MAX as f64;
-        Some(if is_whole { Self::Whole(float as i128) } else { Self::Float(float) })
-    }
-
-    pub(super) fn compare(self, other: Self) -> Ordering {
-        match (self, other) {
-            (Self::Whole(left), Self::Whole(right)) => left.cmp(&right),
-            (Self::Whole(left), Self::Float(right)) => (left as f64).total_cmp(&right),
-            (Self::Float(left), Self::Whole(right)) => left.total_cmp(&(right as f64)),
-            (Self::Float(left), Self::Float(right)) => left.total_cmp(&right),
+        match json.parse::<i64>() {
+            Ok(whole) => Some(Self { rounded: whole as f64, whole: whole.into() }),
+            Err(_) => {
+                let rounded = json.parse().ok()?;
+                Some(Self { rounded, whole: json.parse().unwrap_or(rounded as i128) })
+            }
         }
     }
-}
-
-pub(super) fn as_text(json: &str) -> Option<Cow<'_, str>> {
-    let inside = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inside.contains('\\') { serde_json::from_str(json).ok() } else { Some(inside.into()) }
 }
 
 pub(super) fn items(json: &str) -> Option<Vec<&RawValue>> {
@@ -88,16 +75,14 @@ pub(super) fn canonical(json: &str, depth: usize) -> Option<String> {
         }
         OBJECT => {
             let members = Members::of(json).ok()?;
-            let mut text = String::from("{");
-            for (key, value) in BTreeMap::from_iter(members.iter()) {
-                text.extend([&quoted(key), ":", &canonical(value, depth + 1)?, ","]);
-            }
-            text + "}"
+            let sorted = BTreeMap::from_iter(members.iter()).into_iter();
+            let texts = sorted.map(|(key, it)| Some(member(key, &canonical(it, depth + 1)?)));
+            object(texts.collect::<Option<Vec<_>>>()?)
         }
         STRING => quoted(&as_text(json)?),
         _ => match Number::of(json) {
-            Some(Number::Whole(whole)) => whole.to_string(),
-            Some(Number::Float(float)) => format!("{float:e}"),
+            Some(Number { rounded, whole }) if rounded == whole as f64 => whole.to_string(),
+            Some(Number { rounded, .. }) => format!("{rounded:e}"),
             None => json.to_owned(),
         },
     })
@@ -105,4 +90,13 @@ pub(super) fn canonical(json: &str, depth: usize) -> Option<String> {
 
 pub(super) fn quoted(text: &str) -> String {
     Value::from(text).to_string()
+}
+
+pub(super) fn member(key: &str, value: &str) -> String {
+    format!("{}:{value}", quoted(key))
+}
+
+/// The text of the object with these [`member`]s.
+pub(super) fn object(members: impl IntoIterator<Item = String>) -> String {
+    format!("{{{}}}", Vec::from_iter(members).join(","))
 }

@@ -9,9 +9,12 @@ use super::{
     probes::Prober,
     rules::{Rule, Test, listed},
     table::{NodeId, Shape, Table, Tag},
-    values::{OBJECT, STRING, TYPE_NAMES, as_text, items, quoted, type_of},
+    values::{OBJECT, STRING, TYPE_NAMES, items, quoted, type_of},
 };
-use crate::{codec::Members, wire::excerpt};
+use crate::{
+    codec::{Members, as_text},
+    wire::excerpt,
+};
 
 const MAX_FAULTS: usize = 8;
 pub(super) const NO_FIT: &str = "the value does not fit exactly one of the forms allowed for it";
