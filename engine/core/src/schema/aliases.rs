@@ -48,10 +48,11 @@ impl<'a> Walk<'a> {
         };
         let mut keys = Vec::from_iter(unknown().map(|(key, _)| key));
         keys.sort_unstable();
-        if !self.is_ambiguous && prober.takes_all(Change::Unreadable, shape, subject, &keys) {
-            return Ok(claims);
-        }
-        if !self.is_ambiguous {
+        let is_ambiguous = prober.is_ambiguous;
+        if !is_ambiguous {
+            if prober.takes_all(Change::Unreadable, shape, subject, &keys) {
+                return Ok(claims);
+            }
             // The answers are kept, so a flattened map costs one probe and not one for each key.
             prober.takes_all(Change::Repeated, shape, subject, &keys);
         }
@@ -68,7 +69,7 @@ impl<'a> Walk<'a> {
                     && rest.is_none()
                     && !value.starts_with(['[', '{'])
                     && self.attempt(|walk| walk.value(node, value, &Path::Root));
-                if is_harmless || self.is_ambiguous && !is_readable {
+                if is_harmless || is_ambiguous && !is_readable {
                     continue;
                 }
                 let mut claim = Claim { field, node, key, value, is_sure: false };
@@ -99,11 +100,10 @@ impl<'a> Walk<'a> {
         is_closed: bool,
     ) -> Option<Ownership> {
         let Claim { field, node, key, .. } = *claim;
-        let is_ambiguous = self.is_ambiguous;
         let prober = self.prober.as_mut()?;
+        let is_ambiguous = prober.is_ambiguous;
         let mut ask = |change, place: &[NodeId], name, names: &[&str]| {
-            let question = (!is_ambiguous).then(|| prober.question(change, place, name));
-            prober.ask_under(question, subject, key, names)
+            prober.ask_under(prober.question(change, place, name), subject, key, names)
         };
         if !is_ambiguous {
             match ask(Change::Repeated, &shape.nodes, key, &[key, key])? {
@@ -136,7 +136,6 @@ impl<'a> Walk<'a> {
         shapes: &[&'a Shape],
         subject: Subject<'_>,
     ) -> Option<Outcome> {
-        self.prober.as_ref()?;
         let mut fits_one = false;
         for &shape in shapes {
             let Some((tag, key, value)) = self.alias_of_tag(shape, shapes, subject) else {
@@ -159,8 +158,8 @@ impl<'a> Walk<'a> {
             if !fits {
                 let changed = || object(retagged.members().map(|it| member(it.0, it.1)));
                 let prober = self.prober.as_mut()?;
-                match prober.ask(None, subject.json, changed) {
-                    Some(Err(_)) if self.is_ambiguous => {}
+                match prober.probe(subject.json, changed) {
+                    Some(Err(_)) if prober.is_ambiguous => {}
                     Some(Err(fault)) => drop(prober.answers.insert(question, Err(fault))),
                     _ => {
                         outcome = Some(self.explain(shape, retagged));
@@ -185,7 +184,6 @@ impl<'a> Walk<'a> {
         subject: Subject<'s>,
     ) -> Option<(&'a Tag, &'s str, &'s str)> {
         let tag = only(shape.tags.iter().filter(|it| !subject.has(it)))?;
-        let is_ambiguous = self.is_ambiguous;
         let prober = self.prober.as_mut()?;
         if tag.value.is_some() {
             let (key, value) =
@@ -193,12 +191,11 @@ impl<'a> Walk<'a> {
             let name = as_text(value)?;
             let mut tags = shapes.iter().flat_map(|it| &it.tags);
             let is_published = tags.any(|it| it.key == key && it.value.as_deref() == Some(&name));
-            return (!is_published && prober.is_variant(shape, value, is_ambiguous))
-                .then_some((tag, key, value));
+            return (!is_published && prober.is_variant(shape, value)).then_some((tag, key, value));
         }
         let is_published = |key| shapes.iter().any(|it| self.table.publishes(it, key));
         let (key, value) = only(subject.members().filter(|it| !is_published(it.0)))?;
-        let question = (!is_ambiguous).then(|| prober.question(Change::Junk, &shape.nodes, key));
+        let question = prober.question(Change::Junk, &shape.nodes, key);
         prober.ask_under(question, subject, key, &[JUNK])?.is_err().then_some((tag, key, value))
     }
 }

@@ -35,22 +35,24 @@ impl Schema {
     fn mend_and_check(&self, json: &str, read: Reader<'_>) -> Result<String, String> {
         let tidied = |mode| tidy(self.checked(), json, mode).map_err(|it| it.to_string());
         if !self.generated {
-            let clean = tidied(Mode::Written)?.text;
+            let clean = tidied(Mode::Written)?;
             return self.check(&clean).map(|()| clean);
         }
+        let has_null = json.contains("null");
         let mut clean = tidied(Mode::DropNulls)?;
-        if !Prober::new(&clean.text, read).are_aliases(&clean.denied_nulls) {
-            clean = tidied(Mode::DropPublishedNulls)?;
+        // serde reads the null of a key that the schema denies only if the key is an alias.
+        if has_null && read(&clean).is_err_and(|it| is_about_null(&it)) {
+            clean = tidied(Mode::DropDeniedNulls)?;
         }
-        self.check_with_aliases(&clean.text, read)?;
+        self.check_with_aliases(&clean, read)?;
         // A type that tells null from absence gets to see the null.
-        if json.contains("null") {
-            let with_nulls = tidied(Mode::KeepNulls)?.text;
+        if has_null {
+            let with_nulls = tidied(Mode::KeepNulls)?;
             if read(&with_nulls).is_ok() {
                 return Ok(with_nulls);
             }
         }
-        Ok(clean.text)
+        Ok(clean)
     }
 
     fn check_with_aliases(&self, json: &str, read: Reader<'_>) -> Result<(), String> {
@@ -81,6 +83,12 @@ fn deserialize<T: DeserializeOwned>(json: &str) -> Result<T, String> {
             None => fault,
         }
     })
+}
+
+/// Where an enum is wanted, serde_json says only that it expected a value.
+fn is_about_null(error: &serde_json::Error) -> bool {
+    let fault = error.to_string();
+    fault.starts_with("invalid type: null") || fault.starts_with("expected value")
 }
 
 /// A position in the mended text would mislead.

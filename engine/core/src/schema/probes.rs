@@ -3,7 +3,7 @@
 //! A schema has no word of `#[serde(alias)]`, and serde cannot be asked for a list. So the type is
 //! probed: given the text again with one small change, to see whether it still reads it.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::collections::BTreeMap;
 
 use super::{
     table::{NodeId, Shape},
@@ -57,38 +57,32 @@ pub(super) struct Prober<'a> {
     pub(super) answers: BTreeMap<Question, Result<(), String>>,
     /// The aliases of the variants around the value. Answers hold only under the same ones.
     pub(super) scope: String,
+    /// Whether an untagged enum around the value leaves open which type reads it. An answer then
+    /// holds for that value alone.
+    pub(super) is_ambiguous: bool,
 }
 
 impl<'a> Prober<'a> {
     pub(super) fn new(json: &'a str, read: Reader<'a>) -> Self {
         let bytes_left = json.len().saturating_mul(PROBES).saturating_add(SPARE_PROBE_BYTES);
-        Self { json, read, bytes_left, answers: BTreeMap::new(), scope: String::new() }
-    }
-
-    /// Whether each key would name a field, were it put with a null at its offset.
-    pub(super) fn are_aliases(&mut self, nulls: &[(usize, String)]) -> bool {
-        const SIGNS: [&str; 3] = ["duplicate field", "invalid type: null", "expected value"];
-        nulls.iter().all(|(at, key)| {
-            let comma = if self.json[*at..].starts_with('}') { "" } else { "," };
-            let answer = self.probe(*at..*at, &format!("{0}:null,{0}:null{comma}", quoted(key)));
-            matches!(answer, Some(Err(fault)) if SIGNS.iter().any(|it| fault.starts_with(it)))
-        })
+        Self {
+            json,
+            read,
+            bytes_left,
+            answers: BTreeMap::new(),
+            scope: String::new(),
+            is_ambiguous: false,
+        }
     }
 
     /// What serde says to junk in the place of `string`. Nothing, if it takes any string there.
-    pub(super) fn junk_fault(
-        &mut self,
-        shape: &Shape,
-        string: &str,
-        is_ambiguous: bool,
-    ) -> Option<String> {
-        let question = (!is_ambiguous).then(|| self.question(Change::Junk, &shape.nodes, ""));
-        self.ask(question, string, || quoted(JUNK))?.err()
+    pub(super) fn junk_fault(&mut self, shape: &Shape, string: &str) -> Option<String> {
+        self.ask(self.question(Change::Junk, &shape.nodes, ""), string, || quoted(JUNK))?.err()
     }
 
     /// Whether serde reads `string` as the name of a variant.
-    pub(super) fn is_variant(&mut self, shape: &Shape, string: &str, is_ambiguous: bool) -> bool {
-        let fault = self.junk_fault(shape, string, is_ambiguous).unwrap_or_default();
+    pub(super) fn is_variant(&mut self, shape: &Shape, string: &str) -> bool {
+        let fault = self.junk_fault(shape, string).unwrap_or_default();
         fault.starts_with("unknown variant") || fault.starts_with("data did not match any variant")
     }
 
@@ -96,27 +90,26 @@ impl<'a> Prober<'a> {
         (change, place.to_vec(), format!("{}{name:?}", self.scope))
     }
 
-    /// Probes with `part`, a slice of the text, replaced; unless the answer is known.
-    pub(super) fn ask(
-        &mut self,
-        question: Option<Question>,
-        part: &str,
-        changed: impl FnOnce() -> String,
-    ) -> Answer {
-        if let Some(known) = question.as_ref().and_then(|it| self.answers.get(it)) {
+    /// Probes, unless the answer is known.
+    fn ask(&mut self, question: Question, part: &str, changed: impl FnOnce() -> String) -> Answer {
+        if self.is_ambiguous {
+            return self.probe(part, changed);
+        }
+        if let Some(known) = self.answers.get(&question) {
             return Some(known.clone());
         }
-        let start = part.as_ptr().addr().checked_sub(self.json.as_ptr().addr())?;
-        let changed = (self.bytes_left > 0).then(changed)?;
-        let answer = self.probe(start..start + part.len(), &changed)?;
-        self.answers.extend(question.map(|it| (it, answer.clone())));
+        let answer = self.probe(part, changed)?;
+        self.answers.insert(question, answer.clone());
         Some(answer)
     }
 
-    fn probe(&mut self, part: Range<usize>, changed: &str) -> Answer {
-        self.bytes_left = self.bytes_left.saturating_sub(self.json.len());
-        let before = self.json.get(..part.start).filter(|_| self.bytes_left > 0)?;
-        let text = [before, changed, self.json.get(part.end..)?].concat();
+    /// Has serde read the text with `part`, a slice of it, replaced.
+    pub(super) fn probe(&mut self, part: &str, changed: impl FnOnce() -> String) -> Answer {
+        self.bytes_left = self.bytes_left.checked_sub(self.json.len())?;
+        let start = part.as_ptr().addr().checked_sub(self.json.as_ptr().addr())?;
+        let before = self.json.get(..start)?;
+        let after = self.json.get(start + part.len()..)?;
+        let text = [before, &changed(), after].concat();
         Some((self.read)(&text).map_err(|it| excerpt(&it.to_string())))
     }
 
@@ -136,7 +129,6 @@ impl<'a> Prober<'a> {
         if questions.iter().all(|it| self.answers.contains_key(it)) {
             return true;
         }
-        let only = questions.first().filter(|_| keys.len() == 1).cloned();
         let changed = || {
             rewritten(subject, |key, value| match (keys.binary_search(&key), change) {
                 (Err(_), _) => member(key, value),
@@ -144,7 +136,11 @@ impl<'a> Prober<'a> {
                 _ => [member(key, value), member(key, value)].join(","),
             })
         };
-        let is_taken = self.ask(only, subject.json, changed) == Some(Ok(()));
+        let answer = match &questions[..] {
+            [only] => self.ask(only.clone(), subject.json, changed),
+            _ => self.probe(subject.json, changed),
+        };
+        let is_taken = answer == Some(Ok(()));
         self.answers.extend(questions.into_iter().filter(|_| is_taken).map(|it| (it, Ok(()))));
         is_taken
     }
@@ -152,7 +148,7 @@ impl<'a> Prober<'a> {
     /// Probes with the value of `key` under each of `names` instead.
     pub(super) fn ask_under(
         &mut self,
-        question: Option<Question>,
+        question: Question,
         subject: Subject<'_>,
         key: &str,
         names: &[&str],

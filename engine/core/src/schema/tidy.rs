@@ -15,22 +15,15 @@ pub(super) enum Mode {
     /// For a written schema: nulls stay, and no key is an alias.
     Written,
     KeepNulls,
-    /// Drops the null of an optional field, or of a key that may be an alias of one.
+    /// Drops the null of an optional field, or of a key that may be an alias of one. Such a key
+    /// stays where unknown keys are denied.
     DropNulls,
-    /// The same, but an unknown key stays where unknown keys are denied.
-    DropPublishedNulls,
+    /// Drops it there too.
+    DropDeniedNulls,
 }
 
-#[derive(Default)]
-pub(super) struct Tidied {
-    pub(super) text: String,
-    /// The unknown keys that were dropped from objects that deny such keys, each with the offset
-    /// in `text` of its object's first member. They are faults unless they are aliases.
-    pub(super) denied_nulls: Vec<(usize, String)>,
-}
-
-pub(super) fn tidy(root: &Value, json: &str, mode: Mode) -> serde_json::Result<Tidied> {
-    let mut tidier = Tidier { root, mode, depth: 0, out: Tidied::default() };
+pub(super) fn tidy(root: &Value, json: &str, mode: Mode) -> serde_json::Result<String> {
+    let mut tidier = Tidier { root, mode, depth: 0, out: String::new() };
     tidier.visit(&mut [root].into_iter(), json.trim_ascii()).map(|()| tidier.out)
 }
 
@@ -38,7 +31,7 @@ struct Tidier<'a> {
     root: &'a Value,
     mode: Mode,
     depth: usize,
-    out: Tidied,
+    out: String,
 }
 
 impl<'a> Tidier<'a> {
@@ -57,22 +50,22 @@ impl<'a> Tidier<'a> {
             (Some(b'['), _) if !schemas.is_empty() => self.visit_array(&schemas, json)?,
             (Some(b'{'), _) if !schemas.is_empty() => self.visit_object(&schemas, json)?,
             (_, Some(integer)) if schemas.iter().any(|it| has_type(it, "integer")) => {
-                self.out.text.push_str(&integer);
+                self.out.push_str(&integer);
             }
-            _ => self.out.text.push_str(json),
+            _ => self.out.push_str(json),
         }
         self.depth -= 1;
         Ok(())
     }
 
     fn visit_array(&mut self, schemas: &[&'a Value], json: &str) -> serde_json::Result<()> {
-        self.out.text.push('[');
+        self.out.push('[');
         for (at, item) in serde_json::from_str::<Vec<&RawValue>>(json)?.into_iter().enumerate() {
-            self.out.text.extend((at > 0).then_some(','));
+            self.out.extend((at > 0).then_some(','));
             let of_item = |it: &&'a Value| list(it, "prefixItems").get(at).or(it.get("items"));
             self.visit(&mut schemas.iter().filter_map(of_item), item.get())?;
         }
-        self.out.text.push(']');
+        self.out.push(']');
         Ok(())
     }
 
@@ -84,31 +77,28 @@ impl<'a> Tidier<'a> {
         // A key that no schema describes may be an alias of any field that is absent.
         let fields = schemas.iter().filter_map(|it| it["properties"].as_object()).flatten();
         let absent = Vec::from_iter(fields.filter(|(name, _)| !seen.contains(name.as_str())));
-        let drops_nulls = matches!(self.mode, Mode::DropNulls | Mode::DropPublishedNulls);
-        self.out.text.push('{');
-        let start = self.out.text.len();
+        let drops_nulls = matches!(self.mode, Mode::DropNulls | Mode::DropDeniedNulls);
+        self.out.push('{');
+        let start = self.out.len();
         for (name, value) in distinct.into_iter().rev() {
             let mut own = Vec::from_iter(schemas.iter().flat_map(|it| of_member(it, name)));
             let is_unknown = self.mode != Mode::Written && own.iter().all(|it| **it == false);
             if value == "null" && drops_nulls {
                 let may_be_alias =
                     is_unknown && absent.iter().any(|(name, _)| self.is_optional(schemas, name));
-                if self.is_optional(schemas, name) || may_be_alias && own.is_empty() {
-                    continue;
-                }
-                if may_be_alias && self.mode == Mode::DropNulls {
-                    self.out.denied_nulls.push((start, name.to_owned()));
+                let may_go = own.is_empty() || self.mode == Mode::DropDeniedNulls;
+                if self.is_optional(schemas, name) || may_be_alias && may_go {
                     continue;
                 }
             }
             if is_unknown {
                 own.extend(absent.iter().map(|(_, schema)| *schema));
             }
-            let separator = if self.out.text.len() > start { "," } else { "" };
-            self.out.text.extend([separator, &serde_json::to_string(name)?, ":"]);
+            let separator = if self.out.len() > start { "," } else { "" };
+            self.out.extend([separator, &serde_json::to_string(name)?, ":"]);
             self.visit(&mut own.into_iter(), value)?;
         }
-        self.out.text.push('}');
+        self.out.push('}');
         Ok(())
     }
 

@@ -96,8 +96,6 @@ impl<'a> Subject<'a> {
 pub(super) struct Walk<'a> {
     pub(super) table: &'a Table,
     pub(super) prober: Option<Prober<'a>>,
-    /// Whether an untagged enum around the value leaves open which type reads it.
-    pub(super) is_ambiguous: bool,
     /// Whether an object had an unknown key beside an absent field, with no prober to ask.
     pub(super) met_unknown_key: bool,
     /// Whether a shape failed on a value that is, or may be, under an alias.
@@ -114,7 +112,6 @@ impl<'a> Walk<'a> {
         Self {
             table,
             prober,
-            is_ambiguous: false,
             met_unknown_key: false,
             alias_failed: false,
             is_quiet: false,
@@ -196,7 +193,7 @@ impl<'a> Walk<'a> {
         let is_string = type_of(subject.json) == STRING;
         let is_name = is_string && shapes.iter().all(names_variants);
         let prober = self.prober.take_if(|_| is_string);
-        let was_ambiguous = mem::replace(&mut self.is_ambiguous, true);
+        let was_ambiguous = self.set_ambiguous(true);
         let had_failed = mem::take(&mut self.alias_failed);
         let mut fitting = Vec::new();
         let mut meant = None;
@@ -223,7 +220,6 @@ impl<'a> Walk<'a> {
         let outcome = match meant.or_else(|| shapes.iter().copied().find(is_complete)) {
             _ if fits => Ok(()),
             _ if is_name && fitting.is_empty() && prober.is_some() => {
-                self.is_ambiguous = was_ambiguous;
                 self.alias_failed = had_failed;
                 self.prober = prober;
                 return self.shape(shapes[0], subject);
@@ -231,10 +227,15 @@ impl<'a> Walk<'a> {
             Some(shape) if fitting.is_empty() => self.explain(shape, subject),
             _ => self.report(subject.path, NO_FIT),
         };
-        self.is_ambiguous = was_ambiguous;
+        self.set_ambiguous(was_ambiguous);
         self.alias_failed |= had_failed;
         self.prober = self.prober.take().or(prober);
         outcome
+    }
+
+    /// Returns what it was before.
+    fn set_ambiguous(&mut self, is_ambiguous: bool) -> bool {
+        self.prober.as_mut().is_some_and(|it| mem::replace(&mut it.is_ambiguous, is_ambiguous))
     }
 
     /// Reports why `subject` failed an attempt at `shape`. That verdict stands in any case.
@@ -301,9 +302,9 @@ impl<'a> Walk<'a> {
             return false;
         };
         match rule.test {
-            Test::Among(_) => prober.is_variant(shape, json, self.is_ambiguous),
+            Test::Among(_) => prober.is_variant(shape, json),
             Test::Format { has_lenient_types: true, .. } => {
-                prober.junk_fault(shape, json, self.is_ambiguous).is_some()
+                prober.junk_fault(shape, json).is_some()
             }
             _ => false,
         }
