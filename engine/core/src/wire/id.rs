@@ -2,17 +2,19 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 
 /// What ties a response to its request: a string or a 64-bit integer. `7` and `"7"` differ.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(transparent)]
 pub struct RequestId(Repr);
 
 /// What ties progress to its request. It takes the same values as an id.
 pub type ProgressToken = RequestId;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(untagged)]
 enum Repr {
     Negative(i64),
     Natural(u64),
@@ -91,16 +93,6 @@ impl From<RequestId> for Value {
             Repr::Negative(number) => number.into(),
             Repr::Natural(number) => number.into(),
             Repr::Text(text) => text.into_string().into(),
-        }
-    }
-}
-
-impl Serialize for RequestId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match &self.0 {
-            Repr::Negative(number) => serializer.serialize_i64(*number),
-            Repr::Natural(number) => serializer.serialize_u64(*number),
-            Repr::Text(text) => serializer.serialize_str(text),
         }
     }
 }
