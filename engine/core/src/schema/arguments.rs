@@ -38,15 +38,17 @@ impl Schema {
             let clean = tidied(Mode::Written)?;
             return self.check(&clean).map(|()| clean);
         }
-        let has_null = json.contains("null");
         let mut clean = tidied(Mode::DropNulls)?;
-        // serde reads the null of a key that the schema denies only if the key is an alias.
-        if has_null && read(&clean).is_err_and(|it| is_about_null(&it)) {
+        if let Err(faults) = self.check_with_aliases(&clean, read) {
+            // serde reads the null of a key that the schema denies only if the key is an alias.
+            if !read(&clean).is_err_and(|it| is_about_null(&it)) {
+                return Err(faults);
+            }
             clean = tidied(Mode::DropDeniedNulls)?;
+            self.check_with_aliases(&clean, read)?;
         }
-        self.check_with_aliases(&clean, read)?;
         // A type that tells null from absence gets to see the null.
-        if has_null {
+        if json.contains("null") {
             let with_nulls = tidied(Mode::KeepNulls)?;
             if read(&with_nulls).is_ok() {
                 return Ok(with_nulls);
