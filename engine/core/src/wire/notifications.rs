@@ -65,16 +65,6 @@ objects! {
         meta: Object,
     }
 
-    /// The parameters of `logging/setLevel`.
-    SetLevelParams {
-        /// The least severe level to send.
-        level: LoggingLevel,
-    } optional {
-        /// Metadata.
-        #[serde(rename = "_meta")]
-        meta: Object,
-    }
-
     /// The parameters of `notifications/message`.
     LoggingMessageParams {
         /// How severe it is.

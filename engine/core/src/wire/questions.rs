@@ -71,12 +71,6 @@ objects! {
         meta: Object,
     }
 
-    /// The parameters of `notifications/elicitation/complete`.
-    ElicitationCompleteParams {
-        /// The URL elicitation that the user has finished.
-        elicitation_id: String,
-    } optional {}
-
     /// The parameters of `sampling/createMessage`.
     CreateMessageParams {
         /// The conversation so far, as made by [`content::message`].

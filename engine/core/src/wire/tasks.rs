@@ -53,18 +53,6 @@ objects! {
         #[serde(rename = "_meta")]
         meta: Object,
     }
-
-    /// The parameters of `tasks/get`, `tasks/update` and `tasks/cancel`.
-    TaskParams {
-        /// The task.
-        task_id: String,
-    } optional {
-        /// For `tasks/update`: the answers to its open questions, by key.
-        input_responses: Object,
-        /// Metadata.
-        #[serde(rename = "_meta")]
-        meta: Object,
-    }
 }
 
 /// The task that `result` hands over, if its `resultType` is `"task"` and the handle is whole.
