@@ -1,4 +1,4 @@
-//! Compiles a generated schema to a table of checks. It is no general validator: a keyword that
+//! Compiles a schema to a table of checks. It is no general validator: a keyword that
 //! it lacks is left to `jsonschema`, or reported if that is not in the build.
 
 use std::collections::BTreeMap;
@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use serde_json::Value;
 
 use super::{
-    formats, list,
+    formats, has_type, list,
     portable::Direction,
     rules::Rule,
     values::{TYPE_NAMES, Types},
@@ -69,7 +69,7 @@ pub(super) struct Tag {
 }
 
 impl Table {
-    pub(super) fn generated(root: &Value) -> Result<Self, String> {
+    pub(super) fn compile(root: &Value) -> Result<Self, String> {
         let mut compiler = Compiler { root, schemas: vec![root], table: Self::default() };
         // Compiling a schema finds the ones inside it, which join the queue.
         while let Some(&schema) = compiler.schemas.get(compiler.table.nodes.len()) {
@@ -94,7 +94,7 @@ impl Table {
         let lacking = keywords.find(|it| !says_nothing(it)).map(|(key, _)| key.clone());
         let node = Node {
             #[cfg(feature = "validation")]
-            validator: Some(super::validator::Validator::new(schema.clone())?),
+            validator: Some(super::validator::Validator::new(schema)?),
             ..Node::default()
         };
         let shape = Shape { nodes: vec![0], ..Shape::default() };
@@ -210,9 +210,8 @@ impl<'a> Compiler<'a> {
 }
 
 fn own_shape(schema: &Value, id: NodeId) -> Shape {
-    let is_named =
-        |name| schema["type"] == name || list(schema, "type").iter().any(|it| it == name);
-    let named = TYPE_NAMES.iter().filter(|it| is_named(it.0)).fold(0, |types, it| types | it.1);
+    let named = TYPE_NAMES.iter().filter(|it| has_type(schema, it.0));
+    let named = named.fold(0, |types, it| types | it.1);
     let is_typed = *schema == false || schema.get("type").is_some();
     let required = list(schema, "required").iter().filter_map(Value::as_str);
     let tag = |key: &str| {
