@@ -107,3 +107,15 @@ fn a_method_of_the_other_era_is_not_found() {
         assert_error(&Peer::of(config.clone(), revision).ask(request), -32601, &[method]);
     }
 }
+
+#[test]
+fn a_refused_extension_leaves_the_first_as_it_was() {
+    let mut config = offering(|_| {});
+    let settings = |depth: u32| wire::Object::from_iter([("depth".into(), json!(depth))]);
+    config.offer_extension("com.example/search", settings(1)).unwrap();
+    config.offer_extension("com.example/search", settings(2)).unwrap_err();
+    assert_eq!(
+        config.capabilities().extensions.unwrap()["com.example/search"],
+        json!({"depth": 1})
+    );
+}

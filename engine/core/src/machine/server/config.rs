@@ -241,10 +241,11 @@ impl ServerConfig {
         settings: Object,
     ) -> Result<(), BuildError> {
         checks::extension(identifier)?;
-        match self.extensions.insert(identifier.into(), settings.into()) {
-            Some(_) => Err(BuildError::Duplicate { kind: "extension", name: identifier.into() }),
-            None => Ok(()),
+        if self.extensions.contains_key(identifier) {
+            return Err(BuildError::Duplicate { kind: "extension", name: identifier.into() });
         }
+        self.extensions.insert(identifier.into(), settings.into());
+        Ok(())
     }
 
     /// Declares the tasks extension, and makes calls of its methods for clients that have it too.
@@ -266,11 +267,6 @@ impl ServerConfig {
     /// Lets a build without the `validation` feature use schemas that it cannot wholly check.
     pub fn accept_unchecked_schemas(&mut self) {
         self.accepts_unchecked = true;
-    }
-
-    /// Whether that has been allowed.
-    pub fn accepts_unchecked_schemas(&self) -> bool {
-        self.accepts_unchecked
     }
 
     /// Whether it has promised to publish the changes to `list`.
