@@ -25,7 +25,6 @@ mod questions;
 mod receive;
 mod reply;
 mod request;
-
 mod spelling;
 mod subscriptions;
 mod target;
@@ -383,7 +382,6 @@ impl ServerMachine {
     fn close_with(&mut self, error: &RpcError) {
         if self.phase != Phase::Closed {
             self.phase = Phase::Closed;
-
             self.end_streams();
             for call in self.calls.unanswered() {
                 self.abort(call, CancelReason::Closed, error.clone());

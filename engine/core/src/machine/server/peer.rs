@@ -7,7 +7,7 @@ use std::{borrow::Cow, sync::Arc};
 use super::{ServerConfig, request::Client};
 use crate::{
     codec::{Members, Params},
-    version::{Era, Revision, is_supported_version, negotiate_version},
+    version::{Era, Revision, era_of, is_supported_version, negotiate_version},
     wire::{
         ClientCapabilities, Implementation, RpcError, UnsupportedProtocolVersion, excerpt, meta,
     },
@@ -42,6 +42,11 @@ impl ServerConfig {
     pub(crate) fn is_modern(&self, params: &Params<'_>, version: Option<&str>) -> bool {
         (params.meta.keys().any(is_modern_key) || version.is_some_and(|it| legacy(it).is_none()))
             && self.newest(|it| it.era() == Era::Modern).is_some()
+    }
+
+    /// The revision that `version` names, if it is served and belongs to `era`.
+    fn served(&self, version: &str, era: Era) -> Option<Revision> {
+        self.newest(|it| it.as_str() == version).filter(|_| era_of(version) == era)
     }
 }
 
@@ -105,7 +110,7 @@ impl Peer {
         let unknown = || named.filter(|it| !is_supported_version(it)).map(Cow::from);
         let version =
             meta.required_text(meta::PROTOCOL_VERSION).or_else(|it| unknown().ok_or(it))?;
-        let revision = config.newest(|it| it.era() == Era::Modern && it.as_str() == version);
+        let revision = config.served(&version, Era::Modern);
         let revision = revision.ok_or_else(|| config.unsupported(&version))?;
         let capabilities = meta.required_object(meta::CLIENT_CAPABILITIES)?;
         let info = meta.object(meta::CLIENT_INFO)?;
@@ -130,8 +135,8 @@ impl Peer {
         let version = params.required_text("protocolVersion")?;
         params.required_object("clientInfo")?;
         let client = read_client(params, "capabilities", "clientInfo")?;
-        let revision = legacy(&version)
-            .filter(|revision| config.revisions.contains(revision))
+        let revision = config
+            .served(&version, Era::Legacy)
             .or_else(|| config.newest(|it| it.era() == Era::Legacy))
             .ok_or_else(|| config.unsupported(&version))?;
         (self.session, self.log_level) = (Some(Caller { revision, client }), None);
@@ -153,7 +158,7 @@ fn read_client(
 impl ServerConfig {
     /// A legacy revision cannot be asked for in the modern way. Offering it again would make a loop.
     pub(crate) fn unsupported(&self, requested: &str) -> RpcError {
-        let wrong_era = legacy(requested).is_some_and(|it| self.revisions.contains(&it));
+        let wrong_era = self.served(requested, Era::Legacy).is_some();
         let offered = self.revisions.iter().filter(|it| !wrong_era || it.era() == Era::Modern);
         let offered: Vec<_> = offered.map(Revision::to_string).collect();
         let versions = UnsupportedProtocolVersion::new(offered, excerpt(requested));

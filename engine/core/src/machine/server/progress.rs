@@ -15,18 +15,14 @@ pub struct Progress {
 }
 
 /// Any primitive number, since counts are mostly `usize` and that is not `Into<f64>`.
-pub trait Amount: ToF64 {}
-
-/// Public only so that `Amount` can name it.
-pub trait ToF64 {
+pub trait Amount {
+    /// The nearest `f64`.
     fn to_f64(self) -> f64;
 }
 
 macro_rules! amounts {
     ($($number:ty)*) => {$(
-        impl Amount for $number {}
-
-        impl ToF64 for $number {
+        impl Amount for $number {
             fn to_f64(self) -> f64 {
                 self as f64
             }

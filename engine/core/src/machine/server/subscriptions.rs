@@ -2,13 +2,14 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
+    ops::RangeInclusive,
     sync::Arc,
 };
 
 use serde_json::json;
 
 use super::{
-    CallId, OpenCall, ServerEffect, ServerMachine, TaskOwner,
+    CallId, OpenCall, ServerConfig, ServerEffect, ServerMachine, TaskOwner,
     calls::Stage,
     encode,
     methods::{Request, Served},
@@ -57,6 +58,10 @@ struct Stream {
     expiry: Option<Tick>,
 }
 
+fn subscribers_of(change: &Change) -> RangeInclusive<(Change, CallId)> {
+    (change.clone(), SESSION)..=(change.clone(), CallId(u64::MAX))
+}
+
 impl Subscriptions {
     fn check_room(&self, bytes: usize, limits: &Limits) -> Result<(), RpcError> {
         let limit = limits.subscription_bytes;
@@ -68,9 +73,9 @@ impl Subscriptions {
         Err(RpcError::internal(message))
     }
 
-    fn of(&mut self, change: &Change) -> impl Iterator<Item = (CallId, &mut bool)> + use<'_> {
-        let all = (change.clone(), SESSION)..=(change.clone(), CallId(u64::MAX));
-        self.unsent.range_mut(all).map(|((_, subscriber), unsent)| (*subscriber, unsent))
+    /// For each subscriber to `change`, whether a notification waits for it.
+    fn of(&self, change: &Change) -> impl Iterator<Item = bool> + use<'_> {
+        self.unsent.range(subscribers_of(change)).map(|(_, unsent)| *unsent)
     }
 
     fn add(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<ServerEffect>) {
@@ -127,8 +132,8 @@ impl Subscriptions {
         changes.into_iter().for_each(|change| self.remove(subscriber, change, effects));
     }
 
-    fn is_awaited(&mut self, change: &Change) -> bool {
-        self.of(change).any(|(_, unsent)| *unsent)
+    fn is_awaited(&self, change: &Change) -> bool {
+        self.of(change).any(|unsent| unsent)
     }
 
     /// Drops a task's state once no stream waits for it.
@@ -150,7 +155,7 @@ impl ServerMachine {
     /// A task's change carries its state, and so needs [`publish_task`](Self::publish_task).
     pub fn publish(&mut self, change: &Change) {
         if !matches!(change, Change::Task(_)) {
-            self.tell(change, |_| true);
+            self.tell(change, |_, _| true);
         }
         let Change::Resource(uri) = change else { return };
         let canonical = change.canonical();
@@ -159,35 +164,34 @@ impl ServerMachine {
             later.take_while(|it| it.0 == canonical).map(|it| &it.1).chain([&canonical]);
         for spelling in Vec::from_iter(spellings.filter(|it| *it != change).cloned()) {
             // Another spelling is no way around a rule that knows only the published one.
-            let mut admitted = BTreeSet::from_iter(self.subscriptions.of(&spelling).map(|it| it.0));
-            admitted.retain(|subscriber| {
-                let caller = self.subscriptions.callers.get(subscriber).map(|it| &**it);
-                self.config.withholds(uri, caller).is_none()
-            });
-            self.tell(&spelling, |subscriber| admitted.contains(&subscriber));
+            self.tell(&spelling, |config, caller| config.withholds(uri, caller).is_none());
         }
     }
 
     /// Sends a task's state to the listen streams that name it, and whose callers pass
-    /// [`check_task_access`](super::ServerConfig::check_task_access). One that is still unsent gives
+    /// [`check_task_access`](ServerConfig::check_task_access). One that is still unsent gives
     /// way to the next. None is kept once it is sent, so call this after each
     /// [`ServerEffect::Watch`] of a task too.
     pub fn publish_task(&mut self, task: &Task, owner: &TaskOwner) {
         let change = Change::Task(task.task_id.as_str().into());
-        let mut admitted: BTreeSet<CallId> =
-            self.subscriptions.of(&change).map(|it| it.0).collect();
-        admitted.retain(|stream| {
-            let caller = self.subscriptions.callers.get(stream).map(|it| &**it);
-            self.config.check_task_access(&task.task_id, owner, caller).is_ok()
+        self.tell(&change, |config, caller| {
+            config.check_task_access(&task.task_id, owner, caller).is_ok()
         });
-        self.tell(&change, |stream| admitted.contains(&stream));
         if self.subscriptions.is_awaited(&change) {
             self.subscriptions.tasks.insert(change, Task { result_type: None, ..task.clone() });
         }
     }
 
-    fn tell(&mut self, change: &Change, may_hear: impl Fn(CallId) -> bool) {
-        for (subscriber, unsent) in self.subscriptions.of(change).filter(|(it, _)| may_hear(*it)) {
+    fn tell(
+        &mut self,
+        change: &Change,
+        may_hear: impl Fn(&ServerConfig, Option<&Identity>) -> bool,
+    ) {
+        let Subscriptions { unsent, callers, .. } = &mut self.subscriptions;
+        for (&(_, subscriber), unsent) in unsent.range_mut(subscribers_of(change)) {
+            if !may_hear(&self.config, callers.get(&subscriber).map(|it| &**it)) {
+                continue;
+            }
             let lane = match self.calls.get_mut(subscriber) {
                 Some(stream) if stream.stage != Stage::Listening => continue,
                 stream => stream.map_or(Lane::MAIN, |stream| stream.open.route.lane),
@@ -273,7 +277,7 @@ impl ServerMachine {
                 Some(refusal @ Refusal::Forbidden(_)) => return Err(refusal),
                 refusal => refusal.is_some(),
             };
-            if !subscriptions.of(&change).any(|(subscriber, _)| subscriber == SESSION) {
+            if !subscriptions.unsent.contains_key(&(change.clone(), SESSION)) {
                 subscriptions.check_room(change.weight(), &config.limits)?;
             }
             if is_silent {
@@ -343,7 +347,7 @@ impl ServerMachine {
     }
 }
 
-impl super::ServerConfig {
+impl ServerConfig {
     /// The part of what a stream asks for that can ever change.
     fn grant(
         &self,

@@ -27,6 +27,7 @@ use super::{
 };
 use crate::{
     Now,
+    codec::Members,
     machine::{
         Call, Conversation, Identity, Reply, ServerConfig, TaskOwner,
         server::{access::unknown_task, questions::Journal},
@@ -158,7 +159,8 @@ impl StoredTask {
 
     /// A record of format 1 names it only in its call.
     fn tool(&self) -> Option<String> {
-        self.tool.clone().or_else(|| tool_of(&self.call))
+        let named = || Some(Members::of(&self.call).ok()?.text("name").ok()??.into_owned());
+        self.tool.clone().or_else(named)
     }
 
     pub(super) fn identity(&self) -> Option<Identity> {
@@ -356,15 +358,6 @@ impl StoredTask {
         }
         true
     }
-}
-
-fn tool_of(call: &str) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Call {
-        name: String,
-    }
-
-    serde_json::from_str(call).ok().map(|call: Call| call.name)
 }
 
 /// Whether `state_bytes` holds the journal and at least a refusal of each open question.
