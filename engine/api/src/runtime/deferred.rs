@@ -27,7 +27,11 @@ enum Place {
 }
 
 /// Runs `work` with a thread-local set to `value`, and sets it back even after a panic.
-fn with<T: Copy, R>(key: &'static LocalKey<Cell<T>>, value: T, work: impl FnOnce() -> R) -> R {
+pub(super) fn with<T: Copy, R>(
+    key: &'static LocalKey<Cell<T>>,
+    value: T,
+    work: impl FnOnce() -> R,
+) -> R {
     struct Restore<T: Copy + 'static>(&'static LocalKey<Cell<T>>, T);
 
     impl<T: Copy> Drop for Restore<T> {

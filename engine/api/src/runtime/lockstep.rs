@@ -31,14 +31,7 @@ pub(super) struct Lockstep {
 
 /// The jobs that `work` starts take turns with it.
 pub(crate) fn with_lockstep<T>(work: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            IS_ON.set(self.0);
-        }
-    }
-    let _restore = Restore(IS_ON.replace(true));
-    work()
+    super::deferred::with(&IS_ON, true, work)
 }
 
 impl Lockstep {

@@ -5,7 +5,6 @@
 mod background;
 mod cancellation;
 mod deferred;
-
 #[cfg(feature = "testing")]
 mod lockstep;
 mod log;

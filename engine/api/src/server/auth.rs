@@ -62,6 +62,7 @@ impl fmt::Debug for BearerToken {
 
 /// Leave to have one message [handled](Server::handle), by the server that issued it. It cannot
 /// be cloned, and dropping it gives it up.
+#[derive(Debug)]
 pub struct AuthScope {
     issuer: Weak<Shared>,
     identity: Identity,
@@ -75,12 +76,6 @@ impl AuthScope {
 
     pub(super) fn redeem(self, server: &Server) -> Option<Identity> {
         (self.issuer.as_ptr() == Arc::as_ptr(&server.shared)).then_some(self.identity)
-    }
-}
-
-impl fmt::Debug for AuthScope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("AuthScope").field(&self.identity).finish()
     }
 }
 

@@ -8,19 +8,20 @@ use super::{
     auth::Auth,
     error::{DiagnosticHook, ErrorHook},
     extension::Middleware,
-    handler::Plain,
     offer::Offer,
     provider::Providers,
-    registry::{Addition, Registry},
-    source::Source,
+    registry::Registry,
 };
 use crate::{
     Limits,
     machine::{CacheHint, Diagnostic, Identity, List, Reply, ServerConfig},
     runtime::{Cancellation, Pool},
     version::Revision,
-    wire::{Implementation, ListPromptsResult, Object},
+    wire::{Implementation, ListPromptsResult, Object, method},
 };
+
+/// It waits for `build`, since what it may add depends on settings that can come after it.
+type Addition = Arc<dyn Fn(&mut Registry) -> Result<(), BuildError> + Send + Sync>;
 
 /// Builds a [`Server`]. Clone it to make a variant, such as one with a provider replaced.
 #[derive(Clone)]
@@ -28,9 +29,8 @@ use crate::{
 pub struct ServerBuilder {
     pub(crate) config: ServerConfig,
     pub(crate) revisions: Vec<Revision>,
-    additions: Vec<(String, Addition)>,
+    additions: Vec<Addition>,
     middleware: Vec<Middleware>,
-
     #[cfg(feature = "tasks")]
     tasks: Option<crate::tasks::TaskOptions>,
     #[cfg(feature = "tasks")]
@@ -48,7 +48,6 @@ impl ServerBuilder {
             revisions: Revision::all().collect(),
             additions: Vec::new(),
             middleware: Vec::new(),
-
             #[cfg(feature = "tasks")]
             tasks: None,
             #[cfg(feature = "tasks")]
@@ -86,12 +85,16 @@ impl ServerBuilder {
 
     /// Adds a tool under `name`. Tools are listed in the order they are added.
     pub fn tool(self, name: impl Into<String>, tool: Tool) -> Self {
-        self.add(name, Addition::Tool(tool))
+        #[cfg(feature = "tasks")]
+        if self.tasks.is_none() && tool.0.handler.settings.task.is_some() {
+            return self.tasks(Default::default()).tool(name, tool);
+        }
+        self.add(name, move |registry, name| tool.add_to(registry, name))
     }
 
     /// Adds a prompt under `name`.
     pub fn prompt(self, name: impl Into<String>, prompt: Prompt) -> Self {
-        self.add(name, Addition::Prompt(prompt))
+        self.add(name, move |registry, name| prompt.add_to(registry, name))
     }
 
     /// Serves more prompts, looked up on each request.
@@ -104,14 +107,19 @@ impl ServerBuilder {
         list: impl Handler<ListPromptsResult, L>,
         get: impl Handler<Prompt, G>,
     ) -> Self {
-        let source = Source { list: Plain::new(list), get: Prompt::new(get) };
-        self.add("prompt source", Addition::PromptSource(source))
+        let list = list.erase();
+        let get = get.erase();
+        self.add("prompt source", move |registry, name| {
+            registry.config().offer_prompt_source();
+            registry.add_method(name, method::PROMPTS_LIST, list.clone())?;
+            registry.add_method(name, method::PROMPTS_GET, get.clone())
+        })
     }
 
     /// Adds a resource under `uri`.
     #[cfg(feature = "resources")]
     pub fn resource(self, uri: impl Into<String>, resource: super::Resource) -> Self {
-        self.add(uri, Addition::Resource(resource))
+        self.add(uri, move |registry, uri| resource.add_to(registry, uri))
     }
 
     /// Adds a template. A URI that no added resource has goes to the first that matches it.
@@ -121,7 +129,7 @@ impl ServerBuilder {
         uri_template: impl Into<String>,
         template: super::ResourceTemplate,
     ) -> Self {
-        self.add(uri_template, Addition::Template(template))
+        self.add(uri_template, move |registry, key| template.add_to(registry, key))
     }
 
     /// Serves more resources, looked up on each request.
@@ -137,8 +145,13 @@ impl ServerBuilder {
         list: impl Handler<crate::wire::ListResourcesResult, L>,
         read: impl Handler<super::Resource, R>,
     ) -> Self {
-        let source = Source { list: Plain::new(list), get: super::Resource::new(read) };
-        self.add("resource source", Addition::ResourceSource(source))
+        let list = list.erase();
+        let read = read.erase();
+        self.add("resource source", move |registry, name| {
+            registry.config().offer_resource_source();
+            registry.add_method(name, method::RESOURCES_LIST, list.clone())?;
+            registry.add_method(name, method::RESOURCES_READ, read.clone())
+        })
     }
 
     /// Tells clients that `list` may change, and lets the [`Catalog`](super::Catalog) change it.
@@ -182,7 +195,11 @@ impl ServerBuilder {
 
     /// Serves a method of your own, such as `com.example/search`. See [`Method`].
     pub fn method<M>(self, name: impl Into<String>, handler: impl Handler<Method, M>) -> Self {
-        self.add(name, Addition::Method(Plain::new(handler)))
+        let handler = handler.erase();
+        self.add(name, move |registry, name| {
+            registry.config().offer_method(name)?;
+            registry.add_custom(name, handler.clone())
+        })
     }
 
     /// Runs `handler` for each notification with this name, as a call whose result goes nowhere.
@@ -191,12 +208,18 @@ impl ServerBuilder {
         name: impl Into<String>,
         handler: impl Handler<Method, M>,
     ) -> Self {
-        self.add(name, Addition::Notification(Plain::new(handler)))
+        let handler = handler.erase();
+        self.add(name, move |registry, name| {
+            registry.config().offer_notification(name)?;
+            registry.add_custom(name, handler.clone())
+        })
     }
 
     /// Declares an extension, such as `com.example/search`, to modern clients.
     pub fn extension(self, identifier: impl Into<String>, settings: Object) -> Self {
-        self.add(identifier, Addition::Extension(settings))
+        self.add(identifier, move |registry, key| {
+            registry.config().offer_extension(key, settings.clone())
+        })
     }
 
     /// Wraps every handler, after authorization and before validation. The first added is the
@@ -258,8 +281,13 @@ impl ServerBuilder {
         Self { bus: Some(Arc::new(bus)), ..self }
     }
 
-    fn add(mut self, key: impl Into<String>, addition: Addition) -> Self {
-        self.additions.push((key.into(), addition));
+    fn add(
+        mut self,
+        key: impl Into<String>,
+        add: impl Fn(&mut Registry, &str) -> Result<(), BuildError> + Send + Sync + 'static,
+    ) -> Self {
+        let key = key.into();
+        self.additions.push(Arc::new(move |registry| add(registry, &key)));
         self
     }
 
@@ -323,24 +351,17 @@ impl ServerBuilder {
         #[cfg(feature = "tracing")]
         self.config.report_served();
         #[cfg(feature = "tasks")]
-        if self.tasks.is_some()
-            || self
-                .additions
-                .iter()
-                .any(|it| matches!(&it.1, Addition::Tool(tool) if tool.task_mode().is_some()))
-        {
-            self.tasks.get_or_insert_default();
+        if self.tasks.is_some() {
             self.config.offer_tasks();
         }
         let limits = self.config.limits().clone();
         let mut registry = Registry::new(self.config, self.auth.is_some());
-        for (key, addition) in self.additions {
-            registry.add(&key, addition)?;
+        for addition in self.additions {
+            addition(&mut registry)?;
         }
         let shared = Shared {
             offer: Offer::new(registry),
             middleware: self.middleware,
-
             #[cfg(feature = "tasks")]
             tasks: self.tasks.map(super::tasks::Hub::new),
             #[cfg(feature = "tasks")]
@@ -363,6 +384,6 @@ impl ServerBuilder {
 
 impl fmt::Debug for ServerBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServerBuilder").field("additions", &self.additions).finish_non_exhaustive()
+        f.debug_struct("ServerBuilder").field("config", &self.config).finish_non_exhaustive()
     }
 }

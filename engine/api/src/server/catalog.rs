@@ -1,12 +1,7 @@
 //! Changes what a server offers while it serves, and tells whoever has subscribed.
 
-use std::sync::Arc;
-
-use super::{
-    BuildError, Prompt, Server, Tool,
-    registry::{Addition, Handlers, Registry},
-};
-use crate::machine::{Change, List, ServerConfig};
+use super::{BuildError, Prompt, Server, Tool, registry::Registry};
+use crate::machine::{Change, List};
 
 /// The handle that changes a running server. Get it from [`Server::catalog`].
 ///
@@ -36,25 +31,25 @@ impl Server {
 impl Catalog {
     /// Adds a tool under a name that is free.
     pub fn add_tool(&self, name: &str, tool: Tool) -> Result<(), BuildError> {
-        self.add(List::Tools, name, &Addition::Tool(tool))
+        self.add(List::Tools, |registry| tool.add_to(registry, name))
     }
 
     /// Removes a tool, and says whether it was there.
     pub fn remove_tool(&self, name: &str) -> Result<bool, BuildError> {
-        self.remove(List::Tools, |config, it| {
-            config.remove_tool(name) && it.tools.remove(name).is_some()
+        self.change(List::Tools, |it| {
+            Ok(it.config().remove_tool(name) && it.tools.remove(name).is_some())
         })
     }
 
     /// Adds a prompt under a name that is free.
     pub fn add_prompt(&self, name: &str, prompt: Prompt) -> Result<(), BuildError> {
-        self.add(List::Prompts, name, &Addition::Prompt(prompt))
+        self.add(List::Prompts, |registry| prompt.add_to(registry, name))
     }
 
     /// Removes a prompt, and says whether it was there.
     pub fn remove_prompt(&self, name: &str) -> Result<bool, BuildError> {
-        self.remove(List::Prompts, |config, it| {
-            config.remove_prompt(name) && it.prompts.remove(name).is_some()
+        self.change(List::Prompts, |it| {
+            Ok(it.config().remove_prompt(name) && it.prompts.remove(name).is_some())
         })
     }
 
@@ -79,16 +74,12 @@ impl Catalog {
         self.0.relay(change);
     }
 
-    fn add(&self, list: List, key: &str, addition: &Addition) -> Result<(), BuildError> {
-        self.change(list, |registry| registry.add(key, addition.clone()).map(|()| true)).map(drop)
-    }
-
-    fn remove(
+    fn add(
         &self,
         list: List,
-        remove: impl Fn(&mut ServerConfig, &mut Handlers) -> bool,
-    ) -> Result<bool, BuildError> {
-        self.change(list, |it| Ok(remove(Arc::make_mut(&mut it.config), &mut it.handlers)))
+        add: impl Fn(&mut Registry) -> Result<(), BuildError>,
+    ) -> Result<(), BuildError> {
+        self.change(list, |registry| add(registry).map(|()| true)).map(drop)
     }
 
     /// Edits a copy, outside the lock, and starts again if another change came first.
@@ -117,13 +108,13 @@ impl Catalog {
 impl Catalog {
     /// Adds a resource under a URI that is free.
     pub fn add_resource(&self, uri: &str, resource: super::Resource) -> Result<(), BuildError> {
-        self.add(List::Resources, uri, &Addition::Resource(resource))
+        self.add(List::Resources, |registry| resource.add_to(registry, uri))
     }
 
     /// Removes a resource, and says whether it was there.
     pub fn remove_resource(&self, uri: &str) -> Result<bool, BuildError> {
-        self.remove(List::Resources, |config, it| {
-            config.remove_resource(uri) && it.resources.remove(uri).is_some()
+        self.change(List::Resources, |it| {
+            Ok(it.config().remove_resource(uri) && it.resources.remove(uri).is_some())
         })
     }
 
@@ -133,14 +124,14 @@ impl Catalog {
         uri_template: &str,
         template: super::ResourceTemplate,
     ) -> Result<(), BuildError> {
-        self.add(List::Resources, uri_template, &Addition::Template(template))
+        self.add(List::Resources, |registry| template.add_to(registry, uri_template))
     }
 
     /// Removes a resource template, and says whether it was there.
     pub fn remove_resource_template(&self, uri_template: &str) -> Result<bool, BuildError> {
-        self.remove(List::Resources, |config, it| {
-            config.remove_resource_template(uri_template)
-                && it.templates.remove(uri_template).is_some()
+        self.change(List::Resources, |it| {
+            Ok(it.config().remove_resource_template(uri_template)
+                && it.templates.remove(uri_template).is_some())
         })
     }
 }

@@ -1,10 +1,10 @@
 //! Suggestions for an argument of a prompt or a variable of a template.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     Context,
-    handler::{Outcome, Output, Plain, Runnable, Started},
+    handler::{Erased, Outcome, Output, Started},
 };
 use crate::wire::Completion;
 
@@ -23,17 +23,10 @@ pub struct CompletionQuery {
     pub others: BTreeMap<String, String>,
 }
 
-/// By the name of the argument.
-pub(super) type Completers = BTreeMap<String, Plain>;
-
-/// An argument with no handler has no suggestions.
-pub(super) fn start(
-    completers: Option<&Completers>,
-    cx: &Context,
-    json: std::sync::Arc<str>,
-) -> Started {
+/// Completes an argument of `owner`. One with no handler has no suggestions.
+pub(super) fn start(owner: Option<&Arc<Erased>>, cx: &Context, json: Arc<str>) -> Started {
     let query = serde_json::from_str::<CompletionQuery>(&json).ok();
-    match query.and_then(|query| completers?.get(&query.argument)) {
+    match query.and_then(|query| owner?.settings.completers.get(&query.argument)) {
         Some(completer) => completer.start(cx, json),
         None => Started::Done(Ok(Completion::new([]).into())),
     }

@@ -321,12 +321,24 @@ impl<C: Connection> Driver<C> {
 
     /// Waits for the handlers that run on, or until `is_enough`.
     pub(super) async fn run_until(&mut self, is_enough: fn(&Self) -> bool) {
-        let mut turn = |cx: &mut task::Context<'_>| match self.running.is_empty() || is_enough(self)
-        {
-            true => Poll::Ready(Some(())),
-            false => self.poll_due(cx).map(|()| self.turn()).map(|()| None),
-        };
-        poll_fn(|cx| take_turns(cx, &mut turn)).await;
+        let look = |this: &mut Self| (this.running.is_empty() || is_enough(this)).then_some(());
+        poll_fn(|cx| self.poll_until(cx, look)).await;
+    }
+
+    /// Takes turns until `look` finds what it is waiting for.
+    pub(super) fn poll_until<T>(
+        &mut self,
+        cx: &mut task::Context<'_>,
+        look: impl Fn(&mut Self) -> Option<T>,
+    ) -> Poll<T> {
+        take_turns(cx, |cx| {
+            let found = look(self);
+            if found.is_none() {
+                task::ready!(self.poll_due(cx));
+                self.turn();
+            }
+            Poll::Ready(found)
+        })
     }
 
     /// Gives back the room of an emptied table, which adds up over many idle sessions.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Context, HandlerError, Json,
-    error::{catch, catch_async},
+    error::catch_async,
     handler::{Outcome, Output, Started},
     registry::Registry,
 };
@@ -66,19 +66,14 @@ impl Next {
 
     /// Runs the later middlewares and the handler. A panic in them comes back as an error.
     pub fn run(self) -> Deferred<Result<Reply, HandlerError>> {
-        Deferred::new(async move {
-            match catch(|| self.start())? {
-                Started::Done(outcome) => outcome,
-                Started::Running(running) => catch_async(running).await?,
-            }
-        })
+        Deferred::new(async move { catch_async(async { self.start()?.outcome().await }).await? })
     }
 
-    pub(super) fn start(self) -> Started {
+    pub(super) fn start(self) -> Result<Started, HandlerError> {
         let cx = self.cx.clone();
         match cx.server().shared.middleware.get(self.depth) {
             Some(middleware) => {
-                Started::Running(middleware(cx.clone(), Self { depth: self.depth + 1, ..self }))
+                Ok(Started::Running(middleware(cx.clone(), Self { depth: self.depth + 1, ..self })))
             }
             None => self.registry.start(&cx, self.arguments),
         }

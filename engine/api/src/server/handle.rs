@@ -1,16 +1,17 @@
 //! Serves one message, with no transport.
 
-use std::{future::poll_fn, task::Poll};
+use std::future::poll_fn;
 
 use super::{
     AuthScope, ServeError, Server,
     alone::{Alone, Served},
+    driver::Driver,
 };
 use crate::{
     Now,
     codec::Frame,
     machine::{Delivery, Lane, ServerMachine, read_back},
-    runtime::{Cancellation, Deferred, take_turns},
+    runtime::{Cancellation, Deferred},
     version::DEFAULT_NEGOTIATED_VERSION,
     wire::{Message, Response},
 };
@@ -70,9 +71,7 @@ impl Server {
                 None if server.shared.auth.is_none() => {}
                 _ => return Err(ServeError::Unauthorized),
             }
-            if server.is_closed() {
-                return Err(ServeError::Closed);
-            }
+            server.check_open()?;
             let snapshot = server.snapshot()?;
             if options.cancellation.is_cancelled() {
                 return Ok(None);
@@ -105,14 +104,12 @@ async fn response_of(served: Served<ServerMachine>, start: Now) -> Option<Respon
             as_response(read_back(&line))
         }
         Served::Driven(mut driver) => {
-            let mut turn = |cx: &mut std::task::Context<'_>| {
+            let look = |driver: &mut Driver<ServerMachine>| {
                 let response = take_response(driver.machine());
-                if response.is_some() || driver.machine().is_lane_idle(Lane::MAIN) {
-                    return Poll::Ready(Some(response));
-                }
-                driver.poll_due(cx).map(|()| driver.turn()).map(|()| None)
+                (response.is_some() || driver.machine().is_lane_idle(Lane::MAIN))
+                    .then_some(response)
             };
-            poll_fn(|cx| take_turns(cx, &mut turn)).await
+            poll_fn(|cx| driver.poll_until(cx, look)).await
         }
     }
 }

@@ -1,11 +1,17 @@
 //! Lets a plain function be a handler, and runs it where it cannot hold up the connection.
 
-use std::{borrow::Cow, fmt, future::poll_fn, pin::Pin, sync::Arc, task::Poll};
+use std::{
+    borrow::Cow, collections::BTreeMap, fmt, future::poll_fn, pin::Pin, sync::Arc, task::Poll,
+};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{Context, HandlerError, error::catch, output::SchemaOf, remote::remote};
+use super::{
+    Context, HandlerError,
+    error::{Failure, catch},
+    remote::remote,
+};
 use crate::{
     machine::Reply,
     runtime::{BoxFuture, Cancelled},
@@ -47,7 +53,7 @@ pub trait Erase<Kind, Marker>: Send + Sync + 'static {
 
 /// What the handler of a `Kind` can return.
 pub trait Output<Kind> {
-    fn schema() -> Option<SchemaOf> {
+    fn schema() -> Option<Arc<Schema>> {
         None
     }
 
@@ -55,7 +61,7 @@ pub trait Output<Kind> {
 }
 
 impl<Kind, T: Output<Kind>> Output<Kind> for Result<T, HandlerError> {
-    fn schema() -> Option<SchemaOf> {
+    fn schema() -> Option<Arc<Schema>> {
         T::schema()
     }
 
@@ -71,13 +77,38 @@ pub(super) enum Started {
     Running(BoxFuture<'static, Outcome>),
 }
 
+impl Started {
+    pub(super) async fn outcome(self) -> Outcome {
+        match self {
+            Self::Done(outcome) => outcome,
+            Self::Running(running) => running.await,
+        }
+    }
+}
+
 /// A handler without its types.
 #[derive(Clone)]
 pub struct Erased {
     pub(super) input: Arc<Schema>,
     pub(super) output: Option<Arc<Schema>>,
-    pub(super) inline: bool,
+    pub(super) settings: Settings,
     body: Body,
+}
+
+/// How a handler is run.
+#[derive(Clone, Default)]
+pub(super) struct Settings {
+    pub(super) inline: bool,
+    /// Its deliberate failures are results, which the model gets to read.
+    pub(super) is_tool: bool,
+    /// It may write, so a cancel must not cut it short.
+    pub(super) runs_on: bool,
+    /// Its variables may lead out of a folder.
+    pub(super) allows_any_path: bool,
+    /// What suggests values for each of its arguments.
+    pub(super) completers: BTreeMap<String, Arc<Erased>>,
+    #[cfg(feature = "tasks")]
+    pub(super) task: Option<crate::tasks::TaskMode>,
 }
 
 type BodyFn<T> = Arc<dyn Fn(Arguments<'_>, &Context) -> Result<T, HandlerError> + Send + Sync>;
@@ -91,7 +122,7 @@ pub(super) enum Body {
 pub(super) struct Arguments<'a> {
     json: Arc<str>,
     schema: Cow<'a, Arc<Schema>>,
-    refuse: fn(String) -> HandlerError,
+    is_for_tool: bool,
 }
 
 impl Arguments<'_> {
@@ -99,36 +130,44 @@ impl Arguments<'_> {
         Arguments {
             schema: Cow::Owned(self.schema.into_owned()),
             json: self.json,
-            refuse: self.refuse,
+            is_for_tool: self.is_for_tool,
         }
     }
 
     /// Consumes the text, which may be large, so that it is gone before the handler runs.
     pub(super) fn decode<A: DeserializeOwned>(self) -> Result<A, HandlerError> {
-        let invalid = |fault| (self.refuse)(format!("Invalid arguments: {fault}"));
-        self.schema.decode(&self.json).map_err(invalid)
+        self.schema.decode(&self.json).map_err(|fault| {
+            let message = format!("Invalid arguments: {fault}");
+            // The model gets to read a tool's, and can try again (server/tools, "Error Handling").
+            if self.is_for_tool {
+                HandlerError::message(message)
+            } else {
+                RpcError::invalid_params(message).into()
+            }
+        })
     }
 }
 
-/// A handler with what its kind does to each outcome, such as checking a tool's result.
-pub(super) trait Runnable: Clone + Send + Sync + 'static {
-    fn handler(&self) -> &Erased;
-
-    /// The error for arguments that do not fit.
-    fn refuse(fault: String) -> HandlerError {
-        RpcError::invalid_params(fault).into()
+impl Erased {
+    pub(super) fn new<A: JsonSchema, Kind, R: Output<Kind>>(body: Body) -> Self {
+        Self {
+            input: Schema::input::<A>(),
+            output: R::schema(),
+            settings: Settings::default(),
+            body,
+        }
     }
 
-    fn finish(&self, outcome: Outcome) -> Outcome {
-        outcome
+    pub(super) fn inline(mut self) -> Self {
+        self.settings.inline = true;
+        self
     }
 
     /// Unless it is marked to run inline, a synchronous handler goes to a thread, and an async one
     /// to a task of its own if tasks can run side by side.
-    fn start(&self, cx: &Context, json: Arc<str>) -> Started {
-        let handler = self.handler();
-        match (&handler.body, cx.server().runtime()) {
-            (Body::Sync(_), Ok(runtime)) if !handler.inline => {
+    pub(super) fn start(self: &Arc<Self>, cx: &Context, json: Arc<str>) -> Started {
+        match (&self.body, cx.server().runtime()) {
+            (Body::Sync(_), Ok(runtime)) if !self.settings.inline => {
                 let (this, its_cx) = (self.clone(), cx.clone());
                 let work = move || {
                     its_cx.cancellation().check()?;
@@ -148,17 +187,14 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
                 })))
             }
             (Body::Async(_), Ok(runtime))
-                if !handler.inline && runtime.is_parallel() && cx.call.inbox.is_shared =>
+                if !self.settings.inline && runtime.is_parallel() && cx.call.inbox.is_shared =>
             {
                 let (remote, outcome) = remote(cx);
                 let this = self.clone();
                 let cx = cx.clone();
                 runtime.spawn(Box::pin(remote.run(async move {
                     cx.cancellation().check()?;
-                    match this.start_here(&cx, json) {
-                        Started::Done(outcome) => outcome,
-                        Started::Running(running) => running.await,
-                    }
+                    this.start_here(&cx, json).outcome().await
                 })));
                 Started::Running(Box::pin(outcome))
             }
@@ -166,11 +202,10 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
         }
     }
 
-    fn start_here(&self, cx: &Context, json: Arc<str>) -> Started {
-        let handler = self.handler();
-        let arguments =
-            Arguments { json, schema: Cow::Borrowed(&handler.input), refuse: Self::refuse };
-        match &handler.body {
+    pub(super) fn start_here(self: &Arc<Self>, cx: &Context, json: Arc<str>) -> Started {
+        let is_for_tool = self.settings.is_tool;
+        let arguments = Arguments { json, schema: Cow::Borrowed(&self.input), is_for_tool };
+        match &self.body {
             Body::Sync(body) => Started::Done(self.finish(body(arguments, cx))),
             Body::Async(body) => match body(arguments, cx) {
                 Ok(running) => {
@@ -181,34 +216,18 @@ pub(super) trait Runnable: Clone + Send + Sync + 'static {
             },
         }
     }
-}
 
-/// A handler whose kind does nothing more.
-#[derive(Clone, Debug)]
-pub(super) struct Plain(Arc<Erased>);
-
-impl Plain {
-    pub(super) fn new<Kind, M>(handler: impl Handler<Kind, M>) -> Self {
-        Self(Arc::new(handler.erase()))
-    }
-}
-
-impl Runnable for Plain {
-    fn handler(&self) -> &Erased {
-        &self.0
-    }
-}
-
-impl Erased {
-    pub(super) fn inline(self) -> Self {
-        Self { inline: true, ..self }
-    }
-    pub(super) fn new<A: JsonSchema, Kind, R: Output<Kind>>(body: Body) -> Self {
-        Self {
-            input: Schema::input::<A>(),
-            output: R::schema().map(|it| it.0),
-            inline: false,
-            body,
+    /// Makes a result of a tool's own failure, and holds each result to the output schema.
+    fn finish(&self, outcome: Outcome) -> Outcome {
+        let reply = match outcome {
+            Err(HandlerError(Failure::Shown(failure))) if self.settings.is_tool => {
+                Reply::try_from(failure.0)?
+            }
+            outcome => outcome?,
+        };
+        match &self.output {
+            Some(schema) => Ok(reply.checked(schema)?),
+            None => Ok(reply),
         }
     }
 }

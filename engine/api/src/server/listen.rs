@@ -57,8 +57,8 @@ impl<T: MessageTransport> Serve<Box<dyn MessageTransport>> for T {
 
 impl<T: RequestTransport> Serve<Box<dyn RequestTransport>> for T {
     async fn run(self, server: Server) -> Result<(), ServeError> {
+        server.check_open()?;
         let closed = server.shared.closed.clone();
-        closed.check().map_err(|_| ServeError::Closed)?;
         Ok(closed.guard(Box::new(self).serve(server)).await.unwrap_or(Ok(()))?)
     }
 }

@@ -127,7 +127,6 @@ struct Shared {
     offer: Offer,
     limits: crate::Limits,
     middleware: Vec<Middleware>,
-
     #[cfg(feature = "tasks")]
     tasks: Option<Arc<tasks::Hub>>,
     #[cfg(feature = "tasks")]
@@ -179,7 +178,7 @@ impl Server {
     fn observe(&self, effect: crate::machine::ServerEffect) {
         match effect {
             crate::machine::ServerEffect::Served { id, method, error, .. } => {
-                trace::Span::served(&id, &method, error.is_some())
+                trace::Span::new(&id, &method).finish(error.is_some())
             }
             crate::machine::ServerEffect::Diagnostic(diagnostic) => self.diagnose(&diagnostic),
             _ => {}
@@ -223,7 +222,7 @@ impl Server {
         self.runtime.as_ref().map(|runtime| runtime.now().unix()).unwrap_or_default()
     }
 
-    #[cfg(any(feature = "questions", feature = "http"))]
+    #[cfg(feature = "questions")]
     fn random<const N: usize>(&self) -> Result<[u8; N], ServeError> {
         let mut bytes = [0; N];
         self.runtime()?.fill_random(&mut bytes);

@@ -127,8 +127,8 @@ impl Output<Tool> for Value {
 }
 
 impl<T: Serialize + JsonSchema> Output<Tool> for Json<T> {
-    fn schema() -> Option<SchemaOf> {
-        Schema::output::<T>().map(SchemaOf)
+    fn schema() -> Option<Arc<Schema>> {
+        Schema::output::<T>()
     }
 
     fn into_reply(self) -> Result<Reply, HandlerError> {
@@ -143,7 +143,7 @@ impl Output<Tool> for ToolResult {
 }
 
 impl<T: Serialize + JsonSchema> Output<Tool> for ToolResult<Json<T>> {
-    fn schema() -> Option<SchemaOf> {
+    fn schema() -> Option<Arc<Schema>> {
         <Json<T> as Output<Tool>>::schema()
     }
 
@@ -158,7 +158,3 @@ impl Output<Tool> for CallToolResult {
         Ok(self.try_into()?)
     }
 }
-
-/// Lets a sealed trait speak of the private [`Schema`].
-#[derive(Debug)]
-pub struct SchemaOf(pub(super) Arc<Schema>);

@@ -1,25 +1,37 @@
 //! What tools, prompts, resources and templates have in common.
 
+use std::sync::Arc;
+
 use super::handler::Erased;
 use crate::machine::Entry;
 
 #[derive(Clone, Debug)]
-pub(super) struct Parts<T, Own = ()> {
+pub(super) struct Parts<T> {
     /// Lacks what comes from the registration and from the handler's types.
     pub(super) entry: Entry<T>,
     pub(super) handler: Erased,
-    pub(super) own: Own,
+}
+
+impl<T> Parts<T> {
+    pub(super) fn new(definition: T, handler: Erased) -> Arc<Self> {
+        Arc::new(Self { entry: definition.into(), handler })
+    }
 }
 
 /// The setters of a type that wraps an `Arc<Parts<…>>`.
 macro_rules! common_setters {
-    ($definition:ty, $own:ty) => {
-        fn edit(mut self, edit: impl FnOnce(&mut Parts<$definition, $own>)) -> Self {
+    ($definition:ty) => {
+        fn edit(mut self, edit: impl FnOnce(&mut Parts<$definition>)) -> Self {
             edit(std::sync::Arc::make_mut(&mut self.0));
             self
         }
 
-        fn edit_entry(self, edit: impl FnOnce(Entry<$definition>) -> Entry<$definition>) -> Self {
+        fn edit_entry(
+            self,
+            edit: impl FnOnce(
+                $crate::machine::Entry<$definition>,
+            ) -> $crate::machine::Entry<$definition>,
+        ) -> Self {
             self.edit(|it| it.entry = edit(it.entry.clone()))
         }
 
@@ -47,7 +59,7 @@ macro_rules! common_setters {
         /// Runs the handler on the connection's own task. That is the cheapest way, but nothing else
         /// is served meanwhile, so it suits only handlers that never block.
         pub fn inline(self) -> Self {
-            self.edit(|it| it.handler.inline = true)
+            self.edit(|it| it.handler.settings.inline = true)
         }
 
         /// Replaces [`Limits::call_timeout`](crate::Limits::call_timeout) for its calls.

@@ -5,15 +5,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    BuildError, Context, Handler,
-    completion::Completers,
-    handler::{Erased, Outcome, Output, Plain, Runnable, Started},
+    BuildError, Handler,
+    handler::{Outcome, Output},
     parts::{Parts, common_setters},
+    registry::Registry,
 };
-use crate::{
-    machine::Entry,
-    wire::{self, Completion, GetPromptResult, Role, content},
-};
+use crate::wire::{self, Completion, GetPromptResult, Role, content};
 
 /// Messages that a user can pick from a menu. Like a [`Tool`](super::Tool), it is a function,
 /// immutable and cheap to clone.
@@ -47,16 +44,15 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Prompt(Arc<Parts<wire::Prompt, Completers>>);
+pub struct Prompt(Arc<Parts<wire::Prompt>>);
 
 impl Prompt {
     /// A prompt that `handler` fills in.
     pub fn new<M>(handler: impl Handler<Self, M>) -> Self {
-        let entry = wire::Prompt::new("").into();
-        Self(Arc::new(Parts { entry, handler: handler.erase(), own: Completers::new() }))
+        Self(Parts::new(wire::Prompt::new(""), handler.erase()))
     }
 
-    common_setters!(wire::Prompt, Completers);
+    common_setters!(wire::Prompt);
 
     /// Suggests values for `argument`. The handler takes a [`CompletionQuery`](super::CompletionQuery).
     pub fn complete<M>(
@@ -64,36 +60,28 @@ impl Prompt {
         argument: impl Into<String>,
         handler: impl Handler<Completion, M>,
     ) -> Self {
-        self.edit(|it| it.own.extend([(argument.into(), Plain::new(handler))]))
+        let completer = (argument.into(), Arc::new(handler.erase()));
+        self.edit(|it| it.handler.settings.completers.extend([completer]))
     }
 
-    pub(super) fn entry(&self, name: &str) -> Result<Entry<wire::Prompt>, BuildError> {
-        let (mut entry, arguments) =
-            (self.0.entry.clone(), self.0.handler.input.prompt_arguments());
+    pub(super) fn add_to(&self, registry: &mut Registry, name: &str) -> Result<(), BuildError> {
+        let Parts { mut entry, handler } = Parts::clone(&self.0);
+        let arguments = handler.input.prompt_arguments();
+        let mut completed = handler.settings.completers.keys();
         if let Some(unknown) =
-            self.0.own.keys().find(|it| !arguments.iter().any(|known| known.name == **it))
+            completed.find(|it| !arguments.iter().any(|known| known.name == **it))
         {
             let fault =
                 format!("the prompt {name:?} completes `{unknown}`, which is not its argument");
             return Err(BuildError::Invalid(fault));
         }
+        registry.check_access(name, &entry)?;
         entry.definition.name = name.to_owned();
         entry.definition.arguments = Some(arguments).filter(|all| !all.is_empty());
-        Ok(entry)
-    }
-
-    pub(super) fn completers(&self) -> &Completers {
-        &self.0.own
-    }
-
-    pub(super) fn get(&self, cx: &Context, texts: &str) -> Started {
-        self.start(cx, self.0.handler.input.read_texts(texts).into())
-    }
-}
-
-impl Runnable for Prompt {
-    fn handler(&self) -> &Erased {
-        &self.0.handler
+        registry.config().add_prompt(entry)?;
+        registry.prepare(name, &handler)?;
+        registry.prompts.insert(name.into(), Arc::new(handler));
+        Ok(())
     }
 }
 

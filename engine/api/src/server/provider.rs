@@ -84,14 +84,12 @@ impl Providers {
     }
 
     pub(super) fn check(&self) -> Result<(), BuildError> {
-        let repeats =
-            |(at, (key, _)): &(usize, &(Key, Make))| self.0[..*at].iter().any(|it| it.0 == *key);
-        match self.0.iter().enumerate().find(repeats) {
-            Some((_, (key, _))) => {
-                Err(BuildError::Duplicate { kind: "provider", name: key.name.into() })
+        for (at, (key, _)) in self.0.iter().enumerate() {
+            if self.0[..at].iter().any(|(earlier, _)| earlier == key) {
+                return Err(BuildError::Duplicate { kind: "provider", name: key.name.into() });
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 }
 
@@ -114,20 +112,16 @@ struct Slot {
     settled: Cancellation,
 }
 
-enum Turn {
-    Make(SlotId),
-    Await(SlotId, Cancellation),
-}
-
 impl Provided {
     pub(super) fn preset<T: Send + Sync + 'static>(&mut self, value: T) {
-        if let Ok(Turn::Make(slot) | Turn::Await(slot, _)) = self.claim(Key::of::<T>(), None) {
+        if let Ok((slot, _)) = self.claim(Key::of::<T>(), None) {
             self.settle(slot, Ok(Arc::new(value))).cancel();
         }
     }
 
+    /// The slot of `key`, and whether it is new, so that the caller must make its value.
     /// Cycles are sought among all who wait, since two chains can also close one between them.
-    fn claim(&mut self, key: Key, asker: Option<SlotId>) -> Result<Turn, HandlerError> {
+    fn claim(&mut self, key: Key, asker: Option<SlotId>) -> Result<(SlotId, bool), HandlerError> {
         if self.ended {
             return Err(ended());
         }
@@ -144,8 +138,7 @@ impl Provided {
             }
             self.slots[asker.0].needs.push(slot);
         }
-        Ok(known
-            .map_or(Turn::Make(slot), |_| Turn::Await(slot, self.slots[slot.0].settled.clone())))
+        Ok((slot, known.is_none()))
     }
 
     /// The unfinished providers through which `from` waits for `to`, last first.
@@ -222,18 +215,14 @@ impl Context {
     }
 
     async fn resolve(&self, key: Key) -> Made {
-        let turn = lock(&self.call.provided).claim(key, self.provider)?;
-        let slot = match turn {
-            Turn::Make(slot) => {
-                let mut making = Making { cx: self, slot, made: None };
-                making.made = Some(self.make(key, slot).await);
-                slot
-            }
-            Turn::Await(slot, settled) => {
-                settled.listener().await;
-                slot
-            }
-        };
+        let (slot, is_new) = lock(&self.call.provided).claim(key, self.provider)?;
+        if is_new {
+            let mut making = Making { cx: self, slot, made: None };
+            making.made = Some(self.make(key, slot).await);
+        } else {
+            let settled = lock(&self.call.provided).slots[slot.0].settled.listener();
+            settled.await;
+        }
         lock(&self.call.provided).slots[slot.0].made.clone().expect("the slot is settled")
     }
 

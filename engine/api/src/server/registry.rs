@@ -9,156 +9,77 @@ use std::{
 use serde_json::json;
 
 use super::{
-    BuildError, Context, Prompt, Tool, completion,
-    handler::{Plain, Runnable, Started},
-    source::Source,
+    BuildError, Context, HandlerError, RequestInfo, completion,
+    handler::{Erased, Started},
 };
-#[cfg(feature = "resources")]
-use super::{Resource, ResourceTemplate};
 use crate::{
-    machine::ServerConfig,
+    machine::{Entry, ServerConfig, check_source_uri},
     wire::{RpcError, method},
 };
 
 /// The keys are the author's, not a peer's, so a fixed hash seed is safe.
-type ByName<T> = HashMap<Arc<str>, T, BuildHasherDefault<DefaultHasher>>;
+type Handlers = HashMap<Arc<str>, Arc<Erased>, BuildHasherDefault<DefaultHasher>>;
 
-/// One call of the builder or the catalog.
-#[derive(Clone, Debug)]
-pub(super) enum Addition {
-    Tool(Tool),
-    Prompt(Prompt),
-    PromptSource(Source<Prompt>),
-    #[cfg(feature = "resources")]
-    Resource(Resource),
-    #[cfg(feature = "resources")]
-    Template(ResourceTemplate),
-    #[cfg(feature = "resources")]
-    ResourceSource(Source<Resource>),
-    Method(Plain),
-    Notification(Plain),
-    Extension(crate::wire::Object),
-}
-
+/// After an addition has failed, it is only fit to be dropped.
 #[derive(Clone)]
 pub(super) struct Registry {
     pub(super) config: Arc<ServerConfig>,
-    pub(super) handlers: Handlers,
-
+    pub(super) tools: Handlers,
+    pub(super) prompts: Handlers,
+    pub(super) resources: Handlers,
+    pub(super) templates: Handlers,
+    /// By method: those of the sources, and the author's own methods and notifications.
+    methods: Handlers,
     has_auth: bool,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Handlers {
-    pub(super) tools: ByName<Tool>,
-    pub(super) prompts: ByName<Prompt>,
-    prompt_source: Option<Source<Prompt>>,
-    #[cfg(feature = "resources")]
-    pub(super) resources: ByName<Resource>,
-    #[cfg(feature = "resources")]
-    pub(super) templates: ByName<ResourceTemplate>,
-    #[cfg(feature = "resources")]
-    resource_source: Option<Source<Resource>>,
-    /// Methods and notifications of the author's own.
-    custom: ByName<Plain>,
 }
 
 impl Registry {
     pub(super) fn new(config: ServerConfig, has_auth: bool) -> Self {
-        Self { config: Arc::new(config), handlers: Handlers::default(), has_auth }
-    }
-
-    /// After an error it is only fit to be dropped.
-    pub(super) fn add(&mut self, key: &str, addition: Addition) -> Result<(), BuildError> {
-        let is_taken = match addition {
-            Addition::Tool(tool) => return self.add_tool(key, tool),
-            Addition::Prompt(prompt) => return self.add_prompt(key, prompt),
-            #[cfg(feature = "resources")]
-            Addition::Resource(resource) => return self.add_resource(key, resource),
-            #[cfg(feature = "resources")]
-            Addition::Template(template) => return self.add_template(key, template),
-            Addition::Extension(settings) => return self.config().offer_extension(key, settings),
-            Addition::PromptSource(source) => {
-                self.config().offer_prompt_source();
-                self.handlers.prompt_source.replace(source).is_some()
-            }
-            #[cfg(feature = "resources")]
-            Addition::ResourceSource(source) => {
-                self.config().offer_resource_source();
-                self.handlers.resource_source.replace(source).is_some()
-            }
-            Addition::Method(handler) => {
-                self.config().offer_method(key)?;
-                self.check_input(key, &handler)?;
-                self.handlers.custom.insert(key.into(), handler).is_some()
-            }
-            Addition::Notification(handler) => {
-                self.config().offer_notification(key)?;
-                self.check_input(key, &handler)?;
-                self.handlers.custom.insert(key.into(), handler).is_some()
-            }
-        };
-        if is_taken {
-            return Err(BuildError::Duplicate { kind: "handler", name: key.into() });
+        Self {
+            config: Arc::new(config),
+            tools: Handlers::default(),
+            prompts: Handlers::default(),
+            resources: Handlers::default(),
+            templates: Handlers::default(),
+            methods: Handlers::default(),
+            has_auth,
         }
-        Ok(())
     }
 
-    fn add_tool(&mut self, name: &str, tool: Tool) -> Result<(), BuildError> {
-        #[cfg(feature = "tasks")]
-        if tool.task_mode().is_some() && !self.config.capabilities().permits(method::TASKS_GET) {
-            return Err(unusable(name, "it is a task, and the server was built without `tasks`"));
-        }
-        self.check_access(name, tool.is_restricted())?;
-        tool.add_to(self.config(), name)?;
-        self.handlers.tools.insert(name.into(), tool);
-        Ok(())
-    }
-
-    fn add_prompt(&mut self, name: &str, prompt: Prompt) -> Result<(), BuildError> {
-        let entry = prompt.entry(name)?;
-        self.check_access(name, entry.is_restricted())?;
-        self.config().add_prompt(entry)?;
-        self.check_input(name, &prompt)?;
-        if !prompt.completers().is_empty() {
-            self.config().offer_completions();
-        }
-        self.handlers.prompts.insert(name.into(), prompt);
-        Ok(())
-    }
-
-    #[cfg(feature = "resources")]
-    fn add_resource(&mut self, uri: &str, resource: Resource) -> Result<(), BuildError> {
-        let entry = resource.entry(uri)?;
-        self.check_access(uri, entry.is_restricted())?;
-        self.config().add_resource(entry)?;
-        self.handlers.resources.insert(uri.into(), resource);
-        Ok(())
-    }
-
-    #[cfg(feature = "resources")]
-    fn add_template(&mut self, key: &str, template: ResourceTemplate) -> Result<(), BuildError> {
-        let entry = template.entry(key)?;
-        self.check_access(key, entry.is_restricted())?;
-        self.config().add_resource_template(entry)?;
-        self.check_input(key, &template)?;
-        if !template.completers().is_empty() {
-            self.config().offer_completions();
-        }
-        self.handlers.templates.insert(key.into(), template);
-        Ok(())
-    }
-
-    fn config(&mut self) -> &mut ServerConfig {
+    pub(super) fn config(&mut self) -> &mut ServerConfig {
         Arc::make_mut(&mut self.config)
     }
 
-    fn check_input(&self, key: &str, runnable: &impl Runnable) -> Result<(), BuildError> {
-        self.config.check_input(key, &runnable.handler().input)
+    /// Adds the handler of a method or notification of the author's own, which may write.
+    pub(super) fn add_custom(&mut self, name: &str, mut handler: Erased) -> Result<(), BuildError> {
+        self.prepare(name, &handler)?;
+        handler.settings.runs_on = true;
+        self.add_method(name, name, handler)
     }
 
-    fn check_access(&self, key: &str, is_restricted: bool) -> Result<(), BuildError> {
-        if is_restricted && !self.has_auth {
+    /// Has `handler` serve `method`. An error calls it `name`.
+    pub(super) fn add_method(
+        &mut self,
+        name: &str,
+        method: &str,
+        handler: Erased,
+    ) -> Result<(), BuildError> {
+        match self.methods.insert(method.into(), Arc::new(handler)) {
+            Some(_) => Err(BuildError::Duplicate { kind: "handler", name: name.into() }),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks that the input schema of `handler` can be enforced, and offers its completions.
+    pub(super) fn prepare(&mut self, key: &str, handler: &Erased) -> Result<(), BuildError> {
+        if !handler.settings.completers.is_empty() {
+            self.config().offer_completions();
+        }
+        self.config.check_input(key, &handler.input)
+    }
+
+    pub(super) fn check_access<T>(&self, key: &str, entry: &Entry<T>) -> Result<(), BuildError> {
+        if entry.is_restricted() && !self.has_auth {
             let fault = "it is only for some callers, and the server has no auth provider";
             return Err(unusable(key, fault));
         }
@@ -166,80 +87,69 @@ impl Registry {
     }
 
     /// Whether the handler of `request` may write, so that a cancel must not cut it short.
-    pub(super) fn runs_on_after_cancel(&self, request: &super::RequestInfo) -> bool {
-        match request.method() {
-            method::TOOLS_CALL => {
-                let tool = request.name().and_then(|name| self.handlers.tools.get(name));
-                tool.is_some_and(Tool::runs_on_after_cancel)
-            }
-            other => self.handlers.custom.contains_key(other),
-        }
+    pub(super) fn runs_on_after_cancel(&self, request: &RequestInfo) -> bool {
+        let handler = match request.method() {
+            method::TOOLS_CALL => request.name().and_then(|name| self.tools.get(name)),
+            other => self.methods.get(other),
+        };
+        handler.is_some_and(|handler| handler.settings.runs_on)
     }
 
     /// Starts the handler that a call is for.
-    pub(super) fn start(&self, cx: &Context, arguments: Arc<str>) -> Started {
-        let gone = || RpcError::invalid_params("What the request names has just been removed");
-        self.handlers.start(cx, arguments).unwrap_or_else(|| Started::Done(Err(gone().into())))
-    }
-}
-
-impl Handlers {
-    fn start(&self, cx: &Context, arguments: Arc<str>) -> Option<Started> {
+    pub(super) fn start(&self, cx: &Context, arguments: Arc<str>) -> Result<Started, HandlerError> {
+        let method = cx.request().method();
         let name = cx.request().name().unwrap_or_default();
-        Some(match (cx.request().method(), cx.call.admitted.template()) {
+        Ok(match (method, cx.call.admitted.template()) {
             (method::TOOLS_CALL, _) => {
-                let tool = self.tools.get(name)?;
+                let tool = find(&self.tools, name)?;
                 #[cfg(feature = "tasks")]
                 if let Some(started) =
-                    tool.task_mode().and_then(|mode| super::tasks::intercept(cx, mode))
+                    tool.settings.task.and_then(|mode| super::tasks::intercept(cx, mode))
                 {
-                    return Some(started);
+                    return Ok(started);
                 }
                 tool.start(cx, arguments)
             }
             #[cfg(feature = "tasks")]
             (method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL, _) => {
-                super::tasks::serve_method(cx)
+                Started::Running(Box::pin(super::tasks::serve_method(cx.clone())))
             }
             (method::PROMPTS_GET, _) => match self.prompts.get(name) {
-                Some(prompt) => prompt.get(cx, &arguments),
+                Some(prompt) => prompt.start(cx, prompt.input.read_texts(&arguments).into()),
                 None => {
                     let query = format!(r#"{{"name":{},"arguments":{arguments}}}"#, json!(name));
-                    self.prompt_source.as_ref()?.get.start(cx, query.into())
+                    find(&self.methods, method)?.start(cx, query.into())
                 }
             },
-            (method::PROMPTS_LIST, _) => self.prompt_source.as_ref()?.list.start(cx, arguments),
             (method::COMPLETION_COMPLETE, None) => {
-                completion::start(self.prompts.get(name).map(Prompt::completers), cx, arguments)
+                completion::start(self.prompts.get(name), cx, arguments)
             }
-            #[cfg(feature = "resources")]
             (method::COMPLETION_COMPLETE, Some(template)) => {
-                let completers = self.templates.get(template).map(ResourceTemplate::completers);
-                completion::start(completers, cx, arguments)
+                completion::start(self.templates.get(template), cx, arguments)
             }
-            #[cfg(feature = "resources")]
             (method::RESOURCES_READ, Some(template)) => {
-                self.templates.get(template)?.read(cx, &arguments)
+                let template = find(&self.templates, template)?;
+                let allows_any_path = template.settings.allows_any_path;
+                template
+                    .start(cx, template.input.read_variables(&arguments, allows_any_path)?.into())
             }
-            #[cfg(feature = "resources")]
             (method::RESOURCES_READ, None) => match self.resources.get(name) {
                 Some(resource) => resource.start(cx, arguments),
-                None => match crate::machine::check_source_uri(name) {
-                    Ok(()) => self
-                        .resource_source
-                        .as_ref()?
-                        .get
-                        .start(cx, json!({"uri": name}).to_string().into()),
-                    Err(error) => Started::Done(Err(error.into())),
-                },
+                None => {
+                    check_source_uri(name)?;
+                    find(&self.methods, method)?.start(cx, json!({"uri": name}).to_string().into())
+                }
             },
-            #[cfg(feature = "resources")]
-            (method::RESOURCES_LIST, _) => self.resource_source.as_ref()?.list.start(cx, arguments),
-            (custom, _) => self.custom.get(custom)?.start(cx, arguments),
+            _ => find(&self.methods, method)?.start(cx, arguments),
         })
     }
 }
 
-fn unusable(key: &str, fault: &str) -> BuildError {
+fn find<'a>(handlers: &'a Handlers, key: &str) -> Result<&'a Arc<Erased>, RpcError> {
+    let gone = || RpcError::invalid_params("What the request names has just been removed");
+    handlers.get(key).ok_or_else(gone)
+}
+
+pub(super) fn unusable(key: &str, fault: &str) -> BuildError {
     BuildError::Invalid(format!("`{key}` is unusable: {fault}"))
 }

@@ -8,26 +8,20 @@ use std::{
 use futures_channel::oneshot;
 
 use super::{Context, error::discard, handler::Outcome};
-use crate::runtime::{Cancellation, Listener};
+use crate::runtime::Cancelled;
 
 /// The driver's end, which gives the handler's outcome. Dropping it drops the handler.
-pub(super) struct RemoteOutcome {
-    outcome: oneshot::Receiver<Outcome>,
-    dropped: Cancellation,
-}
+pub(super) struct RemoteOutcome(oneshot::Receiver<Outcome>);
 
 /// The end that polls the handler.
 pub(super) struct Remote {
     pub(super) cx: Context,
     outcome: oneshot::Sender<Outcome>,
-    dropped: Listener,
 }
 
 pub(super) fn remote(cx: &Context) -> (Remote, RemoteOutcome) {
     let (sender, receiver) = oneshot::channel();
-    let dropped = Cancellation::new();
-    let remote = Remote { cx: cx.clone(), outcome: sender, dropped: dropped.listener() };
-    (remote, RemoteOutcome { outcome: receiver, dropped })
+    (Remote { cx: cx.clone(), outcome: sender }, RemoteOutcome(receiver))
 }
 
 impl Remote {
@@ -35,9 +29,9 @@ impl Remote {
     pub(super) async fn run<F: Future<Output = Outcome>>(mut self, handler: F) {
         let mut handler = Box::pin(handler);
         let outcome = std::future::poll_fn(|task| {
-            let is_last = Pin::new(&mut self.dropped).poll(task).is_ready();
+            let is_last = self.outcome.poll_canceled(task).is_ready();
             match self.cx.poll_handler(handler.as_mut(), task) {
-                Poll::Pending if is_last => Poll::Ready(Err(crate::runtime::Cancelled.into())),
+                Poll::Pending if is_last => Poll::Ready(Err(Cancelled.into())),
                 polled => polled,
             }
         })
@@ -52,12 +46,6 @@ impl Future for RemoteOutcome {
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Outcome> {
         let gone = |_| Err("the handler's runtime or local host has been dropped".into());
-        Pin::new(&mut self.outcome).poll(task).map(|outcome| outcome.unwrap_or_else(gone))
-    }
-}
-
-impl Drop for RemoteOutcome {
-    fn drop(&mut self) {
-        self.dropped.cancel();
+        Pin::new(&mut self.0).poll(task).map(|outcome| outcome.unwrap_or_else(gone))
     }
 }

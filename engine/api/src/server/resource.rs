@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::{
     BuildError, Handler, Json,
-    handler::{Erased, Outcome, Output, Runnable},
+    handler::{Outcome, Output},
     parts::{Parts, common_setters},
+    registry::Registry,
 };
 use crate::{
-    machine::{CacheHint, Entry, Reply},
+    machine::{CacheHint, Reply},
     wire::{self, Annotations, ReadResourceResult},
 };
 
@@ -69,11 +70,10 @@ pub(super) use resource_setters;
 impl Resource {
     /// A resource that `handler` reads.
     pub fn new<M>(handler: impl Handler<Self, M>) -> Self {
-        let entry = wire::Resource::new("", "").into();
-        Self(Arc::new(Parts { entry, handler: handler.erase(), own: () }))
+        Self(Parts::new(wire::Resource::new("", ""), handler.erase()))
     }
 
-    common_setters!(wire::Resource, ());
+    common_setters!(wire::Resource);
     resource_setters!();
 
     /// Sets the size of the contents, in bytes before any encoding.
@@ -81,26 +81,23 @@ impl Resource {
         self.edit(|it| it.entry.definition.size = Some(bytes))
     }
 
-    pub(super) fn entry(&self, uri: &str) -> Result<Entry<wire::Resource>, BuildError> {
-        let arguments = self.0.handler.input.prompt_arguments();
+    pub(super) fn add_to(&self, registry: &mut Registry, uri: &str) -> Result<(), BuildError> {
+        let Parts { mut entry, handler } = Parts::clone(&self.0);
+        let arguments = handler.input.prompt_arguments();
         if let Some(needed) = arguments.iter().find(|it| it.required == Some(true)) {
             let name = &needed.name;
             let fault =
                 format!("the resource {uri:?} needs `{name}`, but only a template has variables");
             return Err(BuildError::Invalid(fault));
         }
-        let mut entry = self.0.entry.clone();
+        registry.check_access(uri, &entry)?;
         entry.definition.uri = uri.to_owned();
         if entry.definition.name.is_empty() {
             entry.definition.name = uri.to_owned();
         }
-        Ok(entry)
-    }
-}
-
-impl Runnable for Resource {
-    fn handler(&self) -> &Erased {
-        &self.0.handler
+        registry.config().add_resource(entry)?;
+        registry.resources.insert(uri.into(), Arc::new(handler));
+        Ok(())
     }
 }
 

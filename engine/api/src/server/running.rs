@@ -48,20 +48,17 @@ impl Running {
             true => registry.start(&cx, arguments),
             false => Next::new(registry.clone(), cx.clone(), arguments).start(),
         };
-        match guarded(|| cx.call.span.enter(start)) {
+        match guarded(|| cx.call.span.enter(start)).and_then(|started| started) {
             Ok(Started::Running(future)) => {
                 let runs_on = registry.runs_on_after_cancel(cx.request());
-                Self { cx, future, runs_on }.resume()
+                let mut running = Self { cx, future, runs_on };
+                match running.poll() {
+                    Poll::Ready(outcome) => Step::Ended(running.end(outcome)),
+                    Poll::Pending => Step::Running(running),
+                }
             }
             Ok(Started::Done(outcome)) => Step::Ended(Ended { cx, outcome }),
-            Err(panic) => Step::Ended(Ended { cx, outcome: Err(panic) }),
-        }
-    }
-
-    pub(super) fn resume(mut self) -> Step {
-        match self.poll() {
-            Poll::Ready(outcome) => Step::Ended(self.end(outcome)),
-            Poll::Pending => Step::Running(self),
+            Err(error) => Step::Ended(Ended { cx, outcome: Err(error) }),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::handler::{Outcome, Output, Plain};
+use super::handler::{Outcome, Output};
 use crate::wire::{self, ListPromptsResult};
 
 /// Which page of a source is wanted: the argument of the handler that lists it.
@@ -35,12 +35,6 @@ pub struct ResourceQuery {
     /// have passed the check of a [`ResourceTemplate`](super::ResourceTemplate)'s variables, except
     /// that the path may start with one slash, and that of a `file:` URI with a drive.
     pub uri: String,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Source<T> {
-    pub(super) list: Plain,
-    pub(super) get: T,
 }
 
 impl Output<ListPromptsResult> for ListPromptsResult {

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use super::{
-    BuildError, Context, Handler, Resource,
-    completion::Completers,
-    handler::{Erased, Plain, Runnable, Started},
+    BuildError, Handler, Resource,
     parts::{Parts, common_setters},
+    registry::Registry,
     resource::resource_setters,
 };
 use crate::{
-    machine::{CacheHint, Entry, check_variables},
+    machine::{CacheHint, check_variables},
     wire::{self, Annotations, Completion},
 };
 
@@ -37,22 +36,15 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct ResourceTemplate(Arc<Parts<wire::ResourceTemplate, Own>>);
-
-#[derive(Clone, Debug, Default)]
-struct Own {
-    completers: Completers,
-    allows_any_path: bool,
-}
+pub struct ResourceTemplate(Arc<Parts<wire::ResourceTemplate>>);
 
 impl ResourceTemplate {
     /// A template whose resources `handler` reads.
     pub fn new<M>(handler: impl Handler<Resource, M>) -> Self {
-        let entry = wire::ResourceTemplate::new("", "").into();
-        Self(Arc::new(Parts { entry, handler: handler.erase(), own: Own::default() }))
+        Self(Parts::new(wire::ResourceTemplate::new("", ""), handler.erase()))
     }
 
-    common_setters!(wire::ResourceTemplate, Own);
+    common_setters!(wire::ResourceTemplate);
     resource_setters!();
 
     /// Suggests values for `variable`. The handler takes a [`CompletionQuery`](super::CompletionQuery).
@@ -61,42 +53,26 @@ impl ResourceTemplate {
         variable: impl Into<String>,
         handler: impl Handler<Completion, M>,
     ) -> Self {
-        self.edit(|it| it.own.completers.extend([(variable.into(), Plain::new(handler))]))
+        let completer = (variable.into(), Arc::new(handler.erase()));
+        self.edit(|it| it.handler.settings.completers.extend([completer]))
     }
 
     /// Passes on every value, for a handler that joins none to a path or checks them itself.
     pub fn allow_any_path(self) -> Self {
-        self.edit(|it| it.own.allows_any_path = true)
+        self.edit(|it| it.handler.settings.allows_any_path = true)
     }
 
-    pub(super) fn entry(
-        &self,
-        template: &str,
-    ) -> Result<Entry<wire::ResourceTemplate>, BuildError> {
-        let Parts { entry, handler, own } = &*self.0;
-        check_variables(template, &handler.input, own.completers.keys())?;
-        let mut entry = entry.clone();
+    pub(super) fn add_to(&self, registry: &mut Registry, template: &str) -> Result<(), BuildError> {
+        let Parts { mut entry, handler } = Parts::clone(&self.0);
+        check_variables(template, &handler.input, handler.settings.completers.keys())?;
+        registry.check_access(template, &entry)?;
         entry.definition.uri_template = template.to_owned();
         if entry.definition.name.is_empty() {
             entry.definition.name = template.to_owned();
         }
-        Ok(entry)
-    }
-
-    pub(super) fn completers(&self) -> &Completers {
-        &self.0.own.completers
-    }
-
-    pub(super) fn read(&self, cx: &Context, variables: &str) -> Started {
-        match self.0.handler.input.read_variables(variables, self.0.own.allows_any_path) {
-            Ok(arguments) => self.start(cx, arguments.into()),
-            Err(error) => Started::Done(Err(error.into())),
-        }
-    }
-}
-
-impl Runnable for ResourceTemplate {
-    fn handler(&self) -> &Erased {
-        &self.0.handler
+        registry.config().add_resource_template(entry)?;
+        registry.prepare(template, &handler)?;
+        registry.templates.insert(template.into(), Arc::new(handler));
+        Ok(())
     }
 }

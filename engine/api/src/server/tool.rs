@@ -6,12 +6,10 @@ use serde_json::Value;
 
 use super::{
     BuildError, Context, Handler, HandlerError,
-    error::Failure,
-    handler::{Erased, Outcome, Runnable, Started},
     parts::{Parts, common_setters},
+    registry::Registry,
 };
 use crate::{
-    machine::{Entry, Reply, ServerConfig},
     runtime::Deferred,
     schema::Schema,
     wire::{self, CallToolResult, ToolAnnotations},
@@ -51,45 +49,30 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Tool(Arc<Parts<wire::Tool, Own>>);
-
-#[derive(Clone, Debug, Default)]
-struct Own {
-    drops_on_cancel: bool,
-    #[cfg(feature = "tasks")]
-    task: Option<crate::tasks::TaskMode>,
-}
+pub struct Tool(pub(super) Arc<Parts<wire::Tool>>);
 
 impl Tool {
     /// A tool that runs `handler`.
     pub fn new<M>(handler: impl Handler<Self, M>) -> Self {
-        let entry = wire::Tool::new("", Value::Null).into();
-        Self(Arc::new(Parts { entry, handler: handler.erase(), own: Own::default() }))
+        let mut handler = handler.erase();
+        handler.settings.is_tool = true;
+        handler.settings.runs_on = true;
+        Self(Parts::new(wire::Tool::new("", Value::Null), handler))
     }
 
-    common_setters!(wire::Tool, Own);
+    common_setters!(wire::Tool);
 
     /// Runs it as a [task](crate::tasks) for clients that can take one: they get a handle at once,
     /// and the result when they come back for it. Its progress messages become the task's status.
     #[cfg(feature = "tasks")]
     pub fn task(self, mode: crate::tasks::TaskMode) -> Self {
-        self.edit(|it| it.own.task = Some(mode))
-    }
-
-    #[cfg(feature = "tasks")]
-    pub(super) fn task_mode(&self) -> Option<crate::tasks::TaskMode> {
-        self.0.own.task
+        self.edit(|it| it.handler.settings.task = Some(mode))
     }
 
     /// Drops an async handler where it waits as soon as its call is cancelled. A tool that is
     /// annotated as read-only is dropped so anyway.
     pub fn drop_on_cancel(self) -> Self {
-        self.edit(|it| it.own.drops_on_cancel = true)
-    }
-
-    pub(super) fn runs_on_after_cancel(&self) -> bool {
-        let annotations = self.0.entry.definition.annotations.as_ref();
-        !self.0.own.drops_on_cancel && annotations.is_none_or(|it| it.read_only_hint != Some(true))
+        self.edit(|it| it.handler.settings.runs_on = false)
     }
 
     /// Sets the hints on how it behaves.
@@ -122,46 +105,34 @@ impl Tool {
         arguments: Value,
         cx: &Context,
     ) -> Deferred<Result<CallToolResult, HandlerError>> {
-        let (tool, cx) = (self.clone(), cx.clone());
+        let handler = Arc::new(self.0.handler.clone());
+        let cx = cx.clone();
         Deferred::new(async move {
-            let reply = match tool.start_here(&cx, arguments.to_string().into()) {
-                Started::Done(outcome) => outcome?,
-                Started::Running(running) => running.await?,
-            };
+            let reply = handler.start_here(&cx, arguments.to_string().into()).outcome().await?;
             Ok(reply.try_into()?)
         })
     }
 
-    pub(super) fn is_restricted(&self) -> bool {
-        self.0.entry.is_restricted()
-    }
-
-    pub(super) fn add_to(&self, config: &mut ServerConfig, name: &str) -> Result<(), BuildError> {
-        let Parts { entry, handler, .. } = &*self.0;
-        let mut entry = entry.clone();
-        entry.definition.name = name.to_owned();
-        config.add_tool_with_schemas(entry, &handler.input, handler.output.as_deref())
-    }
-}
-
-impl Runnable for Tool {
-    fn handler(&self) -> &Erased {
-        &self.0.handler
-    }
-
-    /// The model gets to read it, and can try again (server/tools, "Error Handling").
-    fn refuse(fault: String) -> HandlerError {
-        HandlerError::message(fault)
-    }
-
-    fn finish(&self, outcome: Outcome) -> Outcome {
-        let reply = match outcome {
-            Err(HandlerError(Failure::Shown(failure))) => Reply::try_from(failure.0)?,
-            outcome => outcome?,
-        };
-        match &self.0.handler.output {
-            Some(schema) => Ok(reply.checked(schema)?),
-            None => Ok(reply),
+    pub(super) fn add_to(&self, registry: &mut Registry, name: &str) -> Result<(), BuildError> {
+        let Parts { mut entry, mut handler } = Parts::clone(&self.0);
+        #[cfg(feature = "tasks")]
+        if handler.settings.task.is_some()
+            && !registry.config.capabilities().permits(wire::method::TASKS_GET)
+        {
+            let fault = "it is a task, and the server was built without `tasks`";
+            return Err(super::registry::unusable(name, fault));
         }
+        registry.check_access(name, &entry)?;
+        if entry.definition.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true)) {
+            handler.settings.runs_on = false;
+        }
+        entry.definition.name = name.to_owned();
+        registry.config().add_tool_with_schemas(
+            entry,
+            &handler.input,
+            handler.output.as_deref(),
+        )?;
+        registry.tools.insert(name.into(), Arc::new(handler));
+        Ok(())
     }
 }

@@ -14,7 +14,6 @@ use http_body::{Frame, SizeHint};
 use super::session::PipeReader;
 use crate::{
     machine::{HttpConnection, HttpTransmit},
-    runtime::take_turns,
     server::driver::{Driver, OwnedDriver},
 };
 
@@ -48,10 +47,8 @@ pub(super) fn poll_transmit(
     driver: &mut Driver<HttpConnection>,
     cx: &mut Context<'_>,
 ) -> Poll<HttpTransmit> {
-    take_turns(cx, |cx| match driver.connection.poll_transmit(driver.now, HttpConnection::FIRST) {
-        None => driver.poll_due(cx).map(|()| driver.turn()).map(|()| None),
-        transmit => Poll::Ready(transmit),
-    })
+    driver
+        .poll_until(cx, |driver| driver.connection.poll_transmit(driver.now, HttpConnection::FIRST))
 }
 
 impl From<Bytes> for HttpBody {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    Server,
+    HandlerError, Server,
     machine::{Change, Diagnostic, List},
     runtime::{Pool, Runtime, lock},
     server::{Shared, error::catch},
@@ -69,11 +69,8 @@ impl Relay {
         Arc::new(Self { bus, pool: Pool::new(1), name: OnceLock::new(), outbox: Mutex::default() })
     }
 
-    /// Returns what could not be sent, and why.
-    fn send(
-        &self,
-        mut changes: BTreeSet<Option<Change>>,
-    ) -> Result<(), (BTreeSet<Option<Change>>, String)> {
+    /// Takes each change that it has sent out of `changes`.
+    fn send(&self, changes: &mut BTreeSet<Option<Change>>) -> Result<(), HandlerError> {
         while let Some(change) = changes.first() {
             let (kind, name) = match change {
                 Some(Change::List(list)) => ("list", list_name(*list)),
@@ -81,17 +78,10 @@ impl Relay {
                 Some(Change::Task(id)) => ("task", &**id),
                 _ => ("anything", ""),
             };
-            let notice = Notice {
-                format: 1,
-                from: self.name.get().cloned().unwrap_or_default(),
-                kind: kind.into(),
-                name: name.into(),
-            };
-            match catch(|| self.bus.publish(&json!(notice).to_string())) {
-                Ok(Ok(())) => changes.pop_first(),
-                Ok(Err(error)) => return Err((changes, error.to_string())),
-                Err(panic) => return Err((changes, panic.to_string())),
-            };
+            let from = self.name.get().cloned().unwrap_or_default();
+            let notice = Notice { format: 1, from, kind: kind.into(), name: name.into() };
+            catch(|| self.bus.publish(&json!(notice).to_string()))??;
+            changes.pop_first();
         }
         Ok(())
     }
@@ -139,7 +129,7 @@ impl Server {
 
 async fn send_all(relay: Arc<Relay>, sink: ChangeSink) {
     while !sink.is_closed() {
-        let changes = {
+        let mut changes = {
             let mut outbox = lock(&relay.outbox);
             outbox.is_sending = !outbox.unsent.is_empty();
             std::mem::take(&mut outbox.unsent)
@@ -148,10 +138,9 @@ async fn send_all(relay: Arc<Relay>, sink: ChangeSink) {
             return;
         }
         let sender = relay.clone();
-        if let Err((mut unsent, cause)) =
-            relay.pool.run(&sink.runtime, move || sender.send(changes)).await
-        {
-            sink.server().inspect(|server| server.diagnose(&Diagnostic::Store(cause)));
+        let send = move || (sender.send(&mut changes), changes);
+        if let (Err(cause), mut unsent) = relay.pool.run(&sink.runtime, send).await {
+            sink.server().inspect(|server| server.diagnose(&Diagnostic::Store(cause.to_string())));
             {
                 let outbox = &mut lock(&relay.outbox).unsent;
                 outbox.append(&mut unsent);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_channel::oneshot::{self, Sender};
 
-use super::{Loaded, Tasks, Updated};
+use super::{Loaded, Tasks};
 use crate::{
     Context, HandlerError,
     machine::Reply,
@@ -63,11 +63,10 @@ impl Context {
 
 /// Runs `work` as a task of the runtime, so that a client that leaves cannot stop it between the
 /// write and the run that follows from it.
-async fn detached<F>(cx: &Context, work: impl FnOnce(Tasks, Sender<Outcome>) -> F) -> Outcome
+async fn detached<F>(tasks: Tasks, work: impl FnOnce(Tasks, Sender<Outcome>) -> F) -> Outcome
 where
     F: Future<Output = ()> + Send + 'static,
 {
-    let tasks = cx.server().tasks().ok_or("the server keeps no tasks")?;
     let (answer, answered) = oneshot::channel();
     tasks.runtime.clone().spawn(Box::pin(work(tasks, answer)));
     answered.await.map_err(|_| "the runtime has stopped")?
@@ -88,7 +87,7 @@ async fn hand_over(cx: Context, mode: TaskMode) -> Outcome {
     let task = task.restartable(mode.is_restartable);
     let permit = tasks.permit(&task)?;
     let handle = Reply::task(cx.request(), tasks.view(&id, &task))?;
-    detached(&cx, async move |tasks, answer| {
+    detached(tasks, async move |tasks, answer| {
         let record = task.record(1);
         let its_id = id.clone();
         match tasks.store(move |store| store.create(&its_id, &record)).await {
@@ -109,40 +108,35 @@ async fn hand_over(cx: Context, mode: TaskMode) -> Outcome {
     .await
 }
 
-pub(in crate::server) fn serve_method(cx: &Context) -> Started {
-    let cx = cx.clone();
-    Started::Running(Box::pin(async move {
-        let tasks = cx.server().tasks().ok_or("the server keeps no tasks")?;
-        let id = Arc::<str>::from(cx.request().name().unwrap_or_default());
-        let loaded = tasks.load(&id).await.map_err(|error| error.for_client())?;
-        let found = loaded.as_ref().map(|it| &it.task);
-        if let Err(refusal) =
-            StoredTask::check_access(found, tasks.now(), &tasks.config(), &cx.call.admitted)
-        {
-            return Ok(refusal);
+pub(in crate::server) async fn serve_method(cx: Context) -> Outcome {
+    let tasks = cx.server().tasks().ok_or("the server keeps no tasks")?;
+    let id = Arc::<str>::from(cx.request().name().unwrap_or_default());
+    let loaded = tasks.load(&id).await.map_err(|error| error.for_client())?;
+    let found = loaded.as_ref().map(|it| &it.task);
+    if let Err(refusal) =
+        StoredTask::check_access(found, tasks.now(), &tasks.config(), &cx.call.admitted)
+    {
+        return Ok(refusal);
+    }
+    match (cx.request().method(), found) {
+        (method::TASKS_GET, Some(task)) => Ok(Reply::task(cx.request(), tasks.view(&id, task))?),
+        (method::TASKS_CANCEL, _) => {
+            detached(tasks, async move |tasks, done| {
+                drop(done.send(cancel(&tasks, &id, loaded).await))
+            })
+            .await
         }
-        match (cx.request().method(), found) {
-            (method::TASKS_GET, Some(task)) => {
-                Ok(Reply::task(cx.request(), tasks.view(&id, task))?)
-            }
-            (method::TASKS_CANCEL, _) => {
-                detached(&cx, async move |tasks, done| {
-                    drop(done.send(cancel(&tasks, &id, loaded).await))
-                })
-                .await
-            }
-            _ => {
-                let claim = cx.server().random_id()?;
-                detached(&cx, |tasks, done| update(tasks, cx.clone(), loaded, claim, done)).await
-            }
+        _ => {
+            let claim = cx.server().random_id()?;
+            detached(tasks, |tasks, done| update(tasks, cx.clone(), loaded, claim, done)).await
         }
-    }))
+    }
 }
 
 async fn cancel(tasks: &Tasks, id: &Arc<str>, loaded: Option<Loaded>) -> Outcome {
     let updated = tasks.update(id, loaded, |task| task.cancel(tasks.now())).await;
     // A write that has failed may have been made.
-    if matches!(updated, Ok(Updated::Changed(_)) | Err(_)) {
+    if !matches!(updated, Ok(None)) {
         tasks.announce(id);
     }
     updated.map_err(|error| error.for_client())?;
@@ -181,8 +175,8 @@ async fn update(
         updated.as_ref().map(|_| Object::new().into()).map_err(|error| error.for_client().into()),
     ));
     let loaded = match updated {
-        Ok(Updated::Changed(loaded)) => Some(loaded),
-        Ok(Updated::Unchanged | Updated::Gone) => return,
+        Ok(Some(loaded)) => Some(loaded),
+        Ok(None) => return,
         Err(_) if permit.is_some() => claimed(&tasks, &id, &claim, expiry).await,
         Err(_) => None,
     };

@@ -72,13 +72,6 @@ struct Loaded {
     task: StoredTask,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
-enum Updated {
-    Changed(Loaded),
-    Unchanged,
-    Gone,
-}
-
 impl Hub {
     pub(super) fn new(options: TaskOptions) -> Arc<Self> {
         let (workers, reports, is_sweeping) = Default::default();
@@ -161,21 +154,22 @@ impl Tasks {
         self.store(move |store| store.swap(&id, version, &record)).await
     }
 
-    /// Applies a transition to the latest version. `known` spares the first read.
+    /// Applies a transition to the latest version, and gives the task if that has changed it.
+    /// `known` spares the first read.
     async fn update(
         &self,
         id: &Arc<str>,
         mut known: Option<Loaded>,
         mut transition: impl FnMut(&mut StoredTask) -> bool,
-    ) -> Result<Updated, StoreError> {
+    ) -> Result<Option<Loaded>, StoreError> {
         for _ in 0..MAX_CONFLICTS {
             let latest = if known.is_some() { known.take() } else { self.load(id).await? };
-            let Some(mut loaded) = latest else { return Ok(Updated::Gone) };
+            let Some(mut loaded) = latest else { return Ok(None) };
             if !transition(&mut loaded.task) {
-                return Ok(Updated::Unchanged);
+                return Ok(None);
             }
             if self.swap(id, &mut loaded).await? {
-                return Ok(Updated::Changed(loaded));
+                return Ok(Some(loaded));
             }
         }
         Err(StoreError::unavailable("a task is written too often"))

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Loaded, Tasks, Updated};
+use super::{Loaded, Tasks};
 use crate::{
     machine::{AskError, Change, Conversation, OpenCall, ServerConfig},
     runtime::{Cancellation, lock, take_turns, within},
@@ -182,7 +182,7 @@ impl Permit {
             task.renew(tasks.now(), run.number, tasks.lease(), message.as_deref())
         };
         match tasks.update(&run.id, known, renew).await {
-            Ok(Updated::Changed(loaded)) => {
+            Ok(Some(loaded)) => {
                 *lock(&run.known) = Some(loaded);
                 if message.is_some() {
                     // Not `announce`, whose nudge would have this run write again at once.
@@ -191,7 +191,7 @@ impl Permit {
                 }
                 true
             }
-            Ok(Updated::Unchanged | Updated::Gone) => false,
+            Ok(None) => false,
             Err(_) => {
                 let mut latest = lock(&run.message);
                 *latest = latest.take().or(message);
