@@ -28,8 +28,10 @@ pub(crate) use self::deferred::{is_blocking_driver, is_on_driver};
 pub(crate) use self::lockstep::with_lockstep;
 #[cfg(feature = "system")]
 pub use self::system::System;
+#[cfg(feature = "tasks")]
+pub(crate) use self::timer::sleep;
 #[cfg(any(feature = "http", feature = "tasks"))]
-pub(crate) use self::timer::{sleep, within};
+pub(crate) use self::timer::within;
 pub(crate) use self::{
     cancellation::Listener,
     deferred::without_blocking,

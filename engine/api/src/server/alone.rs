@@ -28,7 +28,6 @@ pub(super) struct Alone<C> {
     pub(super) is_shared: bool,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 pub(super) enum Served<C: Connection> {
     /// It needed no handler, and any response is ready to transmit.
     Done(C),

@@ -32,7 +32,7 @@ pub struct Ending(pub(super) Outcome);
 pub(super) enum Outcome {
     Completed(Box<RawValue>),
     Failed(RpcError),
-    Asked(Journal, BTreeMap<String, InputRequest>),
+    Asked(Box<Journal>, BTreeMap<String, InputRequest>),
 }
 
 /// The parameters of `call`, as text. A tree of its `_meta` could take a hundred times the room.
@@ -111,7 +111,7 @@ impl Ending {
             );
             return RpcError::internal(message).into();
         }
-        Self(Outcome::Asked(conversation.journal, conversation.open))
+        Self(Outcome::Asked(Box::new(conversation.journal), conversation.open))
     }
 
     fn with(response: &Encoded) -> Self {

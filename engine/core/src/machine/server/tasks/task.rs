@@ -243,7 +243,7 @@ impl StoredTask {
             Outcome::Completed(result) => return self.enter(now, State::Completed(result)),
             Outcome::Failed(error) => self.enter(now, State::Failed(error)),
             Outcome::Asked(journal, questions) => {
-                self.journal = journal;
+                self.journal = *journal;
                 let orders =
                     questions.iter().map(|(key, it)| (key.clone(), it.field_order.clone()));
                 self.field_orders = orders.filter(|(_, order)| !order.is_empty()).collect();
