@@ -115,14 +115,14 @@ impl HttpConnection {
     }
 
     /// A lane that may have something to transmit. Take all of that, as its client has room for it:
-    /// a session names the lane again only when there is more.
+    /// the lane may not be named again until [`poll_transmit`](Self::poll_transmit) has given `None`.
     pub fn poll_ready(&mut self, now: impl Into<Tick>) -> Option<Lane> {
         match &mut self.kind {
             Kind::Exchange(exchange) if exchange.stage == Stage::Ended => {
                 while self.machine.poll_transmit(LANE, &mut Vec::new()).is_some() {}
                 None
             }
-            Kind::Exchange(exchange) => exchange.is_ready(&self.machine).then_some(LANE),
+            Kind::Exchange(exchange) => exchange.poll_ready(&self.machine),
             Kind::Session(session) => session.poll_ready(now.into(), &mut self.machine),
         }
     }

@@ -22,6 +22,8 @@ pub(super) struct Exchange {
     /// It holds a request, and not only notifications.
     is_awaited: bool,
     pub(super) stage: Stage,
+    /// Its lane has been named as ready, and has not run dry since.
+    is_named: bool,
     /// When a comment is next due, or `None` while one waits to be sent.
     pub(super) keep_alive: Option<Tick>,
 }
@@ -44,15 +46,16 @@ impl Exchange {
         is_awaited: bool,
     ) -> Self {
         let keep_alive = Some(now.tick() + endpoint.0.options.keep_alive);
-        Self { permit: Arc::new(permit), era, is_awaited, stage: Stage::Undecided, keep_alive }
+        let permit = Arc::new(permit);
+        Self { permit, era, is_awaited, stage: Stage::Undecided, is_named: false, keep_alive }
     }
 
-    pub(super) fn is_ready(&self, machine: &ServerMachine) -> bool {
-        self.stage != Stage::Ended
-            && (!machine.outbox.is_empty(LANE)
-                || machine.is_lane_idle(LANE)
-                || self.keep_alive.is_none()
-                || !self.is_awaited)
+    pub(super) fn poll_ready(&mut self, machine: &ServerMachine) -> Option<Lane> {
+        let is_ready = !machine.outbox.is_empty(LANE)
+            || machine.is_lane_idle(LANE)
+            || self.keep_alive.is_none()
+            || !self.is_awaited;
+        (is_ready && !std::mem::replace(&mut self.is_named, true)).then_some(LANE)
     }
 
     pub(super) fn poll_transmit(
@@ -85,7 +88,10 @@ impl Exchange {
                 ));
             }
             (None, _) if self.keep_alive.is_none() => Bytes::from_static(sse::KEEP_ALIVE),
-            (None, _) => return None,
+            (None, _) => {
+                self.is_named = false;
+                return None;
+            }
         };
         self.keep_alive.get_or_insert(now + endpoint.0.options.keep_alive);
         Some(match std::mem::replace(&mut self.stage, Stage::Streaming) {
