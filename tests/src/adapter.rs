@@ -3,6 +3,7 @@
 use std::{
     fmt, io,
     net::{SocketAddr, TcpListener},
+    process::Command,
     str::FromStr,
 };
 
@@ -11,8 +12,7 @@ use mcp_engine::{
     server::{HttpOptions, ServeError},
 };
 
-/// Starts the line of standard error that gives an HTTP server's URL.
-pub const LISTENING: &str = "listening on ";
+use crate::process::{HttpServer, LISTENING};
 
 /// The value of `--runtime`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,5 +102,13 @@ impl FromStr for Adapter {
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         Self::ALL.into_iter().find(|it| it.to_string() == name).ok_or("use tokio, smol or blocking")
+    }
+}
+
+impl HttpServer {
+    /// Starts the fixture `program` on `adapter`, with more `flags`.
+    pub fn start(program: &str, adapter: Adapter, flags: &[&str]) -> Self {
+        let address = ["--runtime", &adapter.to_string(), "--http", "127.0.0.1:0"];
+        Self::of(Command::new(program).args(address).args(flags))
     }
 }

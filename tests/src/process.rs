@@ -1,4 +1,5 @@
 //! Starts the programs that tests drive from outside. Whatever fails here panics.
+//! The tests of `loop-server` include this file, so it uses only the standard library.
 
 use std::{
     env,
@@ -8,7 +9,8 @@ use std::{
     thread,
 };
 
-use crate::adapter::{Adapter, LISTENING};
+/// What a server writes to standard error, before its URL, once it listens.
+pub const LISTENING: &str = "listening on ";
 
 /// A server process on a free loopback port. Dropping it ends the process.
 #[derive(Debug)]
@@ -18,14 +20,8 @@ pub struct HttpServer {
 }
 
 impl HttpServer {
-    /// Starts `program` with more `flags`, and waits until it listens. What it writes to standard
-    /// error becomes the test's output.
-    pub fn start(program: &str, adapter: Adapter, flags: &[&str]) -> Self {
-        let address = ["--runtime", &adapter.to_string(), "--http", "127.0.0.1:0"];
-        Self::of(Command::new(program).args(address).args(flags))
-    }
-
-    /// [`start`](Self::start) for any program that gives its URL as the fixtures do.
+    /// Starts a program that gives its URL as the fixtures do, and waits until it listens. What it
+    /// writes to standard error becomes the test's output.
     pub fn of(command: &mut Command) -> Self {
         let mut child = command
             .stdin(Stdio::null())
@@ -91,5 +87,7 @@ fn interpreter(variable: &str, default: &str) -> Command {
 }
 
 fn in_interop(file: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("interop").join(file)
+    let mut folders =
+        Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().map(|it| it.join("interop"));
+    folders.find(|it| it.is_dir()).expect("the package is within `tests/`").join(file)
 }

@@ -24,3 +24,5 @@ macro_rules! on_every_adapter {
 mod client;
 mod server;
 mod suite;
+
+use mcp_engine_tests::process;

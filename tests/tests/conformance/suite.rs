@@ -7,8 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use mcp_engine_tests::process;
 use serde::Deserialize;
+
+use crate::process;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,7 +2,7 @@
 
 use std::net::TcpStream;
 
-use mcp_engine_tests::adapter::LISTENING;
+use mcp_engine_tests::process::LISTENING;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::*;
