@@ -111,6 +111,7 @@ impl HttpRequest {
     ///
     /// # Errors
     /// As [`open`](Self::open).
+    #[expect(clippy::type_complexity, reason = "an alias would hide the parts")]
     pub fn admit(
         mut self,
         now: Now,

@@ -291,7 +291,7 @@ impl Session {
         self.ready.append(machine.outbox.touched.get_or_insert_default());
         while let Some(lane) = self.ready.pop_first() {
             match self.streams.get(&lane).map(|stream| stream.reader) {
-                Some(Some(reader)) => drop(self.ready.extend((reader != lane).then_some(reader))),
+                Some(Some(reader)) => self.ready.extend((reader != lane).then_some(reader)),
                 Some(None) => self.log_unread(now, machine, lane),
                 None => {}
             }

@@ -62,7 +62,6 @@ impl Journal {
     }
 
     /// What it counts as against `state_bytes`.
-
     pub(crate) fn bytes(&self) -> usize {
         let Self { id, rounds, values, questions, .. } = self;
         json!({"id": id, "rounds": rounds, "values": values, "questions": questions})
