@@ -96,7 +96,8 @@ fn faults(checks: &[Check]) -> Option<String> {
             faults.push(format!("  {status:?} {id}: {}", error_message.as_deref().unwrap_or("")));
         }
     }
-    if checks.iter().all(|check| check.status != Status::Success) {
+    // A scenario that skips all its own checks still reports this one.
+    if checks.iter().all(|it| it.status != Status::Success || it.id == "wire-schema-valid") {
         faults.push("  no check succeeded".into());
     }
     (!faults.is_empty()).then(|| faults.join("\n"))
@@ -111,6 +112,8 @@ fn a_scenario_passes_only_with_a_success_and_no_failure_or_warning() {
     };
     assert!(passes(&[Info, Success, Skipped]));
     assert!(!passes(&[]));
+    let general = Check { id: "wire-schema-valid".into(), status: Success, error_message: None };
+    assert!(faults(&[general]).is_some());
     assert!(!passes(&[Info, Skipped]));
     assert!(!passes(&[Success, Warning]));
     assert!(!passes(&[Success, Failure]));

@@ -4,7 +4,7 @@ use std::{sync::mpsc, time::Duration};
 
 use mcp_engine::{
     client::Client,
-    runtime::{Deferred, System},
+    runtime::{Deferred, Runtime, System},
 };
 
 use crate::*;
@@ -53,7 +53,7 @@ fn a_closed_server_lets_a_run_tidy_up_before_it_is_drained() {
     let tool = Tool::new(move |cx: Context| {
         note.send("started").unwrap();
         drop(cx.sleep(seconds(60)).wait());
-        std::thread::sleep(Duration::from_millis(100));
+        Deferred::new(System::new().sleep(Duration::from_millis(100))).wait();
         note.send("tidied up").unwrap();
     });
     let limits = mcp_engine::Limits::default().shutdown_grace(seconds(60));

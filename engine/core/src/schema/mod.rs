@@ -100,7 +100,7 @@ impl Schema {
         match &self.table()?.lacking {
             Some(keyword) if !cfg!(feature = "validation") && !accepts_unchecked => Err(format!(
                 "`{keyword}` would go unchecked; turn on the `validation` feature, or call \
-                 `accept_unchecked_schemas` on the builder",
+                 `accept_unchecked_schemas`",
             )),
             _ => Ok(()),
         }

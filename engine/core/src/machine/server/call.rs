@@ -41,6 +41,7 @@ pub struct Call {
     pub(super) request: RequestInfo,
     pub(super) identity: Option<Arc<Identity>>,
     pub(super) arguments: Arc<str>,
+    #[cfg(feature = "questions")]
     pub(super) accepts_unchecked: bool,
     pub(super) extras: Option<Box<Extras>>,
 }

@@ -219,6 +219,7 @@ impl ServerConfig {
             },
             identity: request.from.identity.clone(),
             arguments,
+            #[cfg(feature = "questions")]
             accepts_unchecked: self.accepts_unchecked,
             extras: None,
         };
