@@ -5,7 +5,6 @@ import os
 import resource
 import shutil
 import tempfile
-
 from dataclasses import dataclass
 from pathlib import Path
 
