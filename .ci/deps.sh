@@ -40,9 +40,9 @@ forbid_protocol_in_adapters() {
 # The core may name nothing that waits, blocks, tells the time or reaches the system.
 forbid_impurity_in_core() {
   local waits='async|await|Future|Waker|Poll|Mutex|RwLock|Condvar|Barrier|mpsc|thread|thread_local'
-  local system='Instant|SystemTime|elapsed|RandomState|Tcp\w+|Udp\w+|Unix(Stream|Listener)|File|Command'
+  local system='Instant|SystemTime|RandomState|Tcp\w+|Udp\w+|Unix(Stream|Listener)|File|Command'
   local streams='stdin|stdout|stderr|e?print(ln)?|(fs|env|process)::\w+'
-  local names="\b($waits|$system|$streams|Hash(Map|Set)::new)\b"
+  local names="(\b($waits|$system|$streams|Hash(Map|Set)::new)\b|\.elapsed)"
   code_naming "$names" engine/api/src >/dev/null || fail "the search finds nothing even in the drivers"
   if code_naming "$names" engine/core/src; then fail "the core is not pure in the lines above"; fi
 }

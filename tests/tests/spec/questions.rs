@@ -91,7 +91,8 @@ fn each_question_fits_the_schemas_that_have_it_and_is_an_error_in_the_others() {
         ),
     ] {
         for mut peer in Peer::in_every_revision() {
-            peer.server = server::patient().tool("ask", tool.clone()).build().unwrap();
+            // Inline, so that it has asked before the end of the input is read.
+            peer.server = server::patient().tool("ask", tool.clone().inline()).build().unwrap();
             let [refusal] = call(&peer).try_into().unwrap();
             if peer.revision.era() == Era::Modern {
                 peer.schema.assert_valid("MissingRequiredClientCapabilityError", &refusal);

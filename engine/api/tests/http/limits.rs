@@ -238,6 +238,16 @@ fn a_description_counts_as_what_it_takes_once_parsed_and_one_too_heavy_evicts_no
 }
 
 #[test]
+fn an_initialize_that_names_its_method_late_cannot_make_a_session_heavy() {
+    let world = World::with(HttpOptions::new());
+    let session = world.session();
+    let params = initialize(LEGACY)["params"].take();
+    let late = json!({"a": "x".repeat(1 << 20), "id": 1, "jsonrpc": "2.0", "method": "initialize", "params": params});
+    world.send(session.post(late)).assert_refused(413, &["initialize"]);
+    assert!(world.knows(&session));
+}
+
+#[test]
 fn the_longest_durations_mean_never() {
     let never = std::time::Duration::MAX;
     let world = World::with(HttpOptions::new().session_idle(never).keep_alive(never));

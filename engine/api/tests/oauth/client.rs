@@ -14,10 +14,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{Request, Response, request, response};
 use mcp_engine::{
     BoxError, Client, Now,
-    client::{ClientError, ClientErrorKind, HttpTarget, OAuth},
+    client::{AuthContext, Authorizer, ClientError, ClientErrorKind, HttpTarget, OAuth},
     oauth::{CredentialStore, MemoryCredentialStore, Secret, SignIn, StoreKey},
     runtime::{BoxFuture, Cancellation, Runtime, System},
     transport::{ByteSource, Fetch},
@@ -74,8 +74,36 @@ impl Stage {
     }
 
     fn connect(&self, oauth: OAuth) -> Result<Client, ClientError> {
-        let route = HttpTarget::new(SERVER).authorizer(oauth).via(self.clone());
+        let route =
+            HttpTarget::new(SERVER).authorizer(Counted(oauth, self.clone())).via(self.clone());
         Client::builder("test", "1").runtime(self.clone()).connect(route).wait()
+    }
+}
+
+/// Counts a refusal once it has joined a flow.
+struct Counted(OAuth, Stage);
+
+impl Authorizer for Counted {
+    fn authorize<'a>(
+        &'a self,
+        cx: &'a AuthContext,
+        request: &'a mut request::Parts,
+    ) -> BoxFuture<'a, Result<(), ClientError>> {
+        self.0.authorize(cx, request)
+    }
+
+    fn challenged<'a>(
+        &'a self,
+        cx: &'a AuthContext,
+        request: &'a request::Parts,
+        response: &'a response::Parts,
+    ) -> BoxFuture<'a, Result<bool, ClientError>> {
+        let (mut answering, mut uncounted) = (self.0.challenged(cx, request, response), 1);
+        Box::pin(std::future::poll_fn(move |task| {
+            let polled = answering.as_mut().poll(task);
+            self.1.with(|state| state.refusals += std::mem::take(&mut uncounted));
+            polled
+        }))
     }
 }
 
@@ -89,7 +117,6 @@ fn serve(state: &mut State, request: &Request<Bytes>) -> Response<Vec<u8>> {
     let header = request.headers().get("authorization").map_or("", |it| it.to_str().unwrap());
     let number = header.strip_prefix("Bearer access-").map_or(0, |it| it.parse().unwrap());
     if number <= state.revoked {
-        state.refusals += 1;
         return Response::builder().status(401).body(Vec::new()).unwrap();
     }
     let id = &serde_json::from_slice::<Value>(request.body()).unwrap()["id"];

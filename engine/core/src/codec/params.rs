@@ -26,7 +26,6 @@ pub(crate) struct Params<'a> {
 }
 
 impl<'a> Members<'a> {
-    #[cfg(any(feature = "schema", feature = "http"))]
     pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
         Cursor::whole(json, |cursor| Self::read(cursor, "it"))
     }

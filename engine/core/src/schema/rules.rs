@@ -77,7 +77,7 @@ impl Rule {
                 let name = value.as_str()?;
                 let has_lenient_types = matches!(name, "date" | "date-time" | "uri");
                 let test = Test::Format { fits: formats::format(name)?, has_lenient_types };
-                rule(test, format!("is not a {value}"))
+                rule(test, format!("does not have the format {value}"))
             }
             "uniqueItems" if *value == true => rule(Test::Unique, "has non-unique elements".into()),
             // This is how a signed `NonZero` is published.

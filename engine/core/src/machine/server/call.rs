@@ -64,7 +64,7 @@ pub(super) type Decoded = Box<dyn Any + Send + Sync>;
 pub(crate) trait Typed: Debug + Send + Sync {
     /// The number in its key.
     #[cfg(feature = "schema")]
-    fn number(&self) -> usize;
+    fn number(&self) -> u64;
     fn decode(&self, arguments: &str) -> Result<Decoded, Reply>;
     fn check(&self, reply: Reply) -> Result<Reply, InvalidReply>;
 }
@@ -122,7 +122,8 @@ impl Call {
     /// Takes the arguments, so that large ones can be freed once they are read. The call keeps a
     /// share of them only if a later round or a task may need them.
     pub fn take_arguments(&mut self) -> Arc<str> {
-        if self.request.can_continue() {
+        let is_typed = self.extras.as_ref().is_some_and(|extras| extras.typed.is_some());
+        if is_typed || self.request.can_continue() {
             self.arguments.clone()
         } else {
             std::mem::take(&mut self.arguments)

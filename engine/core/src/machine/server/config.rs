@@ -41,9 +41,6 @@ pub struct ServerConfig {
     pub(super) extensions: Object,
     pub(super) reports_served: bool,
     pub(super) accepts_unchecked: bool,
-    /// How many typed entries it has been given.
-    #[cfg(feature = "schema")]
-    pub(super) typed_entries: usize,
     #[cfg(feature = "questions")]
     pub(super) secrets: super::questions::Secrets,
     /// The members that end a modern result.
@@ -75,8 +72,6 @@ impl ServerConfig {
             extensions: Object::new(),
             reports_served: false,
             accepts_unchecked: false,
-            #[cfg(feature = "schema")]
-            typed_entries: 0,
             #[cfg(feature = "questions")]
             secrets: Default::default(),
             result_trailer: String::new(),

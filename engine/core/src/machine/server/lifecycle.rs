@@ -19,13 +19,20 @@ use super::{
 use crate::{Tick, machine::Diagnostic, wire::RpcError};
 
 impl OpenCall {
-    /// `reply`, held to the types of its entry, and the cause of an unexpected failure.
-    pub(super) fn check(&self, mut reply: Reply) -> (Reply, Option<Diagnostic>) {
+    /// `reply`, held to the types of its entry, and the cause of a failure that the client is not
+    /// told. A machine does this itself, and yields the cause as an effect.
+    pub fn check(&self, mut reply: Reply) -> (Reply, Option<Diagnostic>) {
         if let Expected::Tool(Some(typed)) = &self.expected {
             reply = typed.check(reply).into();
         }
         let cause = match &mut reply.0 {
             Body::Unexpected(cause) => cause.take(),
+            Body::Text(_) | Body::Structured(_)
+                if !matches!(self.expected, Expected::Tool(_) | Expected::Nothing) =>
+            {
+                let cause = "only a tool's reply can be text or structured content: see `Call`";
+                return (reply, Some(Diagnostic::Handler(cause.into())));
+            }
             #[cfg(feature = "questions")]
             Body::Unanswered => Some("a call with open questions must be given to `finish`".into()),
             _ => None,

@@ -292,8 +292,8 @@ impl ServerMachine {
         }
     }
 
-    /// Serves what `config` offers from now on. Running calls go on; a queued one that could no
-    /// longer be made is refused. Clients learn of it only if you [`publish`](Self::publish).
+    /// Serves what `config` offers from now on. Running calls go on. One that is queued or waits for an
+    /// answer is refused if it could no longer be made. Clients learn of it only if you [`publish`](Self::publish).
     pub fn reconfigure(&mut self, config: Arc<ServerConfig>) {
         let refuse = |call: &Call| {
             let named = match call.request.method() {
@@ -305,7 +305,10 @@ impl ServerMachine {
             };
             Some((call.id(), config.target(named, call.request.name()?, call.identity()).err()?))
         };
-        for (call, refusal) in Vec::from_iter(self.calls.queued().filter_map(refuse)) {
+        let unstarted = self.calls.queued();
+        #[cfg(feature = "questions")]
+        let unstarted = unstarted.chain(self.waiting.values().map(|waiting| &waiting.call));
+        for (call, refusal) in Vec::from_iter(unstarted.filter_map(refuse)) {
             self.send_reply(
                 call,
                 match refusal {

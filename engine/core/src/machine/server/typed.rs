@@ -1,6 +1,11 @@
 //! Tools, prompts and templates whose schemas come from Rust types, for a loop of your own.
 
-use std::{fmt, marker::PhantomData, sync::Arc};
+use std::{
+    fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    marker::PhantomData,
+    sync::Arc,
+};
 
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
@@ -18,10 +23,12 @@ use crate::{
 };
 
 /// Stands for an entry that takes an `A`, and if it is a tool, gives an `R`. See [`Call::of`].
-pub struct Key<A, R = ()>(usize, PhantomData<fn(R) -> A>);
+///
+/// It goes by the entry's kind and name, so it holds in a config that is built anew.
+pub struct Key<A, R = ()>(u64, PhantomData<fn(R) -> A>);
 
 /// How an entry's arguments arrive.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 enum Form {
     Json,
     Texts,
@@ -30,7 +37,7 @@ enum Form {
 
 #[derive(Debug)]
 struct Types {
-    number: usize,
+    number: u64,
     form: Form,
     input: Arc<Schema>,
     output: Option<Arc<Schema>>,
@@ -69,8 +76,8 @@ impl ServerConfig {
             matches!(schema.published()["type"].as_str(), Some("string" | "null"))
         };
         let output = Schema::output::<R>().filter(|schema| !is_plain(schema));
-        let (key, types) = self.types(Form::Json, output);
         let mut entry = tool.into();
+        let (key, types) = Self::types(Form::Json, &entry.definition.name, output);
         entry.settings.typed = Some(types.clone());
         self.add_tool_with_schemas(entry, &types.input, types.output.as_deref()).map(|()| key)
     }
@@ -111,8 +118,8 @@ impl ServerConfig {
     where
         A: DeserializeOwned + JsonSchema + Send + Sync + 'static,
     {
-        let (key, types) = self.types(Form::Texts, None);
         let mut entry = prompt.into();
+        let (key, types) = Self::types(Form::Texts, &entry.definition.name, None);
         self.check_input(&entry.definition.name, &types.input)?;
         entry.definition.arguments =
             Some(types.input.prompt_arguments()).filter(|all| !all.is_empty());
@@ -132,8 +139,8 @@ impl ServerConfig {
     where
         A: DeserializeOwned + JsonSchema + Send + Sync + 'static,
     {
-        let (key, types) = self.types(Form::Variables, None);
         let mut entry = template.into();
+        let (key, types) = Self::types(Form::Variables, &entry.definition.uri_template, None);
         check_variables(&entry.definition.uri_template, &types.input, [].iter())?;
         self.check_input(&entry.definition.uri_template, &types.input)?;
         entry.settings.typed = Some(types);
@@ -149,12 +156,11 @@ impl ServerConfig {
         input.prepare(self.accepts_unchecked).map_err(unusable)
     }
 
-    fn types<A, R>(&mut self, form: Form, output: Option<Arc<Schema>>) -> (Key<A, R>, Arc<Types>)
+    fn types<A, R>(form: Form, name: &str, output: Option<Arc<Schema>>) -> (Key<A, R>, Arc<Types>)
     where
         A: DeserializeOwned + JsonSchema + Send + Sync + 'static,
     {
-        self.typed_entries += 1;
-        let number = self.typed_entries;
+        let number = BuildHasherDefault::<DefaultHasher>::default().hash_one((form, name));
         let decode =
             |schema: &Schema, json: &str| Ok(Box::new(schema.decode::<A>(json)?) as Decoded);
         (
@@ -165,7 +171,7 @@ impl ServerConfig {
 }
 
 impl Typed for Types {
-    fn number(&self) -> usize {
+    fn number(&self) -> u64 {
         self.number
     }
 

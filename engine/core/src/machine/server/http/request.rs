@@ -266,7 +266,7 @@ fn check_version(
     )))
 }
 
-fn is_request(incoming: &Incoming<'_>, wanted: &str) -> bool {
+pub(super) fn is_request(incoming: &Incoming<'_>, wanted: &str) -> bool {
     matches!(incoming, Incoming::Request { method, .. } if method == wanted)
 }
 

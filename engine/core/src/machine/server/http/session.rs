@@ -18,7 +18,7 @@ use super::{
     budget::Permit,
     exchange::LANE,
     replay::{EventId, ReplayLog},
-    request::expects_answer,
+    request::{expects_answer, is_request},
     response::{Rejection, empty},
     sessions::SessionId,
 };
@@ -482,6 +482,11 @@ fn deliver(
         request.check(now, &machine.config, &frame, &incoming).and_then(|_| match incoming {
             // A session bounds its own notifications, and its answers and cancellations must get in.
             Incoming::Notification { .. } | Incoming::Response { .. } => Ok(()),
+            // Any other has opened a session of its own, since its start shows its method.
+            _ if is_request(&incoming, crate::wire::method::INITIALIZE) => Err(Rejection::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "This `initialize` is too long for a session",
+            )),
             _ => request.take_place(),
         });
     if let Err(rejection) = checked {

@@ -107,7 +107,8 @@ impl Conversation {
                 .join("`, `");
             return Err(RpcError::internal(format!(
                 "The question `{keys}` changes in each round, so no answer ever counts. Its handler must \
-                 make what varies, such as a time or a random id, with `Context::once`"
+                 make what varies, such as a time or a random id, with `Context::once`, or keep it in \
+                 `Conversation::values`"
             )));
         }
         let limit = limits.input_rounds;

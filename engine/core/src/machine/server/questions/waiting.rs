@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(Debug)]
 pub(crate) struct Waiting {
-    call: Call,
+    pub(crate) call: Call,
     /// The wire key of each question that is out.
     keys: BTreeMap<QuestionId, String>,
 }

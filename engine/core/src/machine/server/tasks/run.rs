@@ -91,6 +91,7 @@ impl StoredTask {
 
 impl Ending {
     /// The ending of a run that has given `reply`, or has stopped for the questions of `conversation`.
+    /// To learn why a reply fails unexpectedly, pass it through [`OpenCall::check`] first.
     pub fn new(
         config: &ServerConfig,
         open: &OpenCall,
