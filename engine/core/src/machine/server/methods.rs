@@ -46,7 +46,7 @@ impl Request<'_> {
 }
 
 /// What a request has led to.
-#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
+#[allow(clippy::large_enum_variant, reason = "it is matched at once")]
 pub(super) enum Served {
     Response(Encoded),
     Call(Call, OpenCall),
