@@ -37,6 +37,13 @@ oldest() (
   CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/oldest RUSTFLAGS='-D warnings' "$@"
 )
 
+# with_macos COMMAND...
+# conda-forge has no standard library for macOS in the Rust of `rust-version`, so this is a later one.
+with_macos() (
+  from_conda macos rust=1.93.1 rust-std-aarch64-apple-darwin=1.93.1
+  CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/macos RUSTFLAGS='-D warnings' "$@"
+)
+
 need_node() {
   from_conda node nodejs=22
   # Node looks for packages beside the script, so these cannot live in the cache.

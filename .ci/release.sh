@@ -1,13 +1,18 @@
 # shellcheck shell=bash
 # What a release needs: every feature builds, and the packages work.
 
-published=(mcp-engine{,-stdio,-hyper,-tokio,-smol,-blocking,-sqlite,-redis})
+published=(mcp-engine{-core,,-stdio,-hyper,-tokio,-smol,-blocking,-sqlite,-redis})
 
 features_of() {
   cargo metadata --no-deps --format-version 1 | python3 -c '
 import json, sys
 [package] = (it for it in json.load(sys.stdin)["packages"] if it["name"] == sys.argv[1])
 print(*(name for name in package["features"] if name != "default"))' "$1"
+}
+
+# All but `oauth` and `validation`, which would need a C compiler or a source of entropy there.
+check_core_for() {
+  cargo check --quiet -p mcp-engine-core --target "$1" --features audit,http-client,tasks
 }
 
 check_features() {
@@ -22,6 +27,8 @@ check_features() {
   cargo check --quiet --all-features "${published[@]/#/-p}"
 
   cargo check --quiet -p mcp-engine --target wasm32-unknown-unknown --no-default-features
+  check_core_for wasm32-unknown-unknown
+  check_core_for x86_64-pc-windows-msvc
   # Without TLS, which would need a C compiler for Windows.
   cargo check --quiet -pmcp-engine-{tokio,smol,blocking} --target x86_64-pc-windows-msvc \
     --no-default-features --features client,resources,tasks
@@ -29,6 +36,7 @@ check_features() {
 
 step_features() {
   oldest check_features
+  with_macos check_core_for aarch64-apple-darwin
 }
 
 # Builds `hello` as a user's crate, on nothing but the packages, and calls it.

@@ -1,0 +1,289 @@
+//! Lets a plain function be a handler, and runs it where it cannot hold up the connection.
+
+use std::{
+    borrow::Cow, collections::BTreeMap, fmt, future::poll_fn, pin::Pin, sync::Arc, task::Poll,
+};
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::{
+    Context, HandlerError,
+    error::{Failure, catch},
+    remote::remote,
+};
+use crate::{
+    machine::Reply,
+    runtime::{BoxFuture, Cancelled},
+    schema::Schema,
+    wire::RpcError,
+};
+
+/// A function that can serve as the handler of a `Kind`, such as [`Tool`](super::Tool).
+///
+/// It may be synchronous or async, and takes one of:
+///
+/// - nothing
+/// - its arguments, as one struct of owned fields with `Deserialize` and `JsonSchema`
+/// - a [`Context`]
+/// - its arguments and a [`Context`]
+///
+/// It returns what its `Kind` documents, or a `Result` of that and [`HandlerError`]. An async
+/// closure is cloned for each call, so it can move an `Arc` into its future. `Marker` is inferred.
+#[diagnostic::on_unimplemented(
+    message = "this function cannot be the handler of a `{Kind}`",
+    label = "not a handler",
+    note = "it takes `()`, `(Args)`, `(Context)` or `(Args, Context)`, by value and with the types \
+            written out; `Args` is a struct that derives `Deserialize` and `JsonSchema`",
+    note = "a tool returns `String`, `serde_json::Value`, `ToolResult`, `()`, or `Json<T>` where `T` \
+            derives `Serialize` and `JsonSchema`; for other kinds, see the docs of `{Kind}`",
+    note = "it may return those in a `Result`, whose error must be `HandlerError`",
+    note = "it must be `Send + Sync + 'static` and cannot change what it captures: use \
+            `Arc<Mutex<_>>`, or a `LocalHost`; an async one must be `Clone`, with a `Send` future"
+)]
+pub trait Handler<Kind, Marker>: Erase<Kind, Marker> {}
+
+impl<F: Erase<Kind, Marker>, Kind, Marker> Handler<Kind, Marker> for F {}
+
+// The traits below are public only so that `Handler` can name them. No other crate can.
+
+pub trait Erase<Kind, Marker>: Send + Sync + 'static {
+    fn erase(self) -> Erased;
+}
+
+/// What the handler of a `Kind` can return.
+pub trait Output<Kind> {
+    fn schema() -> Option<Arc<Schema>> {
+        None
+    }
+
+    fn into_reply(self) -> Outcome;
+}
+
+impl<Kind, T: Output<Kind>> Output<Kind> for Result<T, HandlerError> {
+    fn schema() -> Option<Arc<Schema>> {
+        T::schema()
+    }
+
+    fn into_reply(self) -> Outcome {
+        self?.into_reply()
+    }
+}
+
+pub(super) type Outcome = Result<Reply, HandlerError>;
+
+pub(super) enum Started {
+    Done(Outcome),
+    Running(BoxFuture<'static, Outcome>),
+}
+
+impl Started {
+    pub(super) async fn outcome(self) -> Outcome {
+        match self {
+            Self::Done(outcome) => outcome,
+            Self::Running(running) => running.await,
+        }
+    }
+}
+
+/// A handler without its types.
+#[derive(Clone)]
+pub struct Erased {
+    pub(super) input: Arc<Schema>,
+    pub(super) output: Option<Arc<Schema>>,
+    pub(super) settings: Settings,
+    body: Body,
+}
+
+/// How a handler is run.
+#[derive(Clone, Default)]
+pub(super) struct Settings {
+    pub(super) inline: bool,
+    /// Its deliberate failures are results, which the model gets to read.
+    pub(super) is_tool: bool,
+    /// It may write, so a cancel must not cut it short.
+    pub(super) runs_on: bool,
+    /// Its variables may lead out of a folder.
+    pub(super) allows_any_path: bool,
+    /// What suggests values for each of its arguments.
+    pub(super) completers: BTreeMap<String, Arc<Erased>>,
+    #[cfg(feature = "tasks")]
+    pub(super) task: Option<crate::tasks::TaskMode>,
+}
+
+type BodyFn<T> = Arc<dyn Fn(Arguments<'_>, &Context) -> Result<T, HandlerError> + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) enum Body {
+    Sync(BodyFn<Reply>),
+    Async(BodyFn<BoxFuture<'static, Outcome>>),
+}
+
+pub(super) struct Arguments<'a> {
+    json: Arc<str>,
+    schema: Cow<'a, Arc<Schema>>,
+    is_for_tool: bool,
+}
+
+impl Arguments<'_> {
+    pub(super) fn into_owned(self) -> Arguments<'static> {
+        Arguments {
+            schema: Cow::Owned(self.schema.into_owned()),
+            json: self.json,
+            is_for_tool: self.is_for_tool,
+        }
+    }
+
+    /// Consumes the text, which may be large, so that it is gone before the handler runs.
+    pub(super) fn decode<A: DeserializeOwned>(self) -> Result<A, HandlerError> {
+        self.schema.decode(&self.json).map_err(|fault| {
+            let message = format!("Invalid arguments: {fault}");
+            // The model gets to read a tool's, and can try again (server/tools, "Error Handling").
+            if self.is_for_tool {
+                HandlerError::message(message)
+            } else {
+                RpcError::invalid_params(message).into()
+            }
+        })
+    }
+}
+
+impl Erased {
+    pub(super) fn new<A: JsonSchema, Kind, R: Output<Kind>>(body: Body) -> Self {
+        Self {
+            input: Schema::input::<A>(),
+            output: R::schema(),
+            settings: Settings::default(),
+            body,
+        }
+    }
+
+    pub(super) fn inline(mut self) -> Self {
+        self.settings.inline = true;
+        self
+    }
+
+    /// Unless it is marked to run inline, a synchronous handler goes to a thread, and an async one
+    /// to a task of its own if tasks can run side by side.
+    pub(super) fn start(self: &Arc<Self>, cx: &Context, json: Arc<str>) -> Started {
+        match (&self.body, cx.server().runtime()) {
+            (Body::Sync(_), Ok(runtime)) if !self.settings.inline => {
+                let (this, its_cx) = (self.clone(), cx.clone());
+                let work = move || {
+                    its_cx.cancellation().check()?;
+                    match catch(|| its_cx.call.span.enter(|| this.start_here(&its_cx, json)))? {
+                        Started::Done(outcome) => outcome,
+                        Started::Running(_) => unreachable!("a synchronous body gives no future"),
+                    }
+                };
+                let mut job = cx.server().shared.pool.run(runtime, work);
+                let cancellation = cx.cancellation().clone();
+                Started::Running(Box::pin(poll_fn(move |task| {
+                    // The driver polls each call that it cancels.
+                    if cancellation.is_cancelled() && job.withdraw() {
+                        return Poll::Ready(Err(Cancelled.into()));
+                    }
+                    Pin::new(&mut job).poll(task)
+                })))
+            }
+            (Body::Async(_), Ok(runtime))
+                if !self.settings.inline && runtime.is_parallel() && cx.call.inbox.is_shared =>
+            {
+                let (remote, outcome) = remote(cx);
+                let this = self.clone();
+                let cx = cx.clone();
+                runtime.spawn(Box::pin(remote.run(async move {
+                    cx.cancellation().check()?;
+                    this.start_here(&cx, json).outcome().await
+                })));
+                Started::Running(Box::pin(outcome))
+            }
+            _ => self.start_here(cx, json),
+        }
+    }
+
+    pub(super) fn start_here(self: &Arc<Self>, cx: &Context, json: Arc<str>) -> Started {
+        let is_for_tool = self.settings.is_tool;
+        let arguments = Arguments { json, schema: Cow::Borrowed(&self.input), is_for_tool };
+        match &self.body {
+            Body::Sync(body) => Started::Done(self.finish(body(arguments, cx))),
+            Body::Async(body) => match body(arguments, cx) {
+                Ok(running) => {
+                    let this = self.clone();
+                    Started::Running(Box::pin(async move { this.finish(running.await) }))
+                }
+                Err(error) => Started::Done(self.finish(Err(error))),
+            },
+        }
+    }
+
+    /// Makes a result of a tool's own failure, and holds each result to the output schema.
+    fn finish(&self, outcome: Outcome) -> Outcome {
+        let reply = match outcome {
+            Err(HandlerError(Failure::Shown(failure))) if self.settings.is_tool => {
+                Reply::try_from(failure.0)?
+            }
+            outcome => outcome?,
+        };
+        match &self.output {
+            Some(schema) => Ok(reply.checked(schema)?),
+            None => Ok(reply),
+        }
+    }
+}
+
+impl fmt::Debug for Erased {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handler").finish_non_exhaustive()
+    }
+}
+
+// The arguments of a handler that takes none. A doc comment would end up in its schema.
+#[derive(serde::Deserialize, JsonSchema)]
+pub(super) struct NoArguments {}
+
+#[derive(Debug)]
+pub struct Synchronous;
+#[derive(Debug)]
+pub struct Asynchronous;
+#[derive(Debug)]
+pub struct WithContext;
+
+/// Implements both forms for one list of parameters.
+macro_rules! erase {
+    ([$($generic:ident)?] $decoded:ty, $marker:ty, ($($type:ty),*), |$arguments:pat, $cx:pat_param| ($($value:expr),*)) => {
+        impl<Kind, F, R, $($generic)?> Erase<Kind, (Synchronous, $marker)> for F
+        where
+            F: Fn($($type),*) -> R + Send + Sync + 'static,
+            R: Output<Kind>,
+            $($generic: DeserializeOwned + JsonSchema,)?
+        {
+            fn erase(self) -> Erased {
+                Erased::new::<$decoded, Kind, R>(Body::Sync(Arc::new(move |arguments, $cx| {
+                    let $arguments = arguments.decode::<$decoded>()?;
+                    self($($value),*).into_reply()
+                })))
+            }
+        }
+
+        impl<Kind, F, R, $($generic)?> Erase<Kind, (Asynchronous, $marker)> for F
+        where
+            F: FnOnce($($type),*) -> R + Clone + Send + Sync + 'static,
+            R: Future<Output: Output<Kind>> + Send + 'static,
+            $($generic: DeserializeOwned + JsonSchema,)?
+        {
+            fn erase(self) -> Erased {
+                Erased::new::<$decoded, Kind, R::Output>(Body::Async(Arc::new(move |arguments, $cx| {
+                    let $arguments = arguments.decode::<$decoded>()?;
+                    let running = self.clone()($($value),*);
+                    Ok(Box::pin(async move { running.await.into_reply() }))
+                })))
+            }
+        }
+    };
+}
+
+erase!([] NoArguments, (), (), |_, _| ());
+erase!([] NoArguments, WithContext, (Context), |_, cx| (cx.clone()));
+erase!([A] A, (A,), (A), |arguments, _| (arguments));
+erase!([A] A, (A, WithContext), (A, Context), |arguments, cx| (arguments, cx.clone()));

@@ -1,0 +1,286 @@
+//! Drives the core's HTTP endpoint, as one service that any HTTP server can run.
+
+mod body;
+mod session;
+
+use std::{
+    convert::Infallible,
+    fmt,
+    future::poll_fn,
+    pin::{Pin, pin},
+    sync::{Arc, Mutex},
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use bytes::Buf;
+use http::{Request, Response};
+use http_body::Body;
+
+pub use self::body::HttpBody;
+use self::session::SessionHandle;
+use super::{
+    AuthError, BearerToken, Diagnostic, ServeError, Server,
+    alone::{Alone, Served},
+    driver::Connection,
+};
+use crate::{
+    Now, Tick,
+    machine::{
+        Accepted, CallId, EndpointOptions, HttpConnection, HttpEndpoint, HttpRequest, HttpResponse,
+        ServerMachine, Sessions, TokenCheck,
+    },
+    runtime::{BoxFuture, Cancellation, Deferred, Runtime, lock, within},
+};
+
+/// Where a server is reached over HTTP, by whom, and within which bounds.
+pub type HttpOptions = EndpointOptions<Cancellation>;
+
+/// A server's HTTP endpoint, as a `tower_service::Service`. The adapters' `serve_http` run one; to
+/// mount it in a framework, route its path to it, and `/.well-known/oauth-protected-resource` and
+/// what lies below if the server has an auth provider.
+///
+/// Clones share their sessions, which end when the last is dropped. Dropping a response, or the
+/// future of one, tells it that the client has gone.
+///
+/// ```
+/// use mcp_engine::{Server, runtime::Deferred, server::{HttpOptions, HttpService}};
+///
+/// let service = HttpService::new(&Server::builder("empty", "1.0.0").build()?, HttpOptions::new())?;
+/// let request = http::Request::get("http://rebound.example/mcp").body(String::new())?;
+/// assert_eq!(service.respond(request).wait().status(), 403);
+/// # Ok::<(), mcp_engine::BoxError>(())
+/// ```
+#[derive(Clone)]
+pub struct HttpService(Arc<Service>);
+
+/// What an [`HttpService`] leaves to whoever holds its connections.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ConnectionLimits {
+    /// How many to hold.
+    pub connections: usize,
+    /// How long to wait for a request's headers, or for a client to read.
+    pub io_timeout: Duration,
+    /// How long calls may go on once the service is [`stopping`](HttpService::stopping).
+    pub shutdown_grace: Duration,
+}
+
+struct Service {
+    server: Server,
+    runtime: Arc<dyn Runtime>,
+    endpoint: HttpEndpoint,
+    limits: ConnectionLimits,
+    shutdown: Cancellation,
+    sessions: Mutex<Sessions<SessionHandle>>,
+}
+
+/// A step that may end in a response which refuses the request.
+type Checked<T> = Result<T, Box<HttpResponse>>;
+
+impl HttpService {
+    /// The endpoint of `server`, whose runtime it uses for timers and sessions.
+    ///
+    /// # Errors
+    /// If the server is closed or has no runtime, or the options cannot work.
+    pub fn new(server: &Server, options: HttpOptions) -> Result<Self, ServeError> {
+        server.check_open()?;
+        let snapshot = server.snapshot()?;
+        let (connections, io_timeout) = options.socket_limits();
+        let shutdown_grace = server.shared.limits.get_shutdown_grace();
+        let (options, shutdown) = options.split();
+        let endpoint =
+            HttpEndpoint::new(&snapshot.registry.config, options, server.auth_metadata().cloned());
+        let endpoint = endpoint.map_err(|fault| ServeError::InvalidOptions(fault.to_string()))?;
+        Ok(Self(Arc::new(Service {
+            server: server.clone(),
+            runtime: snapshot.runtime,
+            sessions: Mutex::new(Sessions::new(&endpoint)),
+            endpoint,
+            limits: ConnectionLimits { connections, io_timeout, shutdown_grace },
+            shutdown,
+        })))
+    }
+
+    /// Serves one request. It cannot fail: whatever is wrong is the response.
+    pub fn respond(
+        &self,
+        request: Request<impl Body<Data: Send> + Send + 'static>,
+    ) -> Deferred<Response<HttpBody>> {
+        Deferred::new(self.0.clone().respond(request))
+    }
+
+    /// Ends when the shutdown signal is given or the server closes: time to stop accepting.
+    pub fn stopping(&self) -> Deferred<()> {
+        let shutdown = self.0.shutdown.listener();
+        let closed = self.0.server.shared.closed.clone();
+        Deferred::new(async move { _ = closed.guard(shutdown).await })
+    }
+
+    /// Ends once no request is open, not even one whose client has left. Wait for it after
+    /// [`stopping`](Self::stopping), so that the process does not end under a running tool.
+    pub fn drained(&self) -> Deferred<()> {
+        let service = self.0.clone();
+        Deferred::new(async move {
+            while !service.endpoint.is_idle() {
+                service.runtime.sleep(Duration::from_millis(10)).await;
+            }
+            service.server.prepare_to_exit().await;
+        })
+    }
+
+    /// The limits that only the holder of the connections can enforce.
+    pub fn connection_limits(&self) -> ConnectionLimits {
+        self.0.limits.clone()
+    }
+}
+
+impl<B: Body<Data: Send> + Send + 'static> tower_service::Service<Request<B>> for HttpService {
+    type Response = Response<HttpBody>;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        let service = self.0.clone();
+        Box::pin(async move { Ok(service.respond(request).await) })
+    }
+}
+
+impl fmt::Debug for HttpService {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("HttpService").field(self.0.endpoint.options()).finish()
+    }
+}
+
+impl Service {
+    async fn respond(self: Arc<Self>, request: Request<impl Body>) -> Response<HttpBody> {
+        let served = match self.read(request).await {
+            Ok(request) => self.serve(request).await,
+            Err(refusal) => Err(refusal),
+        };
+        served.unwrap_or_else(|refusal| refusal.map(HttpBody::from))
+    }
+
+    fn stop_if_told(&self) {
+        if self.shutdown.is_cancelled() || self.server.is_closed() {
+            self.endpoint.stop();
+        }
+    }
+
+    async fn read(&self, request: Request<impl Body>) -> Checked<HttpRequest> {
+        self.stop_if_told();
+        let (head, body) = request.into_parts();
+        let mut request = match self.endpoint.accept(head) {
+            Accepted::Request(request) => request,
+            Accepted::Verify(check) => Box::pin(self.verify(check)).await?,
+            Accepted::Response(response, diagnostic) => {
+                diagnostic.inspect(|diagnostic| self.server.diagnose(diagnostic));
+                return Err(response.into());
+            }
+        };
+        if request.has_body() {
+            let read =
+                within(&*self.runtime, self.limits.io_timeout, pin!(read_body(&mut request, body)))
+                    .await;
+            read.ok_or_else(|| request.timed_out())??;
+        }
+        Ok(request)
+    }
+
+    async fn verify(&self, check: TokenCheck) -> Checked<HttpRequest> {
+        let verifying = self.server.verify(BearerToken::new(check.token()), check.resource());
+        let verdict = within(&*self.runtime, self.limits.io_timeout, pin!(verifying))
+            .await
+            .unwrap_or_else(|| {
+                let fault =
+                    "the token could not be checked: it took too long for the limit `io_timeout`";
+                self.server.diagnose(&Diagnostic::Transport(fault.into()));
+                Err(AuthError::Unavailable(fault.into()))
+            });
+        check.finish(self.runtime.now(), verdict)
+    }
+
+    async fn serve(self: &Arc<Self>, request: HttpRequest) -> Checked<Response<HttpBody>> {
+        self.stop_if_told();
+        let session = request
+            .names_session()
+            .then(|| lock(&self.sessions).find(&request).map(SessionHandle::mailbox));
+        let request = match session.flatten() {
+            Some(mailbox) => match mailbox.serve(request).await {
+                Ok(response) => return Ok(response),
+                Err(unclaimed) => *unclaimed,
+            },
+            None => request,
+        };
+        let snapshot = self.server.snapshot().expect("a service has a runtime");
+        let start = self.runtime.now();
+        let (connection, admitted) = request.admit(start, snapshot.registry.config.clone())?;
+        let server = self.server.clone();
+        let alone = Alone {
+            server,
+            snapshot,
+            connection,
+            start,
+            shutdown: Some(self.shutdown.clone()),
+            is_shared: true,
+        };
+        if alone.connection.is_session() {
+            return Ok(session::open(self, alone));
+        }
+        let first = HttpConnection::FIRST;
+        Ok(match alone.serve(admitted).await {
+            Served::Done(mut connection) => {
+                body::response(connection.poll_transmit(start, first), None)
+            }
+            Served::Replied(mut connection, open, reply, report) => {
+                let response =
+                    connection.answer(start, open, reply).expect("nothing goes before it");
+                report.send();
+                response.map(HttpBody::from)
+            }
+            Served::Driven(mut driver) => {
+                let head = poll_fn(|cx| body::poll_transmit(&mut driver, cx)).await;
+                body::response(Some(head), Some(body::Source::Driver(driver)))
+            }
+        })
+    }
+}
+
+async fn read_body(request: &mut HttpRequest, body: impl Body) -> Checked<()> {
+    request.expect(body.size_hint().lower())?;
+    let mut body: Pin<&mut _> = pin!(body);
+    while let Some(frame) = poll_fn(|cx| body.as_mut().poll_frame(cx)).await {
+        let Ok(mut data) = frame.map_err(|_| request.unreadable())?.into_data() else { continue };
+        while data.has_remaining() {
+            request.push(data.chunk())?;
+            data.advance(data.chunk().len());
+        }
+    }
+    Ok(())
+}
+
+impl Connection for HttpConnection {
+    fn machine(&mut self) -> &mut ServerMachine {
+        self.machine()
+    }
+
+    fn handle_timeout(&mut self, now: Now) {
+        self.handle_timeout(now);
+    }
+
+    fn poll_timeout(&self) -> Option<Tick> {
+        self.poll_timeout()
+    }
+
+    fn abandon(&mut self, now: Now) {
+        if self.is_session() { self.close() } else { self.disconnected(now, Self::FIRST) }
+    }
+
+    fn release(&mut self, call: CallId) {
+        self.release(call);
+    }
+}

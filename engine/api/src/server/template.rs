@@ -1,0 +1,78 @@
+//! A resource template: a family of resources whose URIs have variables.
+
+use std::sync::Arc;
+
+use super::{
+    BuildError, Handler, Resource,
+    parts::{Parts, common_setters},
+    registry::Registry,
+    resource::resource_setters,
+};
+use crate::{
+    machine::{CacheHint, check_variables},
+    wire::{self, Annotations, Completion},
+};
+
+/// Resources whose URIs follow an RFC 6570 template, such as `notes://{folder}/{id}{?lines}`.
+///
+/// The fields of its [`Handler`]'s input are the variables, percent-decoded, and read as numbers,
+/// booleans or lists where the field is one. It returns what a [`Resource`] does.
+///
+/// A value that could lead out of a folder is refused: one with a `..` segment, a NUL, or the start
+/// of an absolute path. So is one with a `.` or an empty segment, which could spell a path that a
+/// narrower template guards. A list is also checked as one path.
+///
+/// ```
+/// use mcp_engine::{ResourceTemplate, Server};
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Page {
+///     number: usize,
+/// }
+///
+/// let page = ResourceTemplate::new(|p: Page| ["Once", "upon a time"].get(p.number).copied());
+/// Server::builder("book", "1.0.0").resource_template("book://pages/{number}", page).build()?;
+/// # Ok::<(), mcp_engine::BoxError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ResourceTemplate(Arc<Parts<wire::ResourceTemplate>>);
+
+impl ResourceTemplate {
+    /// A template whose resources `handler` reads.
+    pub fn new<M>(handler: impl Handler<Resource, M>) -> Self {
+        Self(Parts::new(wire::ResourceTemplate::new("", ""), handler.erase()))
+    }
+
+    common_setters!(wire::ResourceTemplate);
+    resource_setters!();
+
+    /// Suggests values for `variable`. The handler takes a [`CompletionQuery`](super::CompletionQuery).
+    pub fn complete<M>(
+        self,
+        variable: impl Into<String>,
+        handler: impl Handler<Completion, M>,
+    ) -> Self {
+        let completer = (variable.into(), Arc::new(handler.erase()));
+        self.edit(|it| it.handler.settings.completers.extend([completer]))
+    }
+
+    /// Passes on every value, for a handler that joins none to a path or checks them itself.
+    pub fn allow_any_path(self) -> Self {
+        self.edit(|it| it.handler.settings.allows_any_path = true)
+    }
+
+    pub(super) fn add_to(&self, registry: &mut Registry, template: &str) -> Result<(), BuildError> {
+        let Parts { mut entry, handler } = Parts::clone(&self.0);
+        check_variables(template, &handler.input, handler.settings.completers.keys())?;
+        registry.check_access(template, &entry)?;
+        entry.definition.uri_template = template.to_owned();
+        if entry.definition.name.is_empty() {
+            entry.definition.name = template.to_owned();
+        }
+        registry.config().add_resource_template(entry)?;
+        registry.prepare(template, &handler)?;
+        registry.templates.insert(template.into(), Arc::new(handler));
+        Ok(())
+    }
+}

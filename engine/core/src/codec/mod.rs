@@ -1,0 +1,28 @@
+//! Bytes to frames, and frames to messages. Pure, and unaware of what any method means.
+
+mod cursor;
+mod envelope;
+mod events;
+mod frame;
+mod incoming;
+mod lines;
+mod measure;
+mod params;
+#[cfg(feature = "http")]
+pub(crate) mod sse;
+
+#[cfg(any(feature = "http", feature = "schema"))]
+pub(crate) use self::params::as_text;
+#[cfg(feature = "http")]
+pub(crate) use self::{envelope::peek_method, measure::weight};
+pub use self::{
+    events::{Event, EventDecoder, EventTooLong},
+    frame::Frame,
+    lines::LineDecoder,
+};
+pub(crate) use self::{
+    incoming::{Incoming, Outcome},
+    lines::append_line,
+    measure::check as check_size,
+    params::{Members, Params},
+};
