@@ -12,7 +12,7 @@ use super::{
     Call, CallId, OpenCall, RequestInfo, Route, ServerConfig,
     encode::{self, Encoded},
     listing::{Listed, Listing, Page},
-    peer::{self, Caller},
+    peer::{self, Requester},
     progress::ProgressState,
     reply::{Contents, Expected, Reuse},
     target::{Named, Refusal, Target},
@@ -81,7 +81,7 @@ impl<'a> Work<'a> {
 }
 
 impl ServerConfig {
-    pub(super) fn serve(&self, request: &Request<'_>, caller: Caller) -> Result<Served, Refusal> {
+    pub(super) fn serve(&self, request: &Request<'_>, caller: Requester) -> Result<Served, Refusal> {
         let params = &request.params.members;
         let target =
             |named, key| self.target(named, &params.required_text(key)?, request.identity());
@@ -136,7 +136,7 @@ impl ServerConfig {
     fn list<T: Listed>(
         &self,
         request: &Request<'_>,
-        caller: Caller,
+        caller: Requester,
         listing: &Listing<T>,
         has_source: bool,
     ) -> Result<Served, Refusal> {
@@ -190,7 +190,7 @@ impl ServerConfig {
     pub(super) fn open_call(
         &self,
         request: &Request<'_>,
-        caller: Caller,
+        caller: Requester,
         work: Work<'_>,
     ) -> Result<Served, Refusal> {
         let Work { method, arguments, mut expected, target } = work;

@@ -3,7 +3,9 @@
 mod access;
 mod auth;
 mod batch;
+mod budget;
 mod call;
+mod caller;
 mod calls;
 mod checks;
 mod config;
@@ -48,7 +50,9 @@ pub use self::questions::{Answer, AskError, Conversation, Draft, Question};
 pub use self::{
     access::TaskOwner,
     auth::{AuthError, AuthMetadata},
+    budget::{Budget, Share},
     call::{Call, CallId, OpenCall},
+    caller::Caller,
     checks::{BuildError, SchemaKind, ToolNameError, ToolSchemaError},
     config::ServerConfig,
     effect::{CancelReason, QuestionId, ServerEffect},

@@ -17,14 +17,14 @@ use crate::{
 const REMEMBERED_BYTES: usize = 4096;
 
 #[derive(Clone, Debug)]
-pub(super) struct Caller {
+pub(super) struct Requester {
     pub(super) revision: Revision,
     pub(super) client: Arc<Client>,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Peer {
-    session: Option<Caller>,
+    session: Option<Requester>,
     /// Modern clients repeat their description on every request. This spares checking it again.
     last_modern: Option<Arc<Client>>,
     /// The least severity that the session wants logged.
@@ -71,9 +71,9 @@ impl Peer {
     }
 
     /// A notification need not say who sends it.
-    pub(super) fn notifier(&self, version: Option<&str>) -> Caller {
+    pub(super) fn notifier(&self, version: Option<&str>) -> Requester {
         let revision = self.legacy_revision(version).unwrap_or(Revision::LATEST);
-        self.session.clone().unwrap_or_else(|| Caller { revision, client: Client::unknown() })
+        self.session.clone().unwrap_or_else(|| Requester { revision, client: Client::unknown() })
     }
 
     /// The session's revision, or else the legacy one that the transport names.
@@ -85,11 +85,11 @@ impl Peer {
         &self,
         config: &ServerConfig,
         version: Option<&str>,
-    ) -> Result<Caller, RpcError> {
+    ) -> Result<Requester, RpcError> {
         match (&self.session, self.legacy_revision(version)) {
             (Some(session), _) => Ok(session.clone()),
             (None, Some(revision)) if config.revisions.contains(&revision) => {
-                Ok(Caller { revision, client: Client::unknown() })
+                Ok(Requester { revision, client: Client::unknown() })
             }
             (None, Some(revision)) => Err(config.unsupported(revision.as_str())),
             (None, None) => Err(RpcError::invalid_params(format!(
@@ -105,7 +105,7 @@ impl Peer {
         config: &ServerConfig,
         meta: &Members<'_>,
         named: Option<&str>,
-    ) -> Result<Caller, RpcError> {
+    ) -> Result<Requester, RpcError> {
         // If the transport names an unknown version, a missing one in `_meta` is the lesser fault.
         let unknown = || named.filter(|it| !is_supported_version(it)).map(Cow::from);
         let version =
@@ -118,12 +118,12 @@ impl Peer {
             &*last.capabilities == capabilities && last.info.as_deref() == info
         };
         if let Some(client) = self.last_modern.as_ref().filter(same) {
-            return Ok(Caller { revision, client: client.clone() });
+            return Ok(Requester { revision, client: client.clone() });
         }
         let client = read_client(meta, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO)?;
         let small = capabilities.len() + info.map_or(0, str::len) <= REMEMBERED_BYTES;
         self.last_modern = small.then(|| client.clone());
-        Ok(Caller { revision, client })
+        Ok(Requester { revision, client })
     }
 
     /// Opens the session, or opens it anew. A version that is not served gets a counter-offer.
@@ -139,7 +139,7 @@ impl Peer {
             .served(&version, Era::Legacy)
             .or_else(|| config.newest(|it| it.era() == Era::Legacy))
             .ok_or_else(|| config.unsupported(&version))?;
-        (self.session, self.log_level) = (Some(Caller { revision, client }), None);
+        (self.session, self.log_level) = (Some(Requester { revision, client }), None);
         Ok(revision)
     }
 }

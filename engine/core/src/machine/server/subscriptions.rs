@@ -14,7 +14,7 @@ use super::{
     encode,
     methods::{Request, Served},
     outbox::Item,
-    peer::Caller,
+    peer::Requester,
     reply::Expected,
     target::Refusal,
 };
@@ -299,7 +299,7 @@ impl ServerMachine {
     pub(super) fn listen(
         &mut self,
         request: &Request<'_>,
-        caller: &Caller,
+        caller: &Requester,
     ) -> Result<Served, Refusal> {
         let (config, params, revision) = (&*self.config, &request.params.members, caller.revision);
         let own_bytes = Change::OVERHEAD + request.id.as_str().map_or(0, str::len);
@@ -352,7 +352,7 @@ impl ServerConfig {
     fn grant(
         &self,
         asked: SubscriptionFilter,
-        caller: &Caller,
+        caller: &Requester,
     ) -> Result<SubscriptionFilter, Refusal> {
         let task_ids = asked.task_ids.filter(|_| self.tasks);
         if let Some(ids) = &task_ids {
