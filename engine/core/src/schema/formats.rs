@@ -1,10 +1,20 @@
 //! What a string may be asked to look like: a `format` or a `pattern`.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    sync::LazyLock,
+};
 
 use email_address::{EmailAddress, Options};
 use regex_lite::Regex;
 use toml_datetime::Datetime;
+
+/// RFC 9562, and the other forms that the `uuid` crate reads: bare digits, braces and a URN.
+static UUID: LazyLock<Regex> = LazyLock::new(|| {
+    let groups = "[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}";
+    Regex::new(&format!(r"^((urn:uuid:)?{groups}|\{{{groups}\}}|[[:xdigit:]]{{32}})$"))
+        .expect("the pattern is fixed")
+});
 
 /// The test for the format `name`. Any other format only describes, as JSON Schema allows.
 pub(super) fn format(name: &str) -> Option<fn(&str) -> bool> {
@@ -20,7 +30,7 @@ pub(super) fn format(name: &str) -> Option<fn(&str) -> bool> {
         "ipv6" => |text| text.parse::<Ipv6Addr>().is_ok(),
         "time" => |text| is_date_time(&format!("2000-01-01T{text}")),
         "uri" => is_uri,
-        "uuid" => |text| uuid::Uuid::try_parse(text).is_ok(),
+        "uuid" => |text| UUID.is_match(text),
         _ => return None,
     })
 }
