@@ -58,4 +58,8 @@ impl mcp_engine_hyper::Listener for Listener {
         _ = socket.set_nodelay(true);
         Poll::Ready(self.watcher.watch(socket, Interest::READABLE | Interest::WRITABLE))
     }
+
+    fn peer(&self, stream: &Self::Stream) -> Option<std::net::SocketAddr> {
+        stream.socket.peer_addr().ok()
+    }
 }

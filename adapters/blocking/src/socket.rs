@@ -22,7 +22,7 @@ pub(crate) struct Watcher {
 }
 
 pub(crate) struct Socket<T> {
-    socket: T,
+    pub(crate) socket: T,
     token: Token,
     wakers: Wakers,
 }

@@ -3,6 +3,7 @@
 use std::{
     future::poll_fn,
     io,
+    net::SocketAddr,
     pin::{Pin, pin},
     sync::{
         Arc,
@@ -50,6 +51,11 @@ pub trait Listener {
     /// The next connection.
     fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Stream>>;
 
+    /// Where a connection comes from, if that is known.
+    fn peer(&self, _stream: &Self::Stream) -> Option<SocketAddr> {
+        None
+    }
+
     /// May move the serving of a connection to another task. The result must end when that does,
     /// and stop it when dropped. The default serves every connection on the listener's own task.
     fn place(&self, connection: BoxFuture<'static, ()>) -> BoxFuture<'static, ()> {
@@ -79,11 +85,15 @@ pub async fn serve(
                 return Poll::Pending;
             }
             match ready!(listener.poll_accept(cx)) {
-                Ok(stream) => open.push(listener.place(Box::pin(connection(
-                    service.clone(),
-                    runtime.clone(),
-                    stream,
-                )))),
+                Ok(stream) => open.push(
+                    listener.place(Box::pin(connection(
+                        listener
+                            .peer(&stream)
+                            .map_or_else(|| service.clone(), |peer| service.for_peer(peer)),
+                        runtime.clone(),
+                        stream,
+                    ))),
+                ),
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
                     return Poll::Ready(Err(error));
                 }

@@ -52,4 +52,8 @@ impl mcp_engine_hyper::Listener for Listener {
         _ = stream.set_nodelay(true);
         Poll::Ready(Ok(Watched::new(Async::new(stream)?)))
     }
+
+    fn peer(&self, watched: &Self::Stream) -> Option<net::SocketAddr> {
+        watched.stream.get_ref().peer_addr().ok()
+    }
 }

@@ -18,7 +18,7 @@ pub(crate) struct Stream<T>(pub(crate) Pin<Box<T>>);
 /// spares a system call that would only say so.
 #[cfg_attr(not(unix), allow(dead_code, reason = "only HTTP needs it there"))]
 pub(crate) struct Watched<T> {
-    stream: Async<T>,
+    pub(crate) stream: Async<T>,
     is_drained: bool,
 }
 

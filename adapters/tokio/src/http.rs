@@ -2,6 +2,7 @@
 
 use std::{
     io,
+    net::SocketAddr,
     task::{Context, Poll, ready},
 };
 
@@ -46,6 +47,10 @@ impl mcp_engine_hyper::Listener for Listener {
         let (stream, _) = ready!(self.0.poll_accept(cx))?;
         _ = stream.set_nodelay(true);
         Poll::Ready(Ok(Stream(Box::pin(stream))))
+    }
+
+    fn peer(&self, stream: &Self::Stream) -> Option<SocketAddr> {
+        stream.0.peer_addr().ok()
     }
 
     fn place(&self, connection: BoxFuture<'static, ()>) -> BoxFuture<'static, ()> {

@@ -63,6 +63,10 @@ limits! {
     queue_stall: Duration = Duration::from_millis(500), within Duration::ZERO, Duration::MAX;
     /// How much output may wait for a slow reader before input pauses. Default: 1 MiB.
     unsent_bytes: usize = MIB, within 1, usize::MAX;
+    /// The total size of the output that is held for the peers of one connection or HTTP endpoint, and of
+    /// the room set aside for results in the making. Past it, calls wait. Callers who hold little may
+    /// take as much again. Default: 64 MiB.
+    output_bytes: usize = 64 * MIB, within 1, usize::MAX;
     /// How long a call may run; `Duration::MAX` is for ever. Default: 10 minutes.
     call_timeout: Duration = Duration::from_secs(600), within Duration::ZERO, Duration::MAX;
     /// How long calls may go on once input has ended. Default: 2 s.

@@ -6,7 +6,7 @@ use std::{
     task::{Context, Wake, Waker},
 };
 
-use super::{BoxFuture, Pool, Runtime, System, deferred::without_executor, lock};
+use super::{BoxFuture, Origin, Pool, Runtime, System, deferred::without_executor, lock};
 
 const MAX_THREADS: usize = 256;
 
@@ -39,7 +39,8 @@ impl Wake for Task {
 impl Task {
     fn queue(self: Arc<Self>, future: BoxFuture<'static, ()>) {
         let (pool, runtime) = &*POOL;
-        pool.detach(runtime, move || self.poll(future));
+        // Tasks may be handlers, so they too take to threads a few at a time.
+        pool.detach(runtime, Origin { caller: None, handler: Some(0) }, move || self.poll(future));
     }
 
     fn poll(self: Arc<Self>, mut future: BoxFuture<'static, ()>) {

@@ -5,6 +5,7 @@
 mod background;
 mod cancellation;
 mod deferred;
+mod jobs;
 #[cfg(feature = "testing")]
 mod lockstep;
 mod log;
@@ -35,6 +36,7 @@ pub(crate) use self::timer::within;
 pub(crate) use self::{
     cancellation::Listener,
     deferred::without_blocking,
+    jobs::Origin,
     log::{Log, Topic},
     notified::Notified,
     pool::Pool,

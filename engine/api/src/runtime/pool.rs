@@ -3,25 +3,33 @@
 //! Waking a thread costs more than a quick handler does. So one thread works through a burst, and
 //! others join only when a job has waited for [`PATIENCE`].
 
-#![expect(clippy::disallowed_methods, reason = "its own threads wait in real time")]
+#![expect(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "its own threads wait in real time"
+)]
 
 use std::{
-    collections::BTreeMap,
     pin::Pin,
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     task::{Context, Poll},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures_channel::oneshot;
 
-use super::{Runtime, lock};
+use super::{
+    Origin, Runtime,
+    jobs::{Jobs, Work},
+    lock,
+};
 
 const PATIENCE: Duration = Duration::from_millis(1);
 /// How long an idle thread stays.
 const LINGER: Duration = Duration::from_secs(10);
 
-type Job = Box<dyn FnOnce() + Send>;
+/// How soon twice as many jobs of one handler may run, if none has ended.
+const WIDEN_AFTER: Duration = Duration::from_millis(100);
 
 pub(crate) struct Pool {
     max_threads: usize,
@@ -29,11 +37,12 @@ pub(crate) struct Pool {
     work_arrived: Condvar,
 }
 
-#[derive(Default)]
 struct State {
-    /// By ticket, so that a cancelled job can leave the queue.
-    queue: BTreeMap<u64, Job>,
-    last_ticket: u64,
+    jobs: Jobs,
+    /// When the jobs that are being paced get another try.
+    widen_at: Option<Instant>,
+    /// How many idle threads will wake for that.
+    timekeepers: usize,
     /// Jobs up to this ticket have waited long enough.
     overdue: u64,
     threads: usize,
@@ -46,31 +55,65 @@ struct State {
 }
 
 impl State {
-    fn push(&mut self, job: Job) -> u64 {
-        self.last_ticket += 1;
-        self.queue.insert(self.last_ticket, job);
-        self.last_ticket
+    fn needs_thread(&self) -> bool {
+        self.jobs.first_fresh().is_some() || (self.jobs.is_pacing() && self.timekeepers == 0)
+    }
+
+    /// Widens if that is due, and says how long it is until the next time.
+    fn keep_pace(&mut self) -> Option<Duration> {
+        if !self.jobs.is_pacing() {
+            self.widen_at = None;
+            return None;
+        }
+        let now = Instant::now();
+        if self.widen_at.take_if(|due| *due <= now).is_some() {
+            self.jobs.widen();
+        }
+        Some(*self.widen_at.get_or_insert(now + WIDEN_AFTER) - now)
     }
 }
 
 impl Pool {
     pub(crate) fn new(max_threads: usize) -> Arc<Self> {
-        Arc::new(Self { max_threads, state: Mutex::default(), work_arrived: Condvar::new() })
+        let state = State {
+            jobs: Jobs::new(max_threads),
+            widen_at: None,
+            timekeepers: 0,
+            overdue: 0,
+            threads: 0,
+            idle: 0,
+            busy: 0,
+            attended: false,
+            called: false,
+        };
+        Arc::new(Self { max_threads, state: Mutex::new(state), work_arrived: Condvar::new() })
     }
 
     /// `work` must not panic. Dropping the future withdraws it, if it has not started.
+    #[cfg(any(feature = "client", feature = "tasks"))]
     pub(crate) fn run<T: Send + 'static>(
         self: &Arc<Self>,
         runtime: &Arc<dyn Runtime>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Pending<T> {
+        self.run_for(runtime, Origin::default(), work)
+    }
+
+    /// Runs `work` when its `origin` has a turn.
+    pub(crate) fn run_for<T: Send + 'static>(
+        self: &Arc<Self>,
+        runtime: &Arc<dyn Runtime>,
+        origin: Origin,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Pending<T> {
         let (sender, output) = oneshot::channel();
         let job = Box::new(move || drop(sender.send(work())));
-        let ticket = lock(&self.state).push(job);
+        let ticket = lock(&self.state).jobs.push(job, origin);
         Pending {
             pool: self.clone(),
             runtime: runtime.clone(),
             ticket,
+            origin,
             output,
             step: Step::Queued,
             #[cfg(feature = "testing")]
@@ -83,10 +126,11 @@ impl Pool {
     pub(super) fn detach(
         self: &Arc<Self>,
         runtime: &Arc<dyn Runtime>,
+        origin: Origin,
         work: impl FnOnce() + Send + 'static,
     ) {
         let mut state = lock(&self.state);
-        state.push(Box::new(work));
+        state.jobs.push(Box::new(work), origin);
         self.attend(state, runtime);
     }
 
@@ -96,7 +140,7 @@ impl Pool {
         mut state: MutexGuard<'_, State>,
         runtime: &Arc<dyn Runtime>,
     ) -> bool {
-        if state.attended || state.queue.is_empty() || state.busy >= self.max_threads {
+        if state.attended || !state.needs_thread() || state.busy >= self.max_threads {
             return true;
         }
         state.attended = true;
@@ -121,35 +165,39 @@ impl Pool {
     fn work(self: &Arc<Self>, runtime: &Arc<dyn Runtime>) {
         let mut state = lock(&self.state);
         loop {
-            while state.busy > 0 && state.queue.keys().next().is_some_and(|it| *it > state.overdue)
-            {
-                let waiting = state.last_ticket;
+            while state.busy > 0 && state.jobs.first_fresh().is_some_and(|it| it > state.overdue) {
+                let waiting = state.jobs.last_ticket();
                 drop(state);
                 std::thread::park_timeout(PATIENCE);
                 state = lock(&self.state);
                 state.overdue = waiting;
             }
             state.attended = false;
-            while let Some((_, job)) = state.queue.pop_first() {
+            while let Some((job, turn)) = state.jobs.start() {
                 state.busy += 1;
+                state.keep_pace();
                 self.attend(state, runtime);
                 job();
                 state = lock(&self.state);
                 state.busy -= 1;
+                state.jobs.finish(turn);
+            }
+            let pace = state.keep_pace();
+            if state.jobs.first_fresh().is_some() {
+                continue;
             }
             state.idle += 1;
-            let waited = self.work_arrived.wait_timeout_while(state, LINGER, |it| !it.called);
+            state.timekeepers += usize::from(pace.is_some());
+            let rest = pace.unwrap_or(LINGER);
+            let waited = self.work_arrived.wait_timeout_while(state, rest, |it| !it.called);
             state = waited.unwrap_or_else(PoisonError::into_inner).0;
+            state.timekeepers -= usize::from(pace.is_some());
             state.idle -= 1;
-            if !std::mem::take(&mut state.called) {
+            if !std::mem::take(&mut state.called) && pace.is_none() {
                 state.threads -= 1;
                 return;
             }
         }
-    }
-
-    fn withdraw(&self, ticket: u64) -> Option<Job> {
-        lock(&self.state).queue.remove(&ticket)
     }
 }
 
@@ -157,6 +205,7 @@ pub(crate) struct Pending<T> {
     pool: Arc<Pool>,
     runtime: Arc<dyn Runtime>,
     ticket: u64,
+    origin: Origin,
     output: oneshot::Receiver<T>,
     step: Step,
     #[cfg(feature = "testing")]
@@ -174,7 +223,11 @@ enum Step {
 impl<T> Pending<T> {
     /// Takes the job back, and says whether it could: not once it has started.
     pub(crate) fn withdraw(&self) -> bool {
-        self.pool.withdraw(self.ticket).is_some()
+        self.take_back().is_some()
+    }
+
+    fn take_back(&self) -> Option<Work> {
+        lock(&self.pool.state).jobs.withdraw(self.ticket, self.origin)
     }
 }
 
@@ -192,7 +245,7 @@ impl<T> Future for Pending<T> {
         self.lockstep.iter().for_each(|job| job.resume(cx.waker()));
         if std::mem::replace(&mut self.step, Step::Attended) == Step::Yielded
             && !self.pool.attend(lock(&self.pool.state), &self.runtime)
-            && let Some(job) = self.pool.withdraw(self.ticket)
+            && let Some(job) = self.take_back()
         {
             #[cfg(feature = "testing")]
             {
@@ -212,7 +265,7 @@ impl<T> Future for Pending<T> {
 impl<T> Drop for Pending<T> {
     fn drop(&mut self) {
         if self.step != Step::Done {
-            self.pool.withdraw(self.ticket);
+            self.take_back();
         }
     }
 }

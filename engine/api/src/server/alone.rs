@@ -46,7 +46,7 @@ impl<C: Connection> Alone<C> {
             }
             return Served::Done(self.connection);
         }
-        let inbox = Inbox::new(self.server.clone(), self.is_shared);
+        let inbox = self.inbox();
         let Some((call, open)) = admitted else { return Served::Driven(self.drive(inbox)) };
         let (this, open, step) = match Running::start(&inbox, &self.snapshot.registry, call) {
             Step::Running(running) => Waiting(Some((self, open, running))).wait(&inbox).await,
@@ -59,6 +59,11 @@ impl<C: Connection> Alone<C> {
             }
             step => Served::Driven(this.hand_over(inbox, open, step)),
         }
+    }
+
+    pub(super) fn inbox(&mut self) -> Arc<Inbox> {
+        let output = self.connection.machine().output_budget().clone();
+        Inbox::new(self.server.clone(), output, self.is_shared)
     }
 
     pub(super) fn drive(self, inbox: Arc<Inbox>) -> OwnedDriver<C> {

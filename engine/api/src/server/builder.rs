@@ -372,6 +372,7 @@ impl ServerBuilder {
             on_diagnostic: self.on_diagnostic,
             log: Default::default(),
             pool: Pool::new(limits.get_threads()),
+            output: crate::machine::OutputBudget::new(&limits),
             limits,
             closed: Cancellation::new(),
         };

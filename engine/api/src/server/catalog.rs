@@ -1,6 +1,6 @@
 //! Changes what a server offers while it serves, and tells whoever has subscribed.
 
-use super::{BuildError, Prompt, Server, Tool, registry::Registry};
+use super::{BuildError, Edits, Prompt, Server, Tool, registry::Registry};
 use crate::machine::{Change, List};
 
 /// The handle that changes a running server. Get it from [`Server::catalog`].
@@ -29,28 +29,54 @@ impl Server {
 }
 
 impl Catalog {
+    /// Makes all of `edits`, or none if one fails, and says whether anything has changed.
+    pub fn apply(&self, edits: Edits) -> Result<bool, BuildError> {
+        let offer = &self.0.shared.offer;
+        // It edits a copy, outside the lock, and starts again if another change came first.
+        loop {
+            let (_, before) = offer.current();
+            let mut after = Registry::clone(&before);
+            let changed = edits.make(&mut after)?;
+            if changed.is_empty() {
+                return Ok(false);
+            }
+            if offer.replace(&before, after) {
+                for change in &changed {
+                    self.announce(change);
+                }
+                return Ok(true);
+            }
+        }
+    }
+
     /// Adds a tool under a name that is free.
     pub fn add_tool(&self, name: &str, tool: Tool) -> Result<(), BuildError> {
-        self.add(List::Tools, |registry| tool.add_to(registry, name))
+        self.apply(Edits::new().add_tool(name, tool)).map(drop)
+    }
+
+    /// Puts a tool in the place of any that has this name, or else adds it.
+    pub fn replace_tool(&self, name: &str, tool: Tool) -> Result<(), BuildError> {
+        self.apply(Edits::new().replace_tool(name, tool)).map(drop)
     }
 
     /// Removes a tool, and says whether it was there.
     pub fn remove_tool(&self, name: &str) -> Result<bool, BuildError> {
-        self.change(List::Tools, |it| {
-            Ok(it.config().remove_tool(name) && it.tools.remove(name).is_some())
-        })
+        self.apply(Edits::new().remove_tool(name))
     }
 
     /// Adds a prompt under a name that is free.
     pub fn add_prompt(&self, name: &str, prompt: Prompt) -> Result<(), BuildError> {
-        self.add(List::Prompts, |registry| prompt.add_to(registry, name))
+        self.apply(Edits::new().add_prompt(name, prompt)).map(drop)
+    }
+
+    /// Puts a prompt in the place of any that has this name, or else adds it.
+    pub fn replace_prompt(&self, name: &str, prompt: Prompt) -> Result<(), BuildError> {
+        self.apply(Edits::new().replace_prompt(name, prompt)).map(drop)
     }
 
     /// Removes a prompt, and says whether it was there.
     pub fn remove_prompt(&self, name: &str) -> Result<bool, BuildError> {
-        self.change(List::Prompts, |it| {
-            Ok(it.config().remove_prompt(name) && it.prompts.remove(name).is_some())
-        })
+        self.apply(Edits::new().remove_prompt(name))
     }
 
     /// Announces a change that was not made here: to a resource's contents, or to what a source
@@ -63,7 +89,7 @@ impl Catalog {
                 return Err(BuildError::Invalid("a task announces its own changes".into()));
             }
         };
-        check_declared(&self.0.shared.offer.current().1, list)?;
+        self.0.shared.offer.current().1.check_changing(list)?;
         self.announce(&change);
         Ok(())
     }
@@ -73,49 +99,23 @@ impl Catalog {
         #[cfg(feature = "tasks")]
         self.0.relay(change);
     }
-
-    fn add(
-        &self,
-        list: List,
-        add: impl Fn(&mut Registry) -> Result<(), BuildError>,
-    ) -> Result<(), BuildError> {
-        self.change(list, |registry| add(registry).map(|()| true)).map(drop)
-    }
-
-    /// Edits a copy, outside the lock, and starts again if another change came first.
-    fn change(
-        &self,
-        list: List,
-        edit: impl Fn(&mut Registry) -> Result<bool, BuildError>,
-    ) -> Result<bool, BuildError> {
-        let offer = &self.0.shared.offer;
-        loop {
-            let (_, before) = offer.current();
-            check_declared(&before, list)?;
-            let mut after = Registry::clone(&before);
-            if !edit(&mut after)? {
-                return Ok(false);
-            }
-            if offer.replace(&before, after) {
-                self.announce(&Change::List(list));
-                return Ok(true);
-            }
-        }
-    }
 }
 
 #[cfg(feature = "resources")]
 impl Catalog {
     /// Adds a resource under a URI that is free.
     pub fn add_resource(&self, uri: &str, resource: super::Resource) -> Result<(), BuildError> {
-        self.add(List::Resources, |registry| resource.add_to(registry, uri))
+        self.apply(Edits::new().add_resource(uri, resource)).map(drop)
+    }
+
+    /// Puts a resource in the place of any that has this URI, or else adds it.
+    pub fn replace_resource(&self, uri: &str, resource: super::Resource) -> Result<(), BuildError> {
+        self.apply(Edits::new().replace_resource(uri, resource)).map(drop)
     }
 
     /// Removes a resource, and says whether it was there.
     pub fn remove_resource(&self, uri: &str) -> Result<bool, BuildError> {
-        self.change(List::Resources, |it| {
-            Ok(it.config().remove_resource(uri) && it.resources.remove(uri).is_some())
-        })
+        self.apply(Edits::new().remove_resource(uri))
     }
 
     /// Adds a resource template, after those that are there.
@@ -124,21 +124,20 @@ impl Catalog {
         uri_template: &str,
         template: super::ResourceTemplate,
     ) -> Result<(), BuildError> {
-        self.add(List::Resources, |registry| template.add_to(registry, uri_template))
+        self.apply(Edits::new().add_resource_template(uri_template, template)).map(drop)
+    }
+
+    /// Puts a resource template in the place of any that is spelled the same, or else adds it.
+    pub fn replace_resource_template(
+        &self,
+        uri_template: &str,
+        template: super::ResourceTemplate,
+    ) -> Result<(), BuildError> {
+        self.apply(Edits::new().replace_resource_template(uri_template, template)).map(drop)
     }
 
     /// Removes a resource template, and says whether it was there.
     pub fn remove_resource_template(&self, uri_template: &str) -> Result<bool, BuildError> {
-        self.change(List::Resources, |it| {
-            Ok(it.config().remove_resource_template(uri_template)
-                && it.templates.remove(uri_template).is_some())
-        })
+        self.apply(Edits::new().remove_resource_template(uri_template))
     }
-}
-
-fn check_declared(registry: &Registry, list: List) -> Result<(), BuildError> {
-    if registry.config.offers_changes(list) {
-        return Ok(());
-    }
-    Err(BuildError::Invalid(format!("the server was built without `changing(List::{list:?})`")))
 }

@@ -22,7 +22,7 @@ use super::{
     trace::Span,
 };
 use crate::{
-    machine::{Call, CallId},
+    machine::{Call, CallId, NoRoom, Reply, Share},
     runtime::{Cancellation, Deferred, lock},
     wire::{LoggingLevel, LoggingMessageParams, Notification},
 };
@@ -58,6 +58,8 @@ pub(super) struct CallState {
 #[derive(Default)]
 struct Outgoing {
     posted: Option<Box<Posted>>,
+    /// The room for its result, if its machine has not set that aside.
+    room: Option<Arc<Share>>,
     /// No driver will look again.
     ended: bool,
 }
@@ -181,6 +183,23 @@ impl Context {
         }
     }
 
+    /// Sets aside room for its result, unless it has enough.
+    pub(super) fn reserve_room(&self) -> Result<(), NoRoom> {
+        let mut outgoing = lock(&self.call.outgoing);
+        if !outgoing.ended {
+            self.call.inbox.output.reserve(&self.call.admitted, &mut outgoing.room)?;
+        }
+        Ok(())
+    }
+
+    /// Counts its result as output while that is on its way to the driver.
+    pub(super) fn charge(&self, reply: &Reply) {
+        if let Some(share) = self.call.inbox.output.charge(&self.call.admitted, reply) {
+            let mut outgoing = lock(&self.call.outgoing);
+            outgoing.room = Some(share).filter(|_| !outgoing.ended);
+        }
+    }
+
     pub(super) fn has_posted(&self) -> bool {
         lock(&self.call.outgoing).posted.is_some()
     }
@@ -203,7 +222,7 @@ impl Context {
     pub(super) fn end(&self) {
         let posted = std::mem::replace(
             &mut *lock(&self.call.outgoing),
-            Outgoing { posted: None, ended: true },
+            Outgoing { ended: true, ..Outgoing::default() },
         );
         drop(posted);
         #[cfg(feature = "questions")]

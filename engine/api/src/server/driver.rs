@@ -215,11 +215,8 @@ impl<C: Connection> Driver<C> {
         for change in self.inbox.take_changes() {
             self.machine().publish(&change);
             #[cfg(feature = "tasks")]
-            if !self.watched.contains(&change) {
-                // The task's last listener left while its state was being read.
-                self.inbox.forget_task(&change);
-            } else if let Some(status) = self.inbox.take_status(&change) {
-                self.machine().publish_task(&status.task, &status.owner);
+            if let Some(state) = self.inbox.take_state(&change) {
+                self.machine().publish_task_state(&state);
             }
         }
     }
@@ -304,14 +301,13 @@ impl<C: Connection> Driver<C> {
                     self.server().shared.offer.watch(change.clone(), &self.inbox);
                     #[cfg(feature = "tasks")]
                     if let Change::Task(id) = &change {
-                        self.server().report_task(id);
+                        self.server().report_task_to(id, Some(&self.inbox));
                     }
                     self.watched.insert(change);
                 }
                 ServerEffect::Unwatch(change) => {
                     self.watched.remove(&change);
-                    #[cfg(feature = "tasks")]
-                    self.inbox.forget_task(&change);
+
                     self.server().shared.offer.unwatch(change, &self.inbox);
                 }
                 other => self.server().observe(other),

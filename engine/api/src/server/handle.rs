@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Now,
     codec::Frame,
-    machine::{Delivery, Lane, ServerMachine, read_back},
+    machine::{Caller, Delivery, Lane, ServerMachine, read_back},
     runtime::{Cancellation, Deferred},
     version::DEFAULT_NEGOTIATED_VERSION,
     wire::{Message, Response},
@@ -66,8 +66,12 @@ impl Server {
         Deferred::new(async move {
             let version = options.protocol_version.as_deref().unwrap_or(DEFAULT_NEGOTIATED_VERSION);
             let mut from = Delivery::from(Lane::MAIN).protocol_version(version);
+            let mut caller = Caller::default();
             match options.auth.map(|scope| scope.redeem(&server)) {
-                Some(Some(identity)) => from = from.identity(identity),
+                Some(Some(identity)) => {
+                    caller = Caller::principal(identity.principal());
+                    from = from.identity(identity);
+                }
                 None if server.shared.auth.is_none() => {}
                 _ => return Err(ServeError::Unauthorized),
             }
@@ -78,6 +82,7 @@ impl Server {
             }
             let start = snapshot.runtime.now();
             let mut connection = ServerMachine::new(snapshot.registry.config.clone());
+            connection.set_output_budget(server.shared.output.for_caller(caller));
             let admitted = connection.admit(start, from, frame);
             connection.end_streams();
             let alone =

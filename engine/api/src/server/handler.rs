@@ -1,23 +1,12 @@
 //! Lets a plain function be a handler, and runs it where it cannot hold up the connection.
 
-use std::{
-    borrow::Cow, collections::BTreeMap, fmt, future::poll_fn, pin::Pin, sync::Arc, task::Poll,
-};
+use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{
-    Context, HandlerError,
-    error::{Failure, catch},
-    remote::remote,
-};
-use crate::{
-    machine::Reply,
-    runtime::{BoxFuture, Cancelled},
-    schema::Schema,
-    wire::RpcError,
-};
+use super::{Context, HandlerError, error::Failure};
+use crate::{machine::Reply, runtime::BoxFuture, schema::Schema, wire::RpcError};
 
 /// A function that can serve as the handler of a `Kind`, such as [`Tool`](super::Tool).
 ///
@@ -168,35 +157,12 @@ impl Erased {
     pub(super) fn start(self: &Arc<Self>, cx: &Context, json: Arc<str>) -> Started {
         match (&self.body, cx.server().runtime()) {
             (Body::Sync(_), Ok(runtime)) if !self.settings.inline => {
-                let (this, its_cx) = (self.clone(), cx.clone());
-                let work = move || {
-                    its_cx.cancellation().check()?;
-                    match catch(|| its_cx.call.span.enter(|| this.start_here(&its_cx, json)))? {
-                        Started::Done(outcome) => outcome,
-                        Started::Running(_) => unreachable!("a synchronous body gives no future"),
-                    }
-                };
-                let mut job = cx.server().shared.pool.run(runtime, work);
-                let cancellation = cx.cancellation().clone();
-                Started::Running(Box::pin(poll_fn(move |task| {
-                    // The driver polls each call that it cancels.
-                    if cancellation.is_cancelled() && job.withdraw() {
-                        return Poll::Ready(Err(Cancelled.into()));
-                    }
-                    Pin::new(&mut job).poll(task)
-                })))
+                Started::Running(self.start_on_thread(runtime, cx, json))
             }
             (Body::Async(_), Ok(runtime))
                 if !self.settings.inline && runtime.is_parallel() && cx.call.inbox.is_shared =>
             {
-                let (remote, outcome) = remote(cx);
-                let this = self.clone();
-                let cx = cx.clone();
-                runtime.spawn(Box::pin(remote.run(async move {
-                    cx.cancellation().check()?;
-                    this.start_here(&cx, json).outcome().await
-                })));
-                Started::Running(Box::pin(outcome))
+                Started::Running(self.start_as_task(runtime, cx, json))
             }
             _ => self.start_here(cx, json),
         }

@@ -7,10 +7,10 @@ use std::{
 };
 
 #[cfg(feature = "tasks")]
-use crate::server::tasks::Status;
+use crate::machine::TaskState;
 use crate::{
     Server,
-    machine::{CallId, Change},
+    machine::{CallId, Change, OutputBudget},
     runtime::Notified,
 };
 
@@ -21,6 +21,8 @@ pub(super) struct Inbox {
     pub(super) task: Option<Arc<str>>,
     /// Its thread has other calls or connections to serve.
     pub(super) is_shared: bool,
+    /// What its calls' results count against, and whose they are.
+    pub(super) output: OutputBudget,
     news: Notified<News>,
 }
 
@@ -28,15 +30,16 @@ pub(super) struct Inbox {
 struct News {
     woken: VecDeque<CallId>,
     changes: BTreeSet<Change>,
-    /// The latest known version of each task that is watched, and its state until that is published.
+    /// The latest state of each task, until that is published.
     #[cfg(feature = "tasks")]
-    tasks: std::collections::BTreeMap<Change, (u64, Option<Arc<Status>>)>,
+    tasks: std::collections::BTreeMap<Change, Arc<TaskState>>,
 }
 
 impl Inbox {
-    pub(super) fn new(server: Server, is_shared: bool) -> Arc<Self> {
+    pub(super) fn new(server: Server, output: OutputBudget, is_shared: bool) -> Arc<Self> {
         Arc::new(Self {
             server,
+            output,
             is_shared,
             #[cfg(feature = "tasks")]
             task: None,
@@ -77,25 +80,24 @@ impl Inbox {
 #[cfg(feature = "tasks")]
 impl Inbox {
     pub(super) fn for_task(server: Server, id: Arc<str>) -> Arc<Self> {
-        Arc::new(Self { server, task: Some(id), is_shared: true, news: Notified::default() })
+        let output = server.shared.output.clone();
+        Arc::new(Self {
+            server,
+            output,
+            task: Some(id),
+            is_shared: true,
+            news: Notified::default(),
+        })
     }
 
-    /// A task is read again for any connection's new stream, so only a later version counts.
-    pub(super) fn task_changed(&self, id: &Arc<str>, status: &Arc<Status>) {
-        let change = Change::Task(id.clone());
+    pub(super) fn task_changed(&self, state: &Arc<TaskState>) {
         self.news.edit(|news| {
-            if news.tasks.get(&change).is_none_or(|known| known.0 < status.version) {
-                news.tasks.insert(change.clone(), (status.version, Some(status.clone())));
-                news.changes.insert(change);
-            }
+            news.tasks.insert(state.change(), state.clone());
+            news.changes.insert(state.change());
         });
     }
 
-    pub(super) fn take_status(&self, change: &Change) -> Option<Arc<Status>> {
-        self.news.with(|news| news.tasks.get_mut(change)?.1.take())
-    }
-
-    pub(super) fn forget_task(&self, change: &Change) {
-        self.news.with(|news| news.tasks.remove(change));
+    pub(super) fn take_state(&self, change: &Change) -> Option<Arc<TaskState>> {
+        self.news.with(|news| news.tasks.remove(change))
     }
 }

@@ -3,6 +3,7 @@
 use std::{
     future::poll_fn,
     io,
+    sync::atomic::{AtomicUsize, Ordering},
     task::{self, Poll},
 };
 
@@ -13,11 +14,14 @@ use super::{
 };
 use crate::{
     codec::Frame,
-    machine::{Diagnostic, Lane, ServerMachine},
+    machine::{Caller, Diagnostic, Lane, ServerMachine},
     runtime::{BoxFuture, Deferred, take_turns},
     transport::{BytePump, MessagePump, MessageTransport, Port, Pump, Streams},
     wire::Message,
 };
+
+/// Numbers the connections, so that each has its own share of the threads.
+static CONNECTIONS: AtomicUsize = AtomicUsize::new(0);
 
 /// A transport that brings its own requests, as a queue or an RPC framework does. It calls
 /// [`Server::authorize`] and [`Server::handle`] itself.
@@ -91,8 +95,10 @@ impl<P: Pump> Connection<P> {
         }
         server.check_open()?;
         let snapshot = server.snapshot()?;
-        let machine = ServerMachine::new(snapshot.registry.config.clone());
-        let driver = Driver::start(Inbox::new(server, true), snapshot, machine, None);
+        let mut machine = ServerMachine::new(snapshot.registry.config.clone());
+        let caller = Caller::default().channel(CONNECTIONS.fetch_add(1, Ordering::Relaxed));
+        let output = machine.output_budget().for_caller(caller);
+        let driver = Driver::start(Inbox::new(server, output, true), snapshot, machine, None);
         let mut connection = Self { driver, pump, read_error: None };
         let ended = poll_fn(|cx| take_turns(cx, |cx| connection.turn(cx))).await;
         let Self { mut driver, pump, .. } = connection;

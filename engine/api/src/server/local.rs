@@ -23,7 +23,10 @@ use super::{
     },
     remote::{Remote, remote},
 };
-use crate::runtime::{Cancelled, Notified};
+use crate::{
+    machine::NoRoom,
+    runtime::{Cancelled, Notified},
+};
 
 type LocalFuture = Pin<Box<dyn Future<Output = Outcome>>>;
 type LocalBody<S> =
@@ -141,14 +144,35 @@ impl<S> LocalHost<S> {
     }
 
     fn poll(&mut self, state: &mut S, task: &mut task::Context<'_>) {
+        self.running.retain_mut(|call| call.as_mut().poll(task).is_pending());
         let jobs = self.queue.watch(task, |queue| std::mem::take(&mut queue.jobs));
-        for Job { body, arguments, remote } in jobs.into_values() {
+        for (ticket, job) in jobs {
+            if let Err(no_room) = job.remote.cx.reserve_room() {
+                self.postpone(ticket, job, no_room, task);
+                continue;
+            }
+            let Job { body, arguments, remote } = job;
             let cx = remote.cx.clone();
             let started =
                 guarded(|| cx.call.span.enter(|| self.bodies[body](state, arguments, cx.clone())));
-            self.running.push(Box::pin(remote.run(async { started??.await })));
+            // Its result must be counted before the next call looks for room.
+            let mut call = Box::pin(remote.run(async { started??.await }));
+            if call.as_mut().poll(task).is_pending() {
+                self.running.push(call);
+            }
         }
-        self.running.retain_mut(|call| call.as_mut().poll(task).is_pending());
+    }
+
+    /// Queues a call again once there is room for its result.
+    fn postpone(&mut self, ticket: u64, job: Job, no_room: NoRoom, task: &mut task::Context<'_>) {
+        let queue = self.queue.clone();
+        self.running.push(Box::pin(async move {
+            match job.remote.cx.wait_for_room(no_room).await {
+                Ok(()) => drop(queue.edit(|queue| queue.jobs.insert(ticket, job))),
+                Err(error) => job.remote.run(async { Err(error) }).await,
+            }
+        }));
+        task.waker().wake_by_ref();
     }
 
     fn add<A: JsonSchema, Kind, R: Output<Kind>>(

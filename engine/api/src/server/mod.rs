@@ -34,6 +34,7 @@ mod context;
 #[cfg(feature = "questions")]
 mod dialogue;
 mod driver;
+mod edits;
 mod error;
 mod extension;
 mod handle;
@@ -41,6 +42,7 @@ mod handler;
 #[cfg(feature = "http")]
 mod http;
 mod inbox;
+mod launch;
 mod listen;
 mod local;
 mod offer;
@@ -80,6 +82,7 @@ pub use self::{
     catalog::Catalog,
     completion::CompletionQuery,
     context::Context,
+    edits::Edits,
     error::{ErrorDetails, HandlerError, ServeError},
     extension::{Method, Next},
     handle::HandleOptions,
@@ -137,6 +140,8 @@ struct Shared {
     on_diagnostic: Option<DiagnosticHook>,
     log: Log,
     pool: Arc<Pool>,
+    /// For what no connection or endpoint holds: the results of `handle`, and those of tasks.
+    output: crate::machine::OutputBudget,
     closed: Cancellation,
 }
 

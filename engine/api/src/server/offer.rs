@@ -49,6 +49,11 @@ pub(super) struct Offer {
 /// A change in its canonical form, the address of a driver, and the change as that driver spells it.
 type WatchKey = (Change, usize, Change);
 
+fn keys_of(change: &Change) -> std::ops::Range<WatchKey> {
+    let change = change.canonical();
+    (change.clone(), 0, Change::FIRST)..(change, usize::MAX, Change::FIRST)
+}
+
 impl Offer {
     pub(super) fn new(registry: Registry) -> Self {
         let (generation, watchers) = Default::default();
@@ -85,9 +90,12 @@ impl Offer {
     }
 
     pub(super) fn watchers(&self, change: &Change) -> Vec<Arc<Inbox>> {
-        let change = change.canonical();
-        let all = (change.clone(), 0, Change::FIRST)..(change, usize::MAX, Change::FIRST);
-        lock(&self.watchers).range(all).map(|(_, driver)| driver.clone()).collect()
+        lock(&self.watchers).range(keys_of(change)).map(|(_, driver)| driver.clone()).collect()
+    }
+
+    #[cfg(feature = "tasks")]
+    pub(super) fn is_watched(&self, change: &Change) -> bool {
+        lock(&self.watchers).range(keys_of(change)).next().is_some()
     }
 
     #[cfg(feature = "tasks")]

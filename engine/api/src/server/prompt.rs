@@ -44,7 +44,7 @@ use crate::wire::{self, Completion, GetPromptResult, Role, content};
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Prompt(Arc<Parts<wire::Prompt>>);
+pub struct Prompt(pub(super) Arc<Parts<wire::Prompt>>);
 
 impl Prompt {
     /// A prompt that `handler` fills in.
@@ -78,10 +78,8 @@ impl Prompt {
         registry.check_access(name, &entry)?;
         entry.definition.name = name.to_owned();
         entry.definition.arguments = Some(arguments).filter(|all| !all.is_empty());
-        registry.config().add_prompt(entry)?;
         registry.prepare(name, &handler)?;
-        registry.prompts.insert(name.into(), Arc::new(handler));
-        Ok(())
+        registry.config().add_prompt(entry.attach(Arc::new(handler)))
     }
 }
 

@@ -9,11 +9,11 @@ use std::{
 use serde_json::json;
 
 use super::{
-    BuildError, Context, HandlerError, RequestInfo, completion,
+    BuildError, Context, HandlerError, completion,
     handler::{Erased, Started},
 };
 use crate::{
-    machine::{Entry, ServerConfig, check_source_uri},
+    machine::{Call, Entry, List, ServerConfig, check_source_uri},
     wire::{RpcError, method},
 };
 
@@ -24,26 +24,16 @@ type Handlers = HashMap<Arc<str>, Arc<Erased>, BuildHasherDefault<DefaultHasher>
 #[derive(Clone)]
 pub(super) struct Registry {
     pub(super) config: Arc<ServerConfig>,
-    pub(super) tools: Handlers,
-    pub(super) prompts: Handlers,
-    pub(super) resources: Handlers,
-    pub(super) templates: Handlers,
-    /// By method: those of the sources, and the author's own methods and notifications.
+
+    /// By method: those of the sources, and the author's own methods and notifications. An entry's
+    /// handler is attached to it in the config.
     methods: Handlers,
     has_auth: bool,
 }
 
 impl Registry {
     pub(super) fn new(config: ServerConfig, has_auth: bool) -> Self {
-        Self {
-            config: Arc::new(config),
-            tools: Handlers::default(),
-            prompts: Handlers::default(),
-            resources: Handlers::default(),
-            templates: Handlers::default(),
-            methods: Handlers::default(),
-            has_auth,
-        }
+        Self { config: Arc::new(config), methods: Handlers::default(), has_auth }
     }
 
     pub(super) fn config(&mut self) -> &mut ServerConfig {
@@ -78,6 +68,14 @@ impl Registry {
         self.config.check_input(key, &handler.input)
     }
 
+    /// Clients are told in advance which lists can change.
+    pub(super) fn check_changing(&self, list: List) -> Result<(), BuildError> {
+        if self.config.offers_changes(list) {
+            return Ok(());
+        }
+        Err(BuildError::Invalid(format!("the server was built without `changing(List::{list:?})`")))
+    }
+
     pub(super) fn check_access<T>(&self, key: &str, entry: &Entry<T>) -> Result<(), BuildError> {
         if entry.is_restricted() && !self.has_auth {
             let fault = "it is only for some callers, and the server has no auth provider";
@@ -86,11 +84,11 @@ impl Registry {
         Ok(())
     }
 
-    /// Whether the handler of `request` may write, so that a cancel must not cut it short.
-    pub(super) fn runs_on_after_cancel(&self, request: &RequestInfo) -> bool {
-        let handler = match request.method() {
-            method::TOOLS_CALL => request.name().and_then(|name| self.tools.get(name)),
-            other => self.methods.get(other),
+    /// Whether the handler of `call` may write, so that a cancel must not cut it short.
+    pub(super) fn runs_on_after_cancel(&self, call: &Call) -> bool {
+        let handler = match call.request().method() {
+            method::TOOLS_CALL => self.config.attachment(call).and_then(|it| it.downcast_ref()),
+            other => self.methods.get(other).map(|it| &**it),
         };
         handler.is_some_and(|handler| handler.settings.runs_on)
     }
@@ -99,9 +97,12 @@ impl Registry {
     pub(super) fn start(&self, cx: &Context, arguments: Arc<str>) -> Result<Started, HandlerError> {
         let method = cx.request().method();
         let name = cx.request().name().unwrap_or_default();
+        let attached = self.config.attachment(&cx.call.admitted);
+        let handler = attached.and_then(|it| it.clone().downcast::<Erased>().ok());
+        let by_method = || self.methods.get(method).ok_or_else(gone);
         Ok(match (method, cx.call.admitted.template()) {
             (method::TOOLS_CALL, _) => {
-                let tool = find(&self.tools, name)?;
+                let tool = handler.ok_or_else(gone)?;
                 #[cfg(feature = "tasks")]
                 if let Some(started) =
                     tool.settings.task.and_then(|mode| super::tasks::intercept(cx, mode))
@@ -114,40 +115,34 @@ impl Registry {
             (method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL, _) => {
                 Started::Running(Box::pin(super::tasks::serve_method(cx.clone())))
             }
-            (method::PROMPTS_GET, _) => match self.prompts.get(name) {
+            (method::PROMPTS_GET, _) => match handler {
                 Some(prompt) => prompt.start(cx, prompt.input.read_texts(&arguments).into()),
                 None => {
                     let query = format!(r#"{{"name":{},"arguments":{arguments}}}"#, json!(name));
-                    find(&self.methods, method)?.start(cx, query.into())
+                    by_method()?.start(cx, query.into())
                 }
             },
-            (method::COMPLETION_COMPLETE, None) => {
-                completion::start(self.prompts.get(name), cx, arguments)
-            }
-            (method::COMPLETION_COMPLETE, Some(template)) => {
-                completion::start(self.templates.get(template), cx, arguments)
-            }
-            (method::RESOURCES_READ, Some(template)) => {
-                let template = find(&self.templates, template)?;
+            (method::COMPLETION_COMPLETE, _) => completion::start(handler.as_ref(), cx, arguments),
+            (method::RESOURCES_READ, Some(_)) => {
+                let template = handler.ok_or_else(gone)?;
                 let allows_any_path = template.settings.allows_any_path;
                 template
                     .start(cx, template.input.read_variables(&arguments, allows_any_path)?.into())
             }
-            (method::RESOURCES_READ, None) => match self.resources.get(name) {
+            (method::RESOURCES_READ, None) => match handler {
                 Some(resource) => resource.start(cx, arguments),
                 None => {
                     check_source_uri(name)?;
-                    find(&self.methods, method)?.start(cx, json!({"uri": name}).to_string().into())
+                    by_method()?.start(cx, json!({"uri": name}).to_string().into())
                 }
             },
-            _ => find(&self.methods, method)?.start(cx, arguments),
+            _ => by_method()?.start(cx, arguments),
         })
     }
 }
 
-fn find<'a>(handlers: &'a Handlers, key: &str) -> Result<&'a Arc<Erased>, RpcError> {
-    let gone = || RpcError::invalid_params("What the request names has just been removed");
-    handlers.get(key).ok_or_else(gone)
+fn gone() -> RpcError {
+    RpcError::invalid_params("What the request names has just been removed")
 }
 
 pub(super) fn unusable(key: &str, fault: &str) -> BuildError {

@@ -37,6 +37,9 @@ impl Remote {
         })
         .await;
         discard(handler);
+        if let Ok(reply) = &outcome {
+            self.cx.charge(reply);
+        }
         discard(self.outcome.send(outcome));
     }
 }

@@ -38,7 +38,7 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Resource(Arc<Parts<wire::Resource>>);
+pub struct Resource(pub(super) Arc<Parts<wire::Resource>>);
 
 /// The setters that resources share with templates.
 macro_rules! resource_setters {
@@ -95,9 +95,7 @@ impl Resource {
         if entry.definition.name.is_empty() {
             entry.definition.name = uri.to_owned();
         }
-        registry.config().add_resource(entry)?;
-        registry.resources.insert(uri.into(), Arc::new(handler));
-        Ok(())
+        registry.config().add_resource(entry.attach(Arc::new(handler)))
     }
 }
 

@@ -50,7 +50,7 @@ impl Running {
         };
         match guarded(|| cx.call.span.enter(start)).and_then(|started| started) {
             Ok(Started::Running(future)) => {
-                let runs_on = registry.runs_on_after_cancel(cx.request());
+                let runs_on = registry.runs_on_after_cancel(&cx.call.admitted);
                 let mut running = Self { cx, future, runs_on };
                 match running.poll() {
                     Poll::Ready(outcome) => Step::Ended(running.end(outcome)),

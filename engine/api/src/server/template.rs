@@ -36,7 +36,7 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct ResourceTemplate(Arc<Parts<wire::ResourceTemplate>>);
+pub struct ResourceTemplate(pub(super) Arc<Parts<wire::ResourceTemplate>>);
 
 impl ResourceTemplate {
     /// A template whose resources `handler` reads.
@@ -70,9 +70,7 @@ impl ResourceTemplate {
         if entry.definition.name.is_empty() {
             entry.definition.name = template.to_owned();
         }
-        registry.config().add_resource_template(entry)?;
         registry.prepare(template, &handler)?;
-        registry.templates.insert(template.into(), Arc::new(handler));
-        Ok(())
+        registry.config().add_resource_template(entry.attach(Arc::new(handler)))
     }
 }

@@ -67,7 +67,9 @@ impl TestContext {
     /// The context.
     pub fn build(self) -> Context {
         let empty = || Server::builder("test", "0").build().expect("an empty server is valid");
-        let inbox = Inbox::new(self.server.unwrap_or_else(empty), false);
+        let server = self.server.unwrap_or_else(empty);
+        let output = server.shared.output.clone();
+        let inbox = Inbox::new(server, output, false);
         let call = self.identity.into_iter().fold(Call::default(), Call::with_identity);
         let cx = Context::new(inbox, call, self.cancellation);
         *lock(&cx.call.provided) = self.provided;

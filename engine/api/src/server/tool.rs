@@ -127,12 +127,8 @@ impl Tool {
             handler.settings.runs_on = false;
         }
         entry.definition.name = name.to_owned();
-        registry.config().add_tool_with_schemas(
-            entry,
-            &handler.input,
-            handler.output.as_deref(),
-        )?;
-        registry.tools.insert(name.into(), Arc::new(handler));
-        Ok(())
+        let handler = Arc::new(handler);
+        let entry = entry.attach(handler.clone());
+        registry.config().add_tool_with_schemas(entry, &handler.input, handler.output.as_deref())
     }
 }

@@ -161,3 +161,12 @@ fn stub_with_id(opening: &str, tail: &[u8]) -> Option<Vec<u8>> {
 fn is_blank(line: &[u8]) -> bool {
     line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii_start().is_empty()
 }
+
+/// `json` without the characters that some clients take for the end of a line, if it has any. They can
+/// only stand inside a string.
+pub(crate) fn escape_line_breaks(json: &str) -> Option<String> {
+    json.contains(['\u{85}', '\u{2028}', '\u{2029}']).then(|| {
+        let json = json.replace('\u{85}', r"\u0085").replace('\u{2028}', r"\u2028");
+        json.replace('\u{2029}', r"\u2029")
+    })
+}

@@ -22,7 +22,7 @@ pub use self::{
 };
 pub(crate) use self::{
     incoming::{Incoming, Outcome},
-    lines::append_line,
+    lines::{append_line, escape_line_breaks},
     measure::check as check_size,
     params::{Members, Params},
 };

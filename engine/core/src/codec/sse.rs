@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use super::escape_line_breaks;
+
 /// A comment, which keeps a quiet connection open and finds a dead one.
 pub(crate) const KEEP_ALIVE: &[u8] = b":\n\n";
 
@@ -12,14 +14,8 @@ pub(crate) fn message(id: Option<&dyn Display>, line: &[u8]) -> Vec<u8> {
         event.extend_from_slice(format!("id: {id}\n").as_bytes());
     }
     event.extend_from_slice(b"event: message\ndata: ");
-    // Some clients split lines at these too. In JSON they can only stand inside a string.
-    match String::from_utf8_lossy(line) {
-        text if text.contains(['\u{85}', '\u{2028}', '\u{2029}']) => {
-            let text = text.replace('\u{85}', r"\u0085").replace('\u{2028}', r"\u2028");
-            event.extend_from_slice(text.replace('\u{2029}', r"\u2029").as_bytes());
-        }
-        _ => event.extend_from_slice(line),
-    }
+    let escaped = escape_line_breaks(&String::from_utf8_lossy(line));
+    event.extend_from_slice(escaped.as_ref().map_or(line, String::as_bytes));
     event.push(b'\n');
     event
 }

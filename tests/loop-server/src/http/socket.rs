@@ -24,6 +24,7 @@ use crate::system::{READ_BYTES, unless_blocked};
 
 pub struct Socket {
     stream: TcpStream,
+    peer: Option<std::net::SocketAddr>,
     token: Token,
     state: State,
     input: BytesMut,
@@ -58,6 +59,7 @@ impl Socket {
     pub fn new(now: Now, stream: TcpStream, token: Token, io_timeout: Duration) -> Self {
         drop(stream.set_nodelay(true));
         Self {
+            peer: stream.peer_addr().ok(),
             stream,
             token,
             state: State::Head,
@@ -178,7 +180,7 @@ impl Socket {
         let wants_continue = framing::has_token(&head.headers, header::EXPECT, "100-continue");
         self.is_head = head.method == Method::HEAD;
         self.is_last = wants_close || body != Body::ENDED;
-        let request = match endpoint.http.accept(head) {
+        let request = match endpoint.http.accept_from(self.peer, head) {
             Accepted::Request(request) => request,
             Accepted::Verify(_) => unreachable!("the endpoint asks for no token"),
             Accepted::Response(response, diagnostic) => {

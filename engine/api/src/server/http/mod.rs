@@ -7,6 +7,7 @@ use std::{
     convert::Infallible,
     fmt,
     future::poll_fn,
+    net::SocketAddr,
     pin::{Pin, pin},
     sync::{Arc, Mutex},
     task::{Context, Poll},
@@ -52,7 +53,7 @@ pub type HttpOptions = EndpointOptions<Cancellation>;
 /// # Ok::<(), mcp_engine::BoxError>(())
 /// ```
 #[derive(Clone)]
-pub struct HttpService(Arc<Service>);
+pub struct HttpService(Arc<Service>, Option<SocketAddr>);
 
 /// What an [`HttpService`] leaves to whoever holds its connections.
 #[derive(Clone, Debug)]
@@ -92,14 +93,24 @@ impl HttpService {
         let endpoint =
             HttpEndpoint::new(&snapshot.registry.config, options, server.auth_metadata().cloned());
         let endpoint = endpoint.map_err(|fault| ServeError::InvalidOptions(fault.to_string()))?;
-        Ok(Self(Arc::new(Service {
-            server: server.clone(),
-            runtime: snapshot.runtime,
-            sessions: Mutex::new(Sessions::new(&endpoint)),
-            endpoint,
-            limits: ConnectionLimits { connections, io_timeout, shutdown_grace },
-            shutdown,
-        })))
+        Ok(Self(
+            Arc::new(Service {
+                server: server.clone(),
+                runtime: snapshot.runtime,
+                sessions: Mutex::new(Sessions::new(&endpoint)),
+                endpoint,
+                limits: ConnectionLimits { connections, io_timeout, shutdown_grace },
+                shutdown,
+            }),
+            None,
+        ))
+    }
+
+    /// The same service, for the connection from `peer`. Callers without a token then get their shares of
+    /// the limits by address. A `SocketAddr` among a request's extensions does the same.
+    #[must_use]
+    pub fn for_peer(&self, peer: SocketAddr) -> Self {
+        Self(self.0.clone(), Some(peer))
     }
 
     /// Serves one request. It cannot fail: whatever is wrong is the response.
@@ -107,7 +118,7 @@ impl HttpService {
         &self,
         request: Request<impl Body<Data: Send> + Send + 'static>,
     ) -> Deferred<Response<HttpBody>> {
-        Deferred::new(self.0.clone().respond(request))
+        Deferred::new(self.0.clone().respond(self.1, request))
     }
 
     /// Ends when the shutdown signal is given or the server closes: time to stop accepting.
@@ -129,6 +140,11 @@ impl HttpService {
         })
     }
 
+    /// What is held for its peers, under the limit [`output_bytes`](crate::Limits::output_bytes).
+    pub fn output_bytes(&self) -> usize {
+        self.0.endpoint.output_bytes()
+    }
+
     /// The limits that only the holder of the connections can enforce.
     pub fn connection_limits(&self) -> ConnectionLimits {
         self.0.limits.clone()
@@ -145,8 +161,8 @@ impl<B: Body<Data: Send> + Send + 'static> tower_service::Service<Request<B>> fo
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let service = self.0.clone();
-        Box::pin(async move { Ok(service.respond(request).await) })
+        let Self(service, peer) = self.clone();
+        Box::pin(async move { Ok(service.respond(peer, request).await) })
     }
 }
 
@@ -157,8 +173,12 @@ impl fmt::Debug for HttpService {
 }
 
 impl Service {
-    async fn respond(self: Arc<Self>, request: Request<impl Body>) -> Response<HttpBody> {
-        let served = match self.read(request).await {
+    async fn respond(
+        self: Arc<Self>,
+        peer: Option<SocketAddr>,
+        request: Request<impl Body>,
+    ) -> Response<HttpBody> {
+        let served = match self.read(peer, request).await {
             Ok(request) => self.serve(request).await,
             Err(refusal) => Err(refusal),
         };
@@ -171,10 +191,16 @@ impl Service {
         }
     }
 
-    async fn read(&self, request: Request<impl Body>) -> Checked<HttpRequest> {
+    async fn read(
+        &self,
+        peer: Option<SocketAddr>,
+        request: Request<impl Body>,
+    ) -> Checked<HttpRequest> {
         self.stop_if_told();
         let (head, body) = request.into_parts();
-        let mut request = match self.endpoint.accept(head) {
+        // An outer layer may know the peer behind a proxy.
+        let peer = head.extensions.get().copied().or(peer);
+        let mut request = match self.endpoint.accept_from(peer, head) {
             Accepted::Request(request) => request,
             Accepted::Verify(check) => Box::pin(self.verify(check)).await?,
             Accepted::Response(response, diagnostic) => {

@@ -15,7 +15,7 @@ use super::{HttpBody, Service, body};
 use crate::{
     machine::{HttpConnection, HttpRequest, HttpTransmit, Lane},
     runtime::{Notified, lock, take_turns},
-    server::{alone::Alone, driver::OwnedDriver, inbox::Inbox},
+    server::{alone::Alone, driver::OwnedDriver},
 };
 
 /// How far a session runs ahead of a response's reader.
@@ -64,14 +64,16 @@ pub(super) struct PipeReader {
 }
 
 /// Answers the `initialize` that has opened a session, and starts its task.
-pub(super) fn open(service: &Arc<Service>, alone: Alone<HttpConnection>) -> Response<HttpBody> {
+pub(super) fn open(service: &Arc<Service>, mut alone: Alone<HttpConnection>) -> Response<HttpBody> {
     let mut id = [0; 16];
     service.runtime.fill_random(&mut id);
     let mailbox = Arc::<Mailbox>::default();
-    let mut driver = alone.drive(Inbox::new(service.server.clone(), true));
+
     let evicted =
-        lock(&service.sessions).insert(&mut driver.connection, id, SessionHandle(mailbox.clone()));
+        lock(&service.sessions).insert(&mut alone.connection, id, SessionHandle(mailbox.clone()));
     drop(evicted);
+    let inbox = alone.inbox();
+    let driver = alone.drive(inbox);
     let mut session =
         Session { service: Arc::downgrade(service), mailbox, driver, pipes: BTreeMap::new() };
     let response = session.respond(HttpConnection::FIRST);

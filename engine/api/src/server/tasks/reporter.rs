@@ -1,19 +1,32 @@
 //! Reads tasks for their listeners, one at a time, so that no number of streams crowds out a lease.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Weak},
 };
 
-use super::{Loaded, Status, Tasks};
-use crate::{Server, machine::Change, runtime::lock};
+use super::{Loaded, Tasks};
+use crate::{
+    Server,
+    machine::{Change, TaskState},
+    runtime::lock,
+    server::inbox::Inbox,
+};
+
+/// With more new listeners than this, a task is reported to all.
+const MAX_NEWCOMERS: usize = 1024;
+
+/// The drivers that a task is read for. `None` is all that watch it.
+type Audience = Option<Vec<Weak<Inbox>>>;
 
 #[derive(Default)]
 pub(super) struct Reports {
-    wanted: BTreeSet<Arc<str>>,
+    wanted: BTreeMap<Arc<str>, Audience>,
     /// `wanted` is rid of what nobody watches any more each time that it has doubled.
     prune_at: usize,
-    /// The tasks that could not be read. The next sweep asks again.
+    /// The states that some stream has yet to send, for later streams to share.
+    unsent: BTreeMap<Arc<str>, Weak<TaskState>>,
+    /// The tasks that could not be read, or had no room. The next sweep asks again.
     failed: BTreeSet<Arc<str>>,
     /// Alive while a reporter runs, so that another runtime can take over if that one's stops.
     reporter: Weak<()>,
@@ -22,13 +35,24 @@ pub(super) struct Reports {
 impl Server {
     /// Tells those who listen to a task how it stands.
     pub(in crate::server) fn report_task(&self, id: &Arc<str>) {
+        self.report_task_to(id, None);
+    }
+
+    /// The same, for only one new listener if that is given.
+    pub(in crate::server) fn report_task_to(&self, id: &Arc<str>, newcomer: Option<&Arc<Inbox>>) {
         let Some(tasks) = self.tasks().filter(|it| it.is_watched(id)) else { return };
         let mut reports = lock(&tasks.hub.reports);
         if reports.wanted.len() > reports.prune_at {
-            reports.wanted.retain(|id| tasks.is_watched(id));
+            reports.wanted.retain(|id, _| tasks.is_watched(id));
             reports.prune_at = 2 * reports.wanted.len();
         }
-        reports.wanted.insert(id.clone());
+        let audience = reports.wanted.entry(id.clone()).or_insert(Some(Vec::new()));
+        match (audience.as_mut(), newcomer) {
+            (Some(few), Some(newcomer)) if few.len() < MAX_NEWCOMERS => {
+                few.push(Arc::downgrade(newcomer))
+            }
+            _ => *audience = None,
+        }
         if reports.reporter.strong_count() == 0 {
             let alive = Arc::new(());
             reports.reporter = Arc::downgrade(&alive);
@@ -40,12 +64,13 @@ impl Server {
 
 impl Tasks {
     pub(super) fn retry_reports(&self) {
+        lock(&self.hub.reports).unsent.retain(|_, state| state.strong_count() > 0);
         let failed = std::mem::take(&mut lock(&self.hub.reports).failed);
         failed.iter().for_each(|id| self.server.report_task(id));
     }
 
     fn is_watched(&self, id: &Arc<str>) -> bool {
-        !self.server.shared.offer.watchers(&Change::Task(id.clone())).is_empty()
+        self.server.shared.offer.is_watched(&Change::Task(id.clone()))
     }
 
     async fn report_all(self, _alive: Arc<()>) {
@@ -58,25 +83,44 @@ impl Tasks {
                 }
                 std::mem::take(&mut reports.wanted)
             };
-            for id in wanted {
-                if self.is_watched(&id) {
-                    self.report(id).await;
+            for (id, audience) in wanted {
+                if self.is_watched(&id) && !self.report(&id, audience).await {
+                    lock(&self.hub.reports).failed.insert(id);
                 }
             }
         }
     }
 
-    async fn report(&self, id: Arc<str>) {
-        match self.load(&id).await {
-            Ok(Some(Loaded { version, task })) if !task.has_expired(self.now()) => {
-                let owner = task.owner();
-                let status = Arc::new(Status { version, owner, task: self.view(&id, &task) });
-                for link in self.server.shared.offer.watchers(&Change::Task(id.clone())) {
-                    link.task_changed(&id, &status);
-                }
-            }
-            Ok(_) => {}
-            Err(_) => _ = lock(&self.hub.reports).failed.insert(id),
+    /// Says whether that is done with.
+    async fn report(&self, id: &Arc<str>, audience: Audience) -> bool {
+        let loaded = match self.load(id).await {
+            Ok(Some(loaded)) if !loaded.task.has_expired(self.now()) => loaded,
+            other => return other.is_ok(),
+        };
+        let Some(state) = self.state_of(id, loaded) else { return false };
+        let drivers = match audience {
+            Some(few) => few.iter().filter_map(Weak::upgrade).collect(),
+            None => self.server.shared.offer.watchers(&state.change()),
+        };
+        for driver in drivers {
+            driver.task_changed(&state);
         }
+        true
+    }
+
+    /// `None` while its owner's unsent states leave no room for another.
+    fn state_of(&self, id: &Arc<str>, Loaded { version, task }: Loaded) -> Option<Arc<TaskState>> {
+        let unsent = lock(&self.hub.reports).unsent.get(id).and_then(Weak::upgrade);
+        if let Some(state) = unsent.filter(|it| it.version() == Some(version)) {
+            return Some(state);
+        }
+        let owner = task.owner();
+        let budget = self.server.shared.output.for_caller(owner.caller());
+        if budget.is_overrun() {
+            return None;
+        }
+        let state = TaskState::new(self.view(id, &task), Some(version), owner, &budget);
+        lock(&self.hub.reports).unsent.insert(id.clone(), Arc::downgrade(&state));
+        Some(state)
     }
 }

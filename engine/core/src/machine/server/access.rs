@@ -1,7 +1,7 @@
 //! Who may use what: the rules that guard a URI or a task.
 
 use super::{
-    ServerConfig,
+    Caller, ServerConfig,
     entry::Settings,
     listing::Item,
     spelling::{Folded, readings},
@@ -23,6 +23,11 @@ impl TaskOwner {
     /// The caller that made the task, if it was verified, and the tool's name, if that is known.
     pub fn new(identity: Option<Identity>, tool: Option<String>) -> Self {
         Self { identity, tool }
+    }
+
+    /// Whose share of a budget the task's states take.
+    pub fn caller(&self) -> Caller {
+        self.identity.as_ref().map(|it| Caller::principal(it.principal())).unwrap_or_default()
     }
 }
 

@@ -1,9 +1,12 @@
-//! Collects the responses to a batch, which go back as one array.
+//! Collects the responses to a batch, which go back as one array unless they are large.
 
 use std::collections::BTreeMap;
 
 use super::{CallId, encode::Encoded};
 use crate::{Limits, machine::TransmitKind, wire::RpcError};
+
+/// Responses of up to this size together are never sent before the rest of their batch.
+const WHOLE_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct BatchId(u64);
@@ -12,6 +15,8 @@ pub(super) struct BatchId(u64);
 struct Batch {
     /// Its open calls, plus one while its members are still being read.
     holds: usize,
+    /// What has been added since any of it was last sent.
+    bytes: usize,
     /// With the call of each, which may still be cancelled.
     responses: Vec<(Option<CallId>, Vec<u8>)>,
 }
@@ -35,9 +40,13 @@ impl Batches {
         )))
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub(super) fn open(&mut self) -> BatchId {
         self.minted += 1;
-        self.open.insert(BatchId(self.minted), Batch { holds: 1, responses: Vec::new() });
+        self.open.insert(BatchId(self.minted), Batch { holds: 1, bytes: 0, responses: Vec::new() });
         BatchId(self.minted)
     }
 
@@ -48,6 +57,7 @@ impl Batches {
     pub(super) fn add(&mut self, id: BatchId, call: Option<CallId>, response: Encoded) {
         let Some(batch) = self.open.get_mut(&id) else { return };
         self.bytes += response.json.len();
+        batch.bytes += response.json.len();
         batch.responses.push((call, response.json));
     }
 
@@ -58,15 +68,28 @@ impl Batches {
         at.map(|at| self.bytes -= responses.remove(at).1.len()).is_some()
     }
 
-    /// The whole array and its calls, once the last hold is gone. JSON-RPC forbids an empty one.
-    pub(super) fn release(&mut self, id: BatchId) -> Option<(Encoded, Vec<CallId>)> {
+    /// The array so far and its calls, once the last hold is gone or if it must not grow. JSON-RPC forbids
+    /// an empty one.
+    pub(super) fn release(
+        &mut self,
+        id: BatchId,
+        is_crowded: bool,
+    ) -> Option<(Encoded, Vec<CallId>)> {
         let batch = self.open.get_mut(&id)?;
         batch.holds -= 1;
-        if batch.holds > 0 {
+        let responses = match batch.holds {
+            0 => self.open.remove(&id)?.responses,
+            _ if is_crowded && batch.bytes > WHOLE_BYTES => {
+                batch.bytes = 0;
+                std::mem::take(&mut batch.responses)
+            }
+            _ => return None,
+        };
+        if responses.is_empty() {
             return None;
         }
-        let responses = Some(self.open.remove(&id)?.responses).filter(|it| !it.is_empty())?;
-        let (mut json, mut calls) = (Vec::new(), Vec::new());
+        let length = responses.iter().map(|(_, json)| json.len() + 1).sum::<usize>() + 2;
+        let (mut json, mut calls) = (Vec::with_capacity(length), Vec::new());
         for (call, response) in responses {
             json.push(if json.is_empty() { b'[' } else { b',' });
             json.extend_from_slice(&response);
@@ -74,6 +97,6 @@ impl Batches {
             calls.extend(call);
         }
         json.push(b']');
-        Some((Encoded { json, kind: TransmitKind::Batch }, calls))
+        Some((Encoded::new(json, TransmitKind::Batch), calls))
     }
 }

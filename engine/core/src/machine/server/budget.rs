@@ -103,19 +103,19 @@ impl Budget {
     }
 
     /// What the principal or address of `caller` holds.
-    pub(super) fn held_by(&self, caller: Caller) -> usize {
+    pub fn held_by(&self, caller: Caller) -> usize {
         self.0.least(&places(caller)[..2])
     }
 
-    /// Whether nobody holds over twice as much as `caller`.
+    /// Whether nobody holds over twice as much as `caller` would with `more`.
     #[cfg(feature = "http")]
-    pub(super) fn is_among_greediest(&self, caller: Caller) -> bool {
+    pub(super) fn is_among_greediest(&self, caller: Caller, more: usize) -> bool {
         let most = self.0.counters.iter().take(COUNTERS).map(|it| it.load(Relaxed)).max();
-        self.held_by(caller) >= most.unwrap_or(0) / 2
+        self.held_by(caller) + more >= most.unwrap_or(0) / 2
     }
 
     /// Whether `caller` could take `size` now.
-    pub(super) fn has_room(&self, caller: Caller, size: usize) -> bool {
+    pub fn has_room(&self, caller: Caller, size: usize) -> bool {
         self.0.admits(caller, 0, size, self.used())
     }
 }
@@ -197,15 +197,6 @@ impl Share {
         let (ledger, before) = (&*self.budget.0, self.size.swap(size, Relaxed));
         ledger.used.fetch_add(size.wrapping_sub(before), Relaxed);
         ledger.count(self.caller, before, size);
-    }
-
-    /// Moves it to another caller, once more is known of who that is.
-    #[cfg(feature = "http")]
-    pub(super) fn assign(&mut self, caller: Caller) {
-        let size = self.size();
-        self.force(0);
-        self.caller = caller;
-        self.force(size);
     }
 }
 

@@ -1,8 +1,18 @@
 //! A request that needs user code, and what it takes to answer it. Neither needs a connection.
 
-use std::{any::Any, fmt::Debug, sync::Arc, time::Duration};
+use std::{
+    any::Any,
+    fmt::Debug,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
-use super::{InvalidReply, Reply, RequestInfo, Route, progress::ProgressState, reply::Expected};
+use super::{
+    InvalidReply, Reply, RequestInfo, Route, Share,
+    output::ResultSize,
+    progress::ProgressState,
+    reply::{Body, Expected},
+};
 use crate::{machine::Identity, version::Revision, wire::RequestId};
 
 /// Names a call for as long as its machine lives. Unlike a request's id, it is never reused.
@@ -43,6 +53,8 @@ pub struct Call {
     pub(super) arguments: Arc<str>,
     #[cfg(feature = "questions")]
     pub(super) accepts_unchecked: bool,
+    /// `None` if its result is always small.
+    pub(super) results: Option<Arc<ResultSize>>,
     pub(super) extras: Option<Box<Extras>>,
 }
 
@@ -54,6 +66,9 @@ pub(super) struct Extras {
     pub(super) request_state: Option<Box<str>>,
     pub(super) typed: Option<Arc<dyn Typed>>,
     pub(super) decoded: Option<Decoded>,
+    pub(super) is_batched: bool,
+    /// The room for its result, which its `OpenCall` owns.
+    pub(super) reserved: Weak<Share>,
     #[cfg(feature = "questions")]
     pub(super) conversation: super::Conversation,
 }
@@ -83,12 +98,24 @@ pub struct OpenCall {
     pub(super) log_level: Option<u8>,
     pub(super) bytes: usize,
     pub(super) timeout: Duration,
+    pub(super) results: Option<Arc<ResultSize>>,
+    pub(super) reserved: Option<Arc<Share>>,
 }
 
 impl OpenCall {
     /// How long the call may run. A machine keeps that time once the call is entered.
     pub fn timeout(&self) -> Duration {
         self.timeout
+    }
+
+    pub(super) fn learn_from(&self, reply: &Reply) {
+        let is_result = !matches!(
+            (&self.expected, &reply.0),
+            (_, Body::Error(_) | Body::InputRequired(_)) | (Expected::Tool(_), Body::Task(_))
+        );
+        if let Some(results) = self.results.as_ref().filter(|_| is_result) {
+            results.learn(reply.bytes());
+        }
     }
 }
 
@@ -144,6 +171,10 @@ impl Call {
     /// offers questions opens it itself, and leaves none here.
     pub fn request_state(&self) -> Option<&str> {
         self.extras.as_ref()?.request_state.as_deref()
+    }
+
+    pub(super) fn reserved(&self) -> Option<Arc<Share>> {
+        self.extras.as_ref()?.reserved.upgrade()
     }
 
     pub(super) fn extras(&mut self) -> &mut Extras {

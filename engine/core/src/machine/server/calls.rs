@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Call, CallId, OpenCall, reply::Expected};
+use super::{Call, CallId, OpenCall, QuestionId, reply::Expected};
 use crate::{
     Limits,
     machine::Lane,
@@ -19,6 +19,8 @@ pub(super) struct Row {
     pub(super) stage: Stage,
     /// How many of its notifications found no room.
     pub(super) dropped: u32,
+    /// Those that it has put to a legacy client, some of which may have been answered.
+    pub(super) questions: Vec<QuestionId>,
     /// Its work goes on after a cancel.
     pub(super) is_held: bool,
 }
@@ -68,6 +70,7 @@ pub(super) struct Calls {
     /// By deadline, with those in `cancelled`.
     running: BTreeSet<(Tick, CallId)>,
     cancelled: BTreeMap<CallId, Cancelled>,
+    cancelled_by_lane: BTreeSet<(Lane, CallId)>,
     running_bytes: usize,
     pressure: Pressure,
 }
@@ -123,7 +126,10 @@ impl Calls {
         if lane != Lane::MAIN {
             *self.lanes.entry(lane).or_default() += 1;
         }
-        self.rows.insert(open.call, Row { open, stage, dropped: 0, is_held: false });
+        self.rows.insert(
+            open.call,
+            Row { open, stage, dropped: 0, questions: Vec::new(), is_held: false },
+        );
     }
 
     /// Starts the oldest queued call if there is room for it.
@@ -151,6 +157,7 @@ impl Calls {
     /// Frees the call's slot, unless it is answered already.
     pub(super) fn finish(&mut self, call: CallId) -> Option<&OpenCall> {
         let Row { open, stage, .. } = self.rows.get_mut(&call)?;
+        open.reserved = None;
         match std::mem::replace(stage, Stage::Answered) {
             Stage::Answered => return None,
             Stage::Listening => return Some(open),
@@ -178,6 +185,7 @@ impl Calls {
         };
         self.cancelled
             .insert(call, Cancelled { deadline, bytes: open.bytes, lane: open.route.lane });
+        self.cancelled_by_lane.insert((open.route.lane, call));
         true
     }
 
@@ -187,6 +195,7 @@ impl Calls {
             row.is_held = false;
         }
         let Cancelled { deadline, bytes, lane } = self.cancelled.remove(&call)?;
+        self.cancelled_by_lane.remove(&(lane, call));
         self.running.remove(&(deadline, call));
         self.running_bytes -= bytes;
         Some(lane)
@@ -198,7 +207,7 @@ impl Calls {
 
     #[cfg(feature = "http")]
     pub(super) fn has_cancelled(&self, lane: Lane) -> bool {
-        self.cancelled.values().any(|call| call.lane == lane)
+        self.cancelled_by_lane.range((lane, CallId(0))..=(lane, CallId(u64::MAX))).next().is_some()
     }
 
     pub(super) fn remove(&mut self, call: CallId) -> Option<OpenCall> {

@@ -41,6 +41,7 @@ pub struct ServerConfig {
     pub(super) extensions: Object,
     pub(super) reports_served: bool,
     pub(super) accepts_unchecked: bool,
+    pub(super) result_sizes: super::output::ResultSizes,
     #[cfg(feature = "questions")]
     pub(super) secrets: super::questions::Secrets,
     /// The members that end a modern result.
@@ -72,6 +73,7 @@ impl ServerConfig {
             extensions: Object::new(),
             reports_served: false,
             accepts_unchecked: false,
+            result_sizes: Default::default(),
             #[cfg(feature = "questions")]
             secrets: Default::default(),
             result_trailer: String::new(),

@@ -1,10 +1,12 @@
 //! Writes outgoing messages in the form of the peer's revision. The common ones need no JSON tree.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    OpenCall, ServerConfig,
+    OpenCall, ServerConfig, TaskState,
     listing::{Listed, Page},
     methods::SOURCE_CURSOR,
     reply::{Body, Contents, Expected, Reply, Reuse},
@@ -27,9 +29,14 @@ use crate::{
 pub(super) struct Encoded {
     pub(super) json: Vec<u8>,
     pub(super) kind: TransmitKind,
+    /// The rest of a task's notification, which other streams share.
+    pub(super) tail: Option<Arc<TaskState>>,
 }
 
 impl Encoded {
+    pub(super) fn new(json: Vec<u8>, kind: TransmitKind) -> Self {
+        Self { json, kind, tail: None }
+    }
     /// Opens the envelope, with room for about `payload` more bytes.
     fn begin(kind: TransmitKind, id: Option<&RequestId>, payload: usize) -> Self {
         Self::begin_after(Vec::new(), kind, id, payload)
@@ -43,7 +50,7 @@ impl Encoded {
         payload: usize,
     ) -> Self {
         json.reserve(256 + payload);
-        let mut message = Self { json, kind };
+        let mut message = Self::new(json, kind);
         message.raw(r#"{"jsonrpc":"2.0""#);
         if let Some(id) = id {
             message.raw(r#","id":"#).value(id);
@@ -87,7 +94,11 @@ impl Encoded {
         }
     }
 
-    pub(super) fn append_line(self, out: &mut Vec<u8>) -> ServerTransmit {
+    pub(super) fn append_line(mut self, out: &mut Vec<u8>) -> ServerTransmit {
+        if let Some(state) = self.tail.take() {
+            self.json.reserve_exact(state.tail.len() + 1);
+            self.raw(&state.tail);
+        }
         crate::codec::append_line(out, self.json);
         ServerTransmit { kind: self.kind }
     }
@@ -322,12 +333,15 @@ pub(super) fn progress(params: ProgressParams, revision: Revision) -> Encoded {
 /// A listen stream's notifications carry the id of its request.
 pub(super) fn change(
     change: &Change,
-    task: Option<&wire::Task>,
+    task: Option<Arc<TaskState>>,
     stream: Option<&RequestId>,
 ) -> Encoded {
     let meta = stream.map(|id| Object::from_iter([(meta::SUBSCRIPTION_ID.into(), json!(id))]));
-    if let Some(task) = task {
-        return notification(change.method(), &wire::Task { meta, ..task.clone() });
+    if task.is_some() {
+        let mut message = Encoded::begin(TransmitKind::Notification, None, 0);
+        message.raw(r#","method":"#).value(change.method());
+        message.raw(r#","params":{"_meta":"#).value(&meta.unwrap_or_default());
+        return Encoded { tail: task, ..message };
     }
     let mut params = Object::from_iter(meta.map(|meta| ("_meta".into(), meta.into())));
     if let Change::Resource(uri) = change {

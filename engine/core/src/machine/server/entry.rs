@@ -1,6 +1,6 @@
 //! One thing that a server lists, and who may use it.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{any::Any, fmt, sync::Arc, time::Duration};
 
 use crate::machine::{CacheHint, Identity};
 
@@ -32,6 +32,8 @@ pub(crate) struct Settings {
     pub(crate) scopes: Vec<String>,
     pub(crate) filter: Option<Filter>,
     pub(crate) cache: CacheHint,
+    pub(super) replaces: bool,
+    pub(super) attachment: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) typed: Option<Arc<dyn super::call::Typed>>,
 }
 
@@ -63,6 +65,21 @@ impl<T> Entry<T> {
         filter: impl Fn(&Identity) -> bool + Send + Sync + 'static,
     ) -> Self {
         self.settings.filter = Some(Arc::new(filter));
+        self
+    }
+
+    /// Lets it take the place of an entry with the same name or URI, where adding it would otherwise fail.
+    #[must_use]
+    pub fn replacing(mut self) -> Self {
+        self.settings.replaces = true;
+        self
+    }
+
+    /// Keeps a value of yours with it, such as its handler, for
+    /// [`attachment`](super::ServerConfig::attachment) to find.
+    #[must_use]
+    pub fn attach(mut self, value: Arc<dyn Any + Send + Sync>) -> Self {
+        self.settings.attachment = Some(value);
         self
     }
 

@@ -47,6 +47,8 @@ impl OpenCall {
 impl ServerMachine {
     /// Starts the calls that now have room, and closes if that was all that remained.
     pub(super) fn settle(&mut self, now: Tick) {
+        self.backlog.now = now;
+        self.count_unsent();
         while let Some(call) = self.calls.start_next(now, &self.config.limits) {
             self.effects.push_back(ServerEffect::Call(call));
         }
@@ -63,6 +65,7 @@ impl ServerMachine {
             return;
         }
         let (reply, fault) = open.check(reply);
+        open.learn_from(&reply);
         let response = encode::reply(open, &self.config, reply);
         let route = open.route;
         self.effects.extend(fault.map(ServerEffect::Diagnostic));
@@ -71,6 +74,7 @@ impl ServerMachine {
             Some(batch) => self.batches.add(batch, Some(call), response),
             None => self.outbox.push(route.lane, Item::Response(call, response)),
         }
+        self.count_unsent();
         self.release(route);
     }
 
@@ -81,7 +85,7 @@ impl ServerMachine {
     }
 
     fn stop_work(&mut self, call: CallId, reason: CancelReason) {
-        if self.calls.running(call).is_some() {
+        if self.calls.running(call).is_some() && !self.backlog.waiting.contains_key(&call) {
             let is_final = !self.calls.keep_if_held(call);
             self.effects.push_back(ServerEffect::Cancel { call, reason, is_final });
         }
@@ -118,12 +122,15 @@ impl ServerMachine {
             Some(batch) => self.batches.add(batch, None, response),
             None => self.outbox.push(route.lane, Item::Message(response)),
         }
+        self.count_unsent();
     }
 
     /// One member fewer holds up the route's batch, if it has one.
     pub(super) fn release(&mut self, route: Route) {
-        if let Some((responses, calls)) = route.batch.and_then(|batch| self.batches.release(batch))
-        {
+        let Some(batch) = route.batch else { return };
+        // Its other members may be waiting for the room that these responses take.
+        let is_crowded = self.output_budget().is_half_full();
+        if let Some((responses, calls)) = self.batches.release(batch, is_crowded) {
             for call in calls {
                 self.calls.remove(call);
             }
@@ -142,15 +149,10 @@ impl ServerMachine {
                 request
             }),
             Item::Change(subscriber, change) => {
-                let wanted = self.subscriptions.take(subscriber, &change)
-                    && self.may_hear(subscriber, &change);
+                let task = self.subscriptions.take(subscriber, &change)?;
+                let may_hear = self.may_hear(subscriber, &change);
                 let stream = self.calls.get_mut(subscriber).map(|row| &row.open.id);
-                wanted.then(|| {
-                    let task = self.subscriptions.tasks.get(&change);
-                    let message = encode::change(&change, task, stream);
-                    self.subscriptions.release(&change);
-                    message
-                })
+                may_hear.then(|| encode::change(&change, task, stream))
             }
             Item::Progress(call) => self.calls.get_mut(call).and_then(|row| {
                 Some(encode::progress(row.open.progress.as_mut()?.take()?, row.open.revision))

@@ -2,9 +2,7 @@
 
 use std::{
     borrow::Cow,
-    collections::HashMap,
     fmt::Debug,
-    hash::{BuildHasherDefault, DefaultHasher},
     sync::{Arc, OnceLock},
 };
 
@@ -13,6 +11,8 @@ use serde::Serialize;
 use super::{
     BuildError, Entry, checks,
     entry::Settings,
+    name_map::NameMap,
+    output::ResultSize,
     spelling::{Folded, FoldedTemplate},
     template::UriTemplate,
 };
@@ -67,22 +67,25 @@ pub(crate) struct Matchers {
     pub(super) folded: FoldedTemplate,
 }
 
-/// The keys are the author's, not a peer's, so a fixed hash seed is safe.
-pub(crate) type ByName<T> = HashMap<Arc<str>, T, BuildHasherDefault<DefaultHasher>>;
-
 #[derive(Debug)]
 pub(crate) struct Item<T: Listed> {
     pub(crate) key: Arc<str>,
     pub(crate) definition: T,
     pub(crate) settings: Settings,
     pub(crate) compiled: T::Compiled,
+    pub(super) results: Arc<ResultSize>,
+    /// Its place in the list: a later addition has a higher one.
+    rank: u64,
 }
 
+/// A clone shares its entries, and an edit takes the same time however many there are.
 #[derive(Clone, Debug)]
 pub(crate) struct Listing<T: Listed> {
-    /// In the order they were added.
-    items: Vec<Arc<Item<T>>>,
-    positions: ByName<usize>,
+    items: NameMap<Arc<Item<T>>>,
+    count: usize,
+    last_rank: u64,
+    /// By rank. Like `rendered`, it is made when it is first needed after an edit.
+    ordered: OnceLock<Arc<[Arc<Item<T>>]>>,
     /// How many of them some callers do not see.
     filtered: usize,
     /// How many of them some callers may not use.
@@ -109,8 +112,8 @@ pub(super) struct Page<'a> {
 
 impl<T: Listed> Default for Listing<T> {
     fn default() -> Self {
-        let (items, positions, filtered, restricted, rendered) = Default::default();
-        Self { items, positions, filtered, restricted, rendered }
+        let (items, count, last_rank, ordered, filtered, restricted, rendered) = Default::default();
+        Self { items, count, last_rank, ordered, filtered, restricted, rendered }
     }
 }
 
@@ -121,24 +124,29 @@ impl<T: Listed> Listing<T> {
     ) -> Result<(), BuildError> {
         let (compiled, key) = (definition.compile()?, Arc::<str>::from(definition.key()));
         checks::scopes(&settings.scopes)?;
-        if self.positions.contains_key(&key) {
-            return Err(BuildError::Duplicate { kind: T::KIND, name: key.to_string() });
-        }
-        self.positions.insert(key.clone(), self.items.len());
+        let rank = match self.items.get(&key) {
+            Some(earlier) if settings.replaces => earlier.rank,
+            Some(_) => return Err(BuildError::Duplicate { kind: T::KIND, name: key.to_string() }),
+            None => self.last_rank + 1,
+        };
+        self.remove(&key);
+        self.last_rank = self.last_rank.max(rank);
+        self.count += 1;
         self.filtered += usize::from(settings.filter.is_some());
         self.restricted += usize::from(settings.depends_on_caller());
-        self.items.push(Arc::new(Item { key, definition, settings, compiled }));
-        self.rendered = Default::default();
+        let results = Arc::default();
+        let item = Item { key: key.clone(), definition, settings, compiled, results, rank };
+        self.items.set(&key, Some(Arc::new(item)));
+        (self.ordered, self.rendered) = Default::default();
         Ok(())
     }
 
     pub(super) fn remove(&mut self, key: &str) -> bool {
-        let Some(at) = self.positions.remove(key) else { return false };
-        let removed = self.items.remove(at);
+        let Some(removed) = self.items.set(key, None) else { return false };
+        self.count -= 1;
         self.filtered -= usize::from(removed.settings.filter.is_some());
         self.restricted -= usize::from(removed.settings.depends_on_caller());
-        self.positions.values_mut().filter(|later| **later > at).for_each(|later| *later -= 1);
-        self.rendered = Default::default();
+        (self.ordered, self.rendered) = Default::default();
         true
     }
 
@@ -147,15 +155,24 @@ impl<T: Listed> Listing<T> {
     }
 
     pub(super) fn get_unfiltered(&self, key: &str) -> Option<&Item<T>> {
-        self.positions.get(key).map(|&at| &*self.items[at])
+        self.items.get(key).map(|item| &**item)
     }
 
     pub(super) fn contains(&self, key: &str) -> bool {
-        self.positions.contains_key(key)
+        self.items.get(key).is_some()
     }
 
     pub(super) fn items(&self) -> impl Iterator<Item = &Item<T>> {
-        self.items.iter().map(|item| &**item)
+        self.ordered().iter().map(|item| &**item)
+    }
+
+    fn ordered(&self) -> &[Arc<Item<T>>] {
+        self.ordered.get_or_init(|| {
+            let mut all = Vec::with_capacity(self.count);
+            self.items.collect_into(&mut all);
+            all.sort_unstable_by_key(|item| item.rank);
+            all.into()
+        })
     }
 
     pub(super) fn has_restricted(&self) -> bool {
@@ -163,7 +180,7 @@ impl<T: Listed> Listing<T> {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.items.is_empty()
+        self.count == 0
     }
 
     /// A cursor is the key of its page's first entry, so it holds on every replica.
@@ -174,24 +191,29 @@ impl<T: Listed> Listing<T> {
         size: usize,
         caller: Option<&Identity>,
     ) -> Result<Page<'_>, RpcError> {
-        let start = match cursor {
-            // Some clients ask for the first page with an empty cursor.
-            None | Some("") => 0,
-            Some(cursor) if self.get(cursor, caller).is_some() => self.positions[cursor],
+        let all = self.ordered();
+        // Some clients ask for the first page with an empty cursor.
+        let start = match cursor.filter(|it| !it.is_empty()) {
+            None => 0,
             Some(cursor) => {
-                let message = format!("Invalid cursor `{}`; list from the start", excerpt(cursor));
-                return Err(RpcError::invalid_params(message));
+                let first = self.get(cursor, caller).ok_or_else(|| {
+                    let cursor = excerpt(cursor);
+                    RpcError::invalid_params(format!(
+                        "Invalid cursor `{cursor}`; list from the start"
+                    ))
+                })?;
+                all.partition_point(|item| item.rank < first.rank)
             }
         };
         let Rendered { json, bounds } = self.rendered(revision);
         let (items, next) = if self.filtered == 0 {
-            let end = start.saturating_add(size).min(self.items.len());
-            (json[bounds[start]..bounds[end]].trim_end_matches(',').into(), self.items.get(end))
+            let end = start.saturating_add(size).min(all.len());
+            (json[bounds[start]..bounds[end]].trim_end_matches(',').into(), all.get(end))
         } else {
-            let is_visible = |at: &usize| self.items[*at].settings.is_visible(caller);
-            let mut visible = (start..self.items.len()).filter(is_visible);
+            let is_visible = |at: &usize| all[*at].settings.is_visible(caller);
+            let mut visible = (start..all.len()).filter(is_visible);
             let shown = visible.by_ref().take(size).map(|at| &json[bounds[at]..bounds[at + 1] - 1]);
-            (Vec::from_iter(shown).join(",").into(), visible.next().map(|at| &self.items[at]))
+            (Vec::from_iter(shown).join(",").into(), visible.next().map(|at| &all[at]))
         };
         let next_cursor = next.map(|item| Cow::from(&*item.key));
         Ok(Page { field: T::FIELD, items, next_cursor, depends_on_caller: self.filtered > 0 })
@@ -200,7 +222,7 @@ impl<T: Listed> Listing<T> {
     fn rendered(&self, revision: Revision) -> &Rendered {
         self.rendered[revision.index()].get_or_init(|| {
             let (mut json, mut bounds) = (String::new(), vec![0]);
-            for item in &self.items {
+            for item in self.items() {
                 json.extend([&revision.render(T::SHAPE, &item.definition).to_string(), ","]);
                 bounds.push(json.len());
             }

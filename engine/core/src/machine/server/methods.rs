@@ -81,7 +81,11 @@ impl<'a> Work<'a> {
 }
 
 impl ServerConfig {
-    pub(super) fn serve(&self, request: &Request<'_>, caller: Requester) -> Result<Served, Refusal> {
+    pub(super) fn serve(
+        &self,
+        request: &Request<'_>,
+        caller: Requester,
+    ) -> Result<Served, Refusal> {
         let params = &request.params.members;
         let target =
             |named, key| self.target(named, &params.required_text(key)?, request.identity());
@@ -203,6 +207,17 @@ impl ServerConfig {
         let token = params.meta.id(meta::PROGRESS_TOKEN)?;
         let token = token.filter(|_| !matches!(expected, Expected::Nothing));
         let typed = target.typed().filter(|_| expected.allows_questions());
+        let sizes = &self.result_sizes;
+        let results = match (&expected, &*method) {
+            (Expected::Tool(_), _) => target.results,
+            (Expected::Prompt, _) => Some(&sizes.prompts),
+            (Expected::Contents(_), _) => Some(&sizes.resources),
+            (Expected::Page(_), _) => Some(&sizes.pages),
+            (Expected::Any, method::TASKS_GET) => Some(&sizes.tasks),
+            (Expected::Any, method::TASKS_UPDATE | method::TASKS_CANCEL)
+            | (Expected::Completion | Expected::Nothing, _) => None,
+            (Expected::Any, _) => Some(&sizes.methods),
+        };
         let mut call = Call {
             number: 0,
             request: RequestInfo {
@@ -221,6 +236,7 @@ impl ServerConfig {
             arguments,
             #[cfg(feature = "questions")]
             accepts_unchecked: self.accepts_unchecked,
+            results: results.cloned(),
             extras: None,
         };
         if target.template.is_some() {
@@ -250,6 +266,8 @@ impl ServerConfig {
             progress: token.map(ProgressState::new),
             log_level,
             timeout: target.settings.and_then(|it| it.timeout).unwrap_or(self.limits.call_timeout),
+            results: results.cloned(),
+            reserved: None,
         };
         if let Some(typed) = typed {
             match typed.decode(&call.arguments) {

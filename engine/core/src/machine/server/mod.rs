@@ -2,6 +2,7 @@
 
 mod access;
 mod auth;
+mod backlog;
 mod batch;
 mod budget;
 mod call;
@@ -18,8 +19,10 @@ mod introduction;
 mod lifecycle;
 mod listing;
 mod methods;
+mod name_map;
 mod outbox;
 mod outgoing;
+mod output;
 mod peer;
 mod progress;
 #[cfg(feature = "questions")]
@@ -30,6 +33,7 @@ mod request;
 mod spelling;
 mod subscriptions;
 mod target;
+mod task_state;
 #[cfg(feature = "tasks")]
 pub mod tasks;
 mod template;
@@ -58,11 +62,14 @@ pub use self::{
     effect::{CancelReason, QuestionId, ServerEffect},
     encode::read_back,
     entry::Entry,
+    output::{NoRoom, OutputBudget},
     progress::{Amount, Progress},
     reply::{InvalidReply, Reply},
     request::RequestInfo,
+    task_state::TaskState,
 };
 use self::{
+    backlog::Backlog,
     batch::Batches,
     calls::Calls,
     outbox::Outbox,
@@ -80,7 +87,7 @@ use super::{Delivery, Diagnostic, Lane, ServerTransmit};
 use crate::{
     codec::{Frame, Incoming},
     time::{Now, Tick},
-    wire::{Message, RpcError, method},
+    wire::{Message, RpcError},
 };
 
 /// An MCP server for one connection or session, in both eras, with no I/O of its own.
@@ -164,6 +171,7 @@ pub struct ServerMachine {
     /// The open questions to a legacy client, and the call that asked each.
     questions: BTreeMap<QuestionId, outgoing::OpenQuestion>,
     outbox: Outbox,
+    backlog: Backlog,
     effects: VecDeque<ServerEffect>,
     /// The legacy calls that are handed over again once their questions have answers.
     #[cfg(feature = "questions")]
@@ -199,6 +207,7 @@ impl ServerMachine {
             subscriptions: Subscriptions::default(),
             questions: BTreeMap::new(),
             outbox: Outbox::default(),
+            backlog: Backlog::default(),
             effects: VecDeque::new(),
             #[cfg(feature = "questions")]
             waiting: BTreeMap::new(),
@@ -258,6 +267,7 @@ impl ServerMachine {
         }
         let (reply, fault) = open.check(reply.into());
         self.effects.extend(fault.map(ServerEffect::Diagnostic));
+        open.learn_from(&reply);
         Some(encode::append_reply(&open, &self.config, reply, out))
     }
 
@@ -300,16 +310,10 @@ impl ServerMachine {
     /// answer is refused if it could no longer be made. Clients learn of it only if you [`publish`](Self::publish).
     pub fn reconfigure(&mut self, config: Arc<ServerConfig>) {
         let refuse = |call: &Call| {
-            let named = match call.request.method() {
-                method::TOOLS_CALL => Named::Tool,
-                method::RESOURCES_READ => Named::Resource,
-                method::COMPLETION_COMPLETE if call.template().is_some() => Named::Template,
-                method::COMPLETION_COMPLETE | method::PROMPTS_GET => Named::Prompt,
-                _ => return None,
-            };
+            let named = Named::of(call)?;
             Some((call.id(), config.target(named, call.request.name()?, call.identity()).err()?))
         };
-        let unstarted = self.calls.queued();
+        let unstarted = self.calls.queued().chain(self.backlog.waiting.values());
         #[cfg(feature = "questions")]
         let unstarted = unstarted.chain(self.waiting.values().map(|waiting| &waiting.call));
         for (call, refusal) in Vec::from_iter(unstarted.filter_map(refuse)) {
@@ -335,7 +339,12 @@ impl ServerMachine {
         }
         self.end_expired_streams(now);
         self.calls.note_stall(now);
-        if self.grace.take_if(|deadline| *deadline <= now).is_some() {
+        if self.grace.is_some_and(|deadline| deadline <= now)
+            && !self.is_shutting_down
+            && self.take_was_held_up()
+        {
+            self.grace = Some(now + self.config.limits.shutdown_grace);
+        } else if self.grace.take_if(|deadline| *deadline <= now).is_some() {
             if self.is_shutting_down {
                 for call in self.calls.running_ids() {
                     self.give_up(call, CancelReason::Closed);
@@ -360,6 +369,7 @@ impl ServerMachine {
 
     /// The peer will send no more. Open questions fail, calls get [`Limits::shutdown_grace`] to
     /// finish, and then the machine closes. A [held](Self::hold) call is signalled then, and runs on.
+    /// The grace is renewed while calls wait for the peer to read earlier results.
     ///
     /// [`Limits::shutdown_grace`]: crate::Limits::shutdown_grace
     pub fn end_of_input(&mut self, now: impl Into<Tick>) {
@@ -399,16 +409,21 @@ impl ServerMachine {
 
     /// The next thing for your code to do.
     pub fn poll_effect(&mut self) -> Option<ServerEffect> {
-        self.effects.pop_front()
+        self.next_effect()
     }
 
     /// Appends the lane's next message to `out` as one line, newline included.
     pub fn poll_transmit(&mut self, lane: Lane, out: &mut Vec<u8>) -> Option<ServerTransmit> {
+        Some(self.next_message(lane)?.append_line(out))
+    }
+
+    fn next_message(&mut self, lane: Lane) -> Option<encode::Encoded> {
         loop {
             let item = self.outbox.pop(lane)?;
+            self.count_unsent();
             // What belonged to a call that has since been cancelled is passed over.
             if let Some(message) = self.take_item(item) {
-                return Some(message.append_line(out));
+                return Some(message);
             }
         }
     }
@@ -426,7 +441,10 @@ impl ServerMachine {
     pub fn poll_timeout(&self) -> Option<Tick> {
         let grace = self.grace.filter(|_| self.phase != Phase::Closed || self.calls.has_work());
         let expiry = self.subscriptions.expiries.first().map(|(expiry, _)| *expiry);
-        [grace, expiry, self.calls.next_deadline()].into_iter().flatten().min()
+        [grace, expiry, self.calls.next_deadline(), self.backlog_deadline()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Whether to read more. It is false while the queue of calls is full or the peer is behind
@@ -468,6 +486,9 @@ impl ServerMachine {
         self.calls.shrink();
         self.effects.shrink_to_fit();
         self.outbox.shrink();
+        if self.backlog.waiting.is_empty() {
+            self.backlog.waiting = BTreeMap::new();
+        }
     }
 
     fn diagnose(&mut self, diagnostic: Diagnostic) {

@@ -94,7 +94,7 @@ impl Outbox {
 
     /// Replaces a batch at the head of the lane with its members.
     pub(super) fn split_leading_batch(&mut self, lane: Lane) {
-        let Some(Item::Message(Encoded { json, kind: TransmitKind::Batch })) =
+        let Some(Item::Message(Encoded { json, kind: TransmitKind::Batch, .. })) =
             self.queue(lane).front()
         else {
             return;
@@ -102,8 +102,7 @@ impl Outbox {
         let members: Vec<Box<RawValue>> = serde_json::from_slice(json).unwrap_or_default();
         self.pop(lane);
         for member in members.into_iter().rev() {
-            let item =
-                Item::Message(Encoded { json: member.get().into(), kind: TransmitKind::Result });
+            let item = Item::Message(Encoded::new(member.get().into(), TransmitKind::Result));
             self.bytes += item.bytes();
             self.queue(lane).push_front(item);
         }

@@ -79,6 +79,10 @@ impl ServerMachine {
             params.entry("elicitationId").or_insert(unique.into());
         }
         self.questions.insert(id, OpenQuestion { call, is_sent: false });
+        if let Some(row) = self.calls.get_mut(call) {
+            row.questions.retain(|earlier| self.questions.contains_key(earlier));
+            row.questions.push(id);
+        }
         let request = encode::question(&id.0.into(), &posed);
         self.outbox.push(lane, Item::Question(id, request));
         Ok(id)
@@ -113,10 +117,14 @@ impl ServerMachine {
         let Some(row) = self.calls.running(call) else { return };
         let lane = row.open.route.lane;
         let dropped = std::mem::take(&mut row.dropped);
+        let questions = std::mem::take(&mut row.questions);
+        self.backlog.waiting.remove(&call);
         #[cfg(feature = "questions")]
         self.waiting.remove(&call);
-        let questions = self.questions.extract_if(.., |_, it| it.call == call);
-        for (question, _) in questions.filter(|(_, it)| it.is_sent) {
+        for question in questions {
+            if !self.questions.remove(&question).is_some_and(|it| it.is_sent) {
+                continue;
+            }
             let params = json!({"requestId": question.0});
             self.outbox.push(
                 lane,
@@ -129,8 +137,10 @@ impl ServerMachine {
     }
 
     fn send_if_room(&mut self, call: CallId, method: &str, params: &Value) {
+        let is_full = self.outbox.bytes() >= self.config.limits.unsent_bytes
+            || self.output_budget().is_overrun();
         let Some(Row { open, dropped, .. }) = self.calls.running(call) else { return };
-        if self.outbox.bytes() >= self.config.limits.unsent_bytes {
+        if is_full {
             *dropped = dropped.saturating_add(1);
             return;
         }
@@ -141,6 +151,7 @@ impl ServerMachine {
             None => Item::Related(call, message),
         };
         self.outbox.push(open.route.lane, item);
+        self.count_unsent();
     }
 }
 

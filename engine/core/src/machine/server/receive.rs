@@ -32,7 +32,12 @@ impl ServerMachine {
                 let response = match self.serve(&request).and_then(|served| self.queue(served)) {
                     Ok(Served::Call(call, open)) => return Some((call, open)),
                     Ok(Served::Later) => return None,
-                    Ok(Served::Response(response)) => response,
+                    Ok(Served::Response(response)) => {
+                        match self.check_room_for(response.json.len()) {
+                            Ok(()) => response,
+                            Err(busy) => encode::refusal(Some(&id), busy.into()),
+                        }
+                    }
                     Err(refusal) => encode::refusal(Some(&id), refusal),
                 };
                 if self.config.reports_served {
@@ -72,8 +77,14 @@ impl ServerMachine {
         call.number = open.call.number();
         let batch = open.route.batch;
         let is_alone = batch.is_none() && !matches!(open.expected, Expected::Nothing);
-        if is_alone && self.calls.has_room(open.bytes, &self.config.limits) {
+        if is_alone
+            && self.calls.has_room(open.bytes, &self.config.limits)
+            && self.reserve_for(&mut call, &mut open)
+        {
             return Ok(Served::Call(call, open));
+        }
+        if batch.is_some() {
+            call.extras().is_batched = true;
         }
         self.calls.enqueue(call, open, &self.config.limits)?;
         if let Some(batch) = batch {

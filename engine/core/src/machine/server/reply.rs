@@ -201,6 +201,22 @@ impl Reply {
         self
     }
 
+    /// About how large it is once encoded.
+    pub(super) fn bytes(&self) -> usize {
+        let all = |values: &[Value]| values.iter().map(value_bytes).sum::<usize>();
+        match &self.0 {
+            Body::Text(text) => text.len(),
+            Body::Structured(json) => 2 * json.len(),
+            Body::Tool(result) => all(&result.content) + all(result.structured_content.as_slice()),
+            Body::Prompt(prompt) => all(&prompt.messages),
+            Body::Contents(read, _) => all(&read.contents),
+            Body::Page(page) => all(&page.1),
+            Body::Task(task) => all(task.result.as_slice()),
+            Body::Object(object) => object.values().map(value_bytes).sum(),
+            _ => 0,
+        }
+    }
+
     /// Whether it is a protocol error or a tool's own failure.
     pub fn is_error(&self) -> bool {
         match &self.0 {
@@ -324,6 +340,15 @@ impl TryFrom<ListResourcesResult> for Reply {
 impl From<Object> for Reply {
     fn from(result: Object) -> Self {
         Self(Body::Object(result))
+    }
+}
+
+fn value_bytes(value: &Value) -> usize {
+    8 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(value_bytes).sum(),
+        Value::Object(members) => members.iter().map(|(key, it)| key.len() + value_bytes(it)).sum(),
+        _ => 0,
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 use serde_json::json;
 
 use super::{
-    CallId, OpenCall, ServerConfig, ServerEffect, ServerMachine, TaskOwner,
+    CallId, OpenCall, ServerConfig, ServerEffect, ServerMachine, TaskOwner, TaskState,
     calls::Stage,
     encode,
     methods::{Request, Served},
@@ -31,8 +31,8 @@ const MAX_TASKS: usize = 256;
 
 #[derive(Debug, Default)]
 pub(super) struct Subscriptions {
-    /// Whether a notification already waits to be transmitted.
-    unsent: BTreeMap<(Change, CallId), bool>,
+    /// Any notification that waits to be transmitted.
+    unsent: BTreeMap<(Change, CallId), Option<Notice>>,
     /// What the session asked for and may not hear of. It takes room as any other subscription
     /// does, or the limit would show which resources exist.
     silent: BTreeSet<Change>,
@@ -45,10 +45,15 @@ pub(super) struct Subscriptions {
     pub(super) has_session_reader: bool,
     /// When the token of each stream expires.
     pub(super) expiries: BTreeSet<(Tick, CallId)>,
-    /// The latest state of each task, for as long as it waits to be sent to some stream.
-    pub(super) tasks: BTreeMap<Change, Task>,
+    /// The latest version of each task that has been published.
+    versions: BTreeMap<Change, u64>,
+    /// The streams that have yet to be told how a task stands.
+    newcomers: BTreeSet<(Change, CallId)>,
     pub(super) bytes: usize,
 }
+
+/// Only a task's has a state to carry.
+type Notice = Option<Arc<TaskState>>;
 
 #[derive(Debug, Default)]
 struct Stream {
@@ -73,13 +78,12 @@ impl Subscriptions {
         Err(RpcError::internal(message))
     }
 
-    /// For each subscriber to `change`, whether a notification waits for it.
-    fn of(&self, change: &Change) -> impl Iterator<Item = bool> + use<'_> {
-        self.unsent.range(subscribers_of(change)).map(|(_, unsent)| *unsent)
+    fn is_watched(&self, change: &Change) -> bool {
+        self.unsent.range(subscribers_of(change)).next().is_some()
     }
 
     fn add(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<ServerEffect>) {
-        if self.of(&change).next().is_none() {
+        if !self.is_watched(&change) {
             let canonical = change.canonical();
             if canonical != change {
                 self.spellings.insert((canonical, change.clone()));
@@ -92,19 +96,23 @@ impl Subscriptions {
                 ServerEffect::Watch(change.clone()),
             ]);
         }
+        if matches!(change, Change::Task(_)) {
+            self.newcomers.insert((change.clone(), subscriber));
+        }
         let bytes = change.weight();
         self.unsent.entry((change, subscriber)).or_insert_with(|| {
             self.bytes += bytes;
-            false
+            None
         });
     }
 
     fn remove(&mut self, subscriber: CallId, change: Change, effects: &mut VecDeque<ServerEffect>) {
         if self.unsent.remove(&(change.clone(), subscriber)).is_some() {
             self.bytes -= change.weight();
-            self.release(&change);
-            if self.of(&change).next().is_none() {
+            self.newcomers.remove(&(change.clone(), subscriber));
+            if !self.is_watched(&change) {
                 self.spellings.remove(&(change.canonical(), change.clone()));
+                self.versions.remove(&change);
                 effects.push_back(ServerEffect::Unwatch(change));
             }
         }
@@ -132,20 +140,9 @@ impl Subscriptions {
         changes.into_iter().for_each(|change| self.remove(subscriber, change, effects));
     }
 
-    fn is_awaited(&self, change: &Change) -> bool {
-        self.of(change).any(|unsent| unsent)
-    }
-
-    /// Drops a task's state once no stream waits for it.
-    pub(super) fn release(&mut self, change: &Change) {
-        if self.tasks.contains_key(change) && !self.is_awaited(change) {
-            self.tasks.remove(change);
-        }
-    }
-
-    /// Whether the notification is still wanted, now that its turn has come.
-    pub(super) fn take(&mut self, subscriber: CallId, change: &Change) -> bool {
-        self.unsent.get_mut(&(change.clone(), subscriber)).is_some_and(std::mem::take)
+    /// The notification whose turn has come, if it is still wanted.
+    pub(super) fn take(&mut self, subscriber: CallId, change: &Change) -> Option<Notice> {
+        self.unsent.get_mut(&(change.clone(), subscriber))?.take()
     }
 }
 
@@ -155,7 +152,7 @@ impl ServerMachine {
     /// A task's change carries its state, and so needs [`publish_task`](Self::publish_task).
     pub fn publish(&mut self, change: &Change) {
         if !matches!(change, Change::Task(_)) {
-            self.tell(change, |_, _| true);
+            self.tell(subscribers_of(change), None, |_, _| true);
         }
         let Change::Resource(uri) = change else { return };
         let canonical = change.canonical();
@@ -164,7 +161,9 @@ impl ServerMachine {
             later.take_while(|it| it.0 == canonical).map(|it| &it.1).chain([&canonical]);
         for spelling in Vec::from_iter(spellings.filter(|it| *it != change).cloned()) {
             // Another spelling is no way around a rule that knows only the published one.
-            self.tell(&spelling, |config, caller| config.withholds(uri, caller).is_none());
+            self.tell(subscribers_of(&spelling), None, |config, caller| {
+                config.withholds(uri, caller).is_none()
+            });
         }
     }
 
@@ -173,22 +172,39 @@ impl ServerMachine {
     /// way to the next. None is kept once it is sent, so call this after each
     /// [`ServerEffect::Watch`] of a task too.
     pub fn publish_task(&mut self, task: &Task, owner: &TaskOwner) {
-        let change = Change::Task(task.task_id.as_str().into());
-        self.tell(&change, |config, caller| {
-            config.check_task_access(&task.task_id, owner, caller).is_ok()
-        });
-        if self.subscriptions.is_awaited(&change) {
-            self.subscriptions.tasks.insert(change, Task { result_type: None, ..task.clone() });
+        let state = TaskState::new(task.clone(), None, owner.clone(), self.output_budget());
+        self.publish_task_state(&state);
+    }
+
+    /// [`publish_task`](Self::publish_task) for a state that other machines may be given too.
+    pub fn publish_task_state(&mut self, state: &Arc<TaskState>) {
+        let change = state.change();
+        let subscriptions = &mut self.subscriptions;
+        if !subscriptions.is_watched(&change) {
+            return;
+        }
+        let newcomers = subscriptions.newcomers.extract_if(subscribers_of(&change), |_| true);
+        let mut audience = Vec::from_iter(newcomers.map(|stream| stream.clone()..=stream));
+        let known = subscriptions.versions.get(&change);
+        if state.version.zip(known).is_none_or(|(version, known)| version > *known) {
+            audience = vec![subscribers_of(&change)];
+            subscriptions.versions.extend(state.version.map(|version| (change, version)));
+        }
+        for subscribers in audience {
+            self.tell(subscribers, Some(state), |config, caller| {
+                config.check_task_access(&state.id, &state.owner, caller).is_ok()
+            });
         }
     }
 
     fn tell(
         &mut self,
-        change: &Change,
+        subscribers: RangeInclusive<(Change, CallId)>,
+        state: Option<&Arc<TaskState>>,
         may_hear: impl Fn(&ServerConfig, Option<&Identity>) -> bool,
     ) {
         let Subscriptions { unsent, callers, .. } = &mut self.subscriptions;
-        for (&(_, subscriber), unsent) in unsent.range_mut(subscribers_of(change)) {
+        for (&(ref change, subscriber), unsent) in unsent.range_mut(subscribers) {
             if !may_hear(&self.config, callers.get(&subscriber).map(|it| &**it)) {
                 continue;
             }
@@ -196,7 +212,7 @@ impl ServerMachine {
                 Some(stream) if stream.stage != Stage::Listening => continue,
                 stream => stream.map_or(Lane::MAIN, |stream| stream.open.route.lane),
             };
-            if !std::mem::replace(unsent, true) {
+            if unsent.replace(state.cloned()).is_none() {
                 self.outbox.push(lane, Item::Change(subscriber, change.clone()));
             }
         }
@@ -324,6 +340,8 @@ impl ServerMachine {
             log_level: None,
             bytes: 0,
             timeout: std::time::Duration::MAX,
+            results: None,
+            reserved: None,
         };
         self.calls.insert(open, Stage::Listening);
         let mut changes = granted.changes();

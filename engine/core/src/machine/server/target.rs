@@ -1,16 +1,17 @@
 //! Finds what a request names, and whether its caller may use it.
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use super::{
-    ServerConfig,
+    Call, ServerConfig,
     entry::Settings,
     listing::{Item, Listed, Listing},
+    output::ResultSize,
     template::literal_length,
 };
 use crate::{
     machine::Identity,
-    wire::{self, Object, RpcError, excerpt},
+    wire::{self, Object, RpcError, excerpt, method},
 };
 
 /// Why a request gets no call.
@@ -43,6 +44,7 @@ pub(super) struct Target<'a> {
     pub(super) name: Option<Arc<str>>,
     /// None for what a source provides.
     pub(super) settings: Option<&'a Settings>,
+    pub(super) results: Option<&'a Arc<ResultSize>>,
     /// The template that a URI matched, and its variables.
     pub(super) template: Option<Arc<str>>,
     pub(super) variables: Object,
@@ -80,7 +82,12 @@ impl<'a> Target<'a> {
     }
 
     fn listed<T: Listed>(item: &'a Item<T>) -> Self {
-        Self { name: Some(item.key.clone()), settings: Some(&item.settings), ..Self::default() }
+        Self {
+            name: Some(item.key.clone()),
+            settings: Some(&item.settings),
+            results: Some(&item.results),
+            ..Self::default()
+        }
     }
 
     fn find<T: Listed>(
@@ -100,7 +107,33 @@ impl<'a> Target<'a> {
     }
 }
 
+impl Named {
+    /// The kind of entry that a call is for.
+    pub(super) fn of(call: &Call) -> Option<Self> {
+        Some(match call.request.method() {
+            method::TOOLS_CALL => Self::Tool,
+            method::RESOURCES_READ => Self::Resource,
+            method::COMPLETION_COMPLETE if call.template().is_some() => Self::Template,
+            method::COMPLETION_COMPLETE | method::PROMPTS_GET => Self::Prompt,
+            _ => return None,
+        })
+    }
+}
+
 impl ServerConfig {
+    /// What is [attached](super::Entry::attach) to the entry that `call` is for.
+    pub fn attachment(&self, call: &Call) -> Option<&Arc<dyn Any + Send + Sync>> {
+        let name = call.request.name()?;
+        let settings = match (Named::of(call)?, call.template()) {
+            (_, Some(template)) => &self.templates.get_unfiltered(template)?.settings,
+            (Named::Tool, _) => &self.tools.get_unfiltered(name)?.settings,
+            (Named::Prompt, _) => &self.prompts.get_unfiltered(name)?.settings,
+            (Named::Resource | Named::Template, _) => {
+                &self.resources.get_unfiltered(name)?.settings
+            }
+        };
+        settings.attachment.as_ref()
+    }
     pub(super) fn target(
         &self,
         named: Named,

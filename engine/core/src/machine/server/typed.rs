@@ -96,14 +96,13 @@ impl ServerConfig {
         tool.definition.input_schema = input.published().clone();
         tool.definition.output_schema = output.map(|schema| schema.published().clone());
         let name = tool.definition.name.clone();
-        self.add_tool(tool)?;
+
         for (kind, schema) in [(SchemaKind::Input, Some(input)), (SchemaKind::Output, output)] {
             if let Some(Err(cause)) = schema.map(|schema| schema.prepare(self.accepts_unchecked)) {
-                self.remove_tool(&name);
                 return Err(ToolSchemaError { tool: name, kind, cause }.into());
             }
         }
-        Ok(())
+        self.add_tool(tool)
     }
 
     /// Adds a prompt whose arguments are the fields of `A`. They arrive as text, which is read as a

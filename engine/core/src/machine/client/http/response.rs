@@ -20,6 +20,8 @@ const MAX_CHALLENGES: usize = 3;
 const MAX_REDIRECTS: usize = 3;
 /// How much of an error's body is looked at.
 const ERROR_BYTES: usize = 64 * 1024;
+/// How long an error's body may take. Its status is known, so the rest only adds detail.
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a challenge waits for its body, which matters only if it goes unanswered.
 const CHALLENGE_BODY_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a body that says nothing more gets to end, and how much more it may hold.
@@ -58,6 +60,7 @@ impl HttpClientMachine {
             }
             _ => {
                 exchange.stage = Stage::Refused { status, body: Vec::new(), challenge: None };
+                exchange.due = Some(self.client.now + ERROR_BODY_TIMEOUT);
                 Ok(Next::Wait)
             }
         }

@@ -9,12 +9,13 @@ use serde_json::json;
 use super::{
     Accepted, HttpRequest, HttpResponse,
     endpoint::Shared,
+    permit::Permit,
     response::{self, Rejection},
 };
 use crate::{
     Now,
     http::headers::single,
-    machine::{AuthError, Identity, server::checks},
+    machine::{AuthError, Caller, Identity, server::checks},
 };
 
 /// How long a token is trusted for if its verifier does not say when it expires.
@@ -67,6 +68,8 @@ impl TokenCheck {
         let identity = verdict
             .map_err(|error| request.permit.refuse(request.endpoint.0.refuse_token(&error)))?;
         let expiry = identity.expiry().unwrap_or((now + ASSUMED_LIFETIME).unix());
+        let caller = Caller::principal(identity.principal());
+        request.permit = Permit::new(&request.endpoint.0, caller, request.permit.cors);
         request.caller = Some(Arc::new(identity.with_expiry(expiry)));
         Ok(request)
     }

@@ -1,15 +1,18 @@
 //! The checks of a request's head, and what all of an endpoint's requests share.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use http::{HeaderMap, Method, StatusCode, header, request::Parts};
 
 use super::{
     EndpointOptions, HttpRequest, HttpResponse, TokenCheck,
-    budget::{Budget, Permit},
+    permit::Permit,
     response::{Rejection, empty},
     site::{Route, Site},
 };
@@ -19,7 +22,7 @@ use crate::{
         headers::{self, EVENT_STREAM, JSON, single},
         is_type,
     },
-    machine::{AuthMetadata, BuildError, Diagnostic, ServerConfig},
+    machine::{AuthMetadata, Budget, BuildError, Caller, Diagnostic, OutputBudget, ServerConfig},
     version::{Era, Revision},
 };
 
@@ -64,8 +67,9 @@ pub(super) struct Shared {
     pub(super) message_bytes: usize,
     pub(super) has_sessions: bool,
     is_stopped: AtomicBool,
-    requests: Budget,
-    request_bytes: Budget,
+    pub(super) requests: Budget,
+    pub(super) request_bytes: Budget,
+    pub(super) output: OutputBudget,
     pub(super) replay_bytes: Budget,
     /// The part of `replay_bytes` that events may take once they have been sent.
     pub(super) sent_bytes: Budget,
@@ -108,6 +112,7 @@ impl HttpEndpoint {
             is_stopped: AtomicBool::new(false),
             requests: Budget::new(options.requests),
             request_bytes: Budget::new(options.request_bytes.max(message_bytes)),
+            output: OutputBudget::new(&config.limits),
             replay_bytes: Budget::new(options.replay_bytes),
             sent_bytes: Budget::new(options.replay_bytes / 2),
             options,
@@ -126,17 +131,30 @@ impl HttpEndpoint {
 
     /// Whether no request is open, not even one whose client has left.
     pub fn is_idle(&self) -> bool {
-        self.0.requests.left() == self.0.options.requests
+        self.0.requests.used() == 0
     }
 
-    /// Checks a request's host and origin, path, method and media types, and looks for its token.
+    /// What is held for its peers, under the limit [`output_bytes`](crate::Limits::output_bytes).
+    pub fn output_bytes(&self) -> usize {
+        self.0.output.used()
+    }
+
+    /// [`accept_from`](Self::accept_from) the `SocketAddr` among the request's extensions, if it has one.
     pub fn accept(&self, head: Parts) -> Accepted {
+        let peer = head.extensions.get().copied();
+        self.accept_from(peer, head)
+    }
+
+    /// Checks a request's host and origin, path, method and media types, and looks for its token. Without
+    /// a token, its `peer` and its session decide whose shares of the budgets it takes.
+    pub fn accept_from(&self, peer: Option<SocketAddr>, head: Parts) -> Accepted {
         let shared = &*self.0;
-        let permit = Permit {
-            cors: shared.site.cors_headers(&head.headers).map(Box::new),
-            bytes: shared.request_bytes.empty_share(),
-            place: shared.requests.empty_share(),
-        };
+        let mut caller = peer.map(|it| Caller::address(it.ip())).unwrap_or_default();
+        if let Some(session) = head.headers.get(&headers::SESSION_ID) {
+            caller = caller.channel(session.as_bytes());
+        }
+        let permit =
+            Permit::new(shared, caller, shared.site.cors_headers(&head.headers).map(Box::new));
         if let Err(rejection) = shared.site.check(&head) {
             let diagnostic = Diagnostic::Refused(rejection.message().into());
             return Accepted::Response(*permit.refuse(rejection), Some(diagnostic));

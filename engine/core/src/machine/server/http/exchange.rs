@@ -1,15 +1,15 @@
 //! The response to a request that stands alone: a modern one, or a legacy one without a session.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use bytes::Bytes;
 use http::StatusCode;
 
-use super::{HttpEndpoint, HttpTransmit, budget::Permit, response::empty};
+use super::{HttpEndpoint, HttpTransmit, permit::Permit, response::empty};
 use crate::{
     Now, Tick,
     codec::sse,
-    machine::{Lane, ServerMachine, TransmitKind},
+    machine::{Lane, ServerMachine, TaskState, TransmitKind, server::output::FREE_BYTES},
     version::Era,
 };
 
@@ -26,6 +26,17 @@ pub(super) struct Exchange {
     is_named: bool,
     /// When a comment is next due, or `None` while one waits to be sent.
     pub(super) keep_alive: Option<Tick>,
+    /// The rest of an event that has been begun.
+    queued: VecDeque<Bytes>,
+}
+
+/// The part of a task's notification that all its streams send from the same memory.
+struct Tail(Arc<TaskState>);
+
+impl AsRef<[u8]> for Tail {
+    fn as_ref(&self) -> &[u8] {
+        self.0.tail.as_bytes()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +58,15 @@ impl Exchange {
     ) -> Self {
         let keep_alive = Some(now.tick() + endpoint.0.options.keep_alive);
         let permit = Arc::new(permit);
-        Self { permit, era, is_awaited, stage: Stage::Undecided, is_named: false, keep_alive }
+        Self {
+            permit,
+            era,
+            is_awaited,
+            stage: Stage::Undecided,
+            is_named: false,
+            keep_alive,
+            queued: VecDeque::new(),
+        }
     }
 
     pub(super) fn poll_ready(&mut self, machine: &ServerMachine) -> Option<Lane> {
@@ -67,10 +86,27 @@ impl Exchange {
         if self.stage == Stage::Ended {
             return None;
         }
+        if let Some(chunk) = self.queued.pop_front() {
+            return Some(HttpTransmit::Chunk(chunk));
+        }
+        let mut message = machine.next_message(LANE);
+        let tail = message.as_mut().and_then(|it| it.tail.take_if(|it| it.tail.len() > FREE_BYTES));
         let mut line = Vec::new();
-        let event = match (machine.poll_transmit(LANE, &mut line).map(|it| it.kind), self.stage) {
-            (Some(TransmitKind::Notification | TransmitKind::Request), _)
-            | (Some(_), Stage::Streaming) => self.permit.hold(sse::message(None, &line)),
+        let kind = message.map(|it| it.append_line(&mut line).kind);
+        let is_partial = kind == Some(TransmitKind::Batch) && !machine.is_lane_idle(LANE);
+        let event = match (kind, self.stage) {
+            (Some(kind), stage)
+                if stage == Stage::Streaming
+                    || is_partial
+                    || matches!(kind, TransmitKind::Notification | TransmitKind::Request) =>
+            {
+                let mut event = sse::message(None, &line);
+                if let Some(state) = tail {
+                    let end = event.split_off(event.len() - "\n\n".len());
+                    self.queued.extend([Bytes::from_owner(Tail(state)), end.into()]);
+                }
+                self.permit.hold(event)
+            }
             (Some(kind), _) => {
                 return self.end(HttpTransmit::Response(self.permit.message(
                     &endpoint.0,
@@ -102,6 +138,7 @@ impl Exchange {
 
     pub(super) fn end(&mut self, last: HttpTransmit) -> Option<HttpTransmit> {
         self.stage = Stage::Ended;
+        self.queued.clear();
         self.keep_alive = None;
         Some(last)
     }

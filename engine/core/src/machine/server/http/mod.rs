@@ -2,11 +2,12 @@
 
 mod bearer;
 mod blocks;
-mod budget;
+
 mod connection;
 mod endpoint;
 mod exchange;
 mod options;
+mod permit;
 mod replay;
 mod request;
 mod response;

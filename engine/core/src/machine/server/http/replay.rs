@@ -4,12 +4,17 @@
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     fmt,
+    time::Duration,
 };
 
 use bytes::Bytes;
 
-use super::{budget::Share, endpoint::Shared};
-use crate::{Tick, codec::sse};
+use super::endpoint::Shared;
+use crate::{
+    Tick,
+    codec::sse,
+    machine::{Budget, Caller, Share},
+};
 
 /// So that a small result waits for its client while other sessions fill the budget.
 const FREE_BYTES: usize = 4096;
@@ -18,6 +23,9 @@ const FREE_BYTES: usize = 4096;
 const OVERHEAD: usize = 128;
 /// The stream that a plain GET opens never ends, so it keeps only its latest events.
 const STANDING_EVENTS: usize = 256;
+
+/// How often a session that keeps much looks whether it must make room for others.
+const REVIEW: Duration = Duration::from_secs(1);
 
 /// A place in one stream.
 #[derive(Clone, Copy, Debug)]
@@ -52,8 +60,11 @@ struct Stream {
 }
 
 pub(crate) struct ReplayLog {
-    /// The most that one session may take of the budget.
+    /// The option `replay_bytes`, of which one session may take a quarter.
     limit: usize,
+    budget: Budget,
+    caller: Caller,
+    review: Option<Tick>,
     share: Share,
     sent_share: Share,
     streams: BTreeMap<u64, Stream>,
@@ -70,11 +81,14 @@ impl ReplayLog {
     /// The stream of whatever belongs to no request.
     const STANDING: u64 = 0;
 
-    pub(super) fn new(endpoint: &Shared) -> Self {
+    pub(super) fn new(endpoint: &Shared, caller: Caller) -> Self {
         Self {
-            limit: endpoint.options.replay_bytes / 4,
-            share: endpoint.replay_bytes.empty_share(),
-            sent_share: endpoint.sent_bytes.empty_share(),
+            limit: endpoint.options.replay_bytes,
+            budget: endpoint.replay_bytes.clone(),
+            caller,
+            review: None,
+            share: endpoint.replay_bytes.share(caller),
+            sent_share: endpoint.sent_bytes.share(caller),
             streams: BTreeMap::new(),
             ended: BTreeSet::new(),
             with_sent: BTreeSet::new(),
@@ -84,17 +98,38 @@ impl ReplayLog {
     }
 
     /// Drops events until the rest fit the budgets, first those that have been sent.
-    pub(super) fn fit(&mut self) {
+    pub(super) fn fit(&mut self, now: Tick) {
         let charged = |bytes: usize| bytes.saturating_sub(FREE_BYTES);
         while !self.sent_share.resize(charged(self.sent_bytes)) && self.shed_sent() {}
-        while (self.bytes > self.limit || !self.share.resize(charged(self.bytes)))
+        while (self.bytes > self.limit / 4 || !self.claim(charged(self.bytes)))
             && (self.shed_sent() || self.shed())
         {}
         _ = self.sent_share.resize(charged(self.sent_bytes));
+        self.review = match self.review {
+            _ if self.share.size() <= self.limit / 256 => None,
+            Some(review) if review > now => Some(review),
+            _ => Some(now + REVIEW),
+        };
         // An emptied map keeps a node, and those add up over many idle sessions.
         if self.streams.is_empty() {
             (self.streams, self.ended, self.with_sent) = Default::default();
         }
+    }
+
+    /// Says whether it may keep `bytes`. No session can drop another's events. So one whose caller holds
+    /// little overdraws the budget, by a quarter at most, and those who hold most then make that good.
+    fn claim(&mut self, bytes: usize) -> bool {
+        let fits = self.share.resize(bytes);
+        if bytes == 0 || (fits && self.budget.used() <= self.limit) {
+            return true;
+        }
+        let total = self.budget.used() + bytes - self.share.size();
+        let may_overdraw = total <= self.limit.saturating_add(self.limit / 4)
+            && !self.budget.is_among_greediest(self.caller, bytes - self.share.size());
+        if may_overdraw {
+            self.share.force(bytes);
+        }
+        may_overdraw
     }
 
     /// Starts a stream, or starts it afresh, and gives the id that stands before its events.
@@ -139,11 +174,16 @@ impl ReplayLog {
         Some(events.range(events.len().checked_sub(missed)?..).cloned().collect())
     }
 
-    pub(crate) fn next_expiry(&self) -> Option<Tick> {
+    pub(super) fn next_deadline(&self) -> Option<Tick> {
+        self.next_expiry().into_iter().chain(self.review).min()
+    }
+
+    fn next_expiry(&self) -> Option<Tick> {
         self.ended.first().map(|(expiry, _)| *expiry)
     }
 
     pub(crate) fn expire(&mut self, now: Tick) {
+        self.review.take_if(|review| *review <= now);
         while self.next_expiry().is_some_and(|expiry| expiry <= now) {
             self.shed();
         }

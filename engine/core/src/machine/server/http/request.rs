@@ -7,8 +7,8 @@ use http::{Method, StatusCode, request::Parts};
 use super::{
     HttpConnection, HttpEndpoint, HttpResponse,
     blocks::Blocks,
-    budget::Permit,
     exchange::{self, Exchange},
+    permit::Permit,
     response::Rejection,
     sessions::SessionId,
 };
@@ -144,6 +144,7 @@ impl HttpRequest {
         let from = Delivery { lane: exchange::LANE, version, identity: self.caller.clone() };
         let is_awaited = expects_answer(&incoming);
         let mut machine = ServerMachine::new(config);
+        machine.set_output_budget(self.permit.output.clone());
         let admitted = machine.admit_read(now, &from, incoming);
         // A listen stream holds its subscriptions, and no longer its body.
         if !in_session && machine.subscriptions.bytes > 0 {

@@ -6,10 +6,10 @@ use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode, header};
 use serde_json::Value;
 
-use super::{budget::Permit, endpoint::Shared};
+use super::{endpoint::Shared, permit::Permit};
 use crate::{
     http::headers::{EVENT_STREAM, JSON},
-    machine::TransmitKind,
+    machine::{Share, TransmitKind},
     version::{Era, is_modern_only_code},
     wire::{Message, RequestId, Response, RpcError},
 };
@@ -95,10 +95,11 @@ pub(super) fn json(status: StatusCode, body: Bytes) -> HttpResponse {
     response
 }
 
-/// Bytes that keep their request's permit.
+/// Bytes that keep their request's permit, and count as output.
 struct Held<T> {
     bytes: T,
     _permit: Arc<Permit>,
+    _share: Option<Share>,
 }
 
 impl<T: AsRef<[u8]>> AsRef<[u8]> for Held<T> {
@@ -124,7 +125,11 @@ impl Permit {
     }
 
     pub(super) fn hold(self: &Arc<Self>, bytes: impl AsRef<[u8]> + Send + 'static) -> Bytes {
-        Bytes::from_owner(Held { bytes, _permit: self.clone() })
+        /// Up to 16 events of a stream may wait, so less of each is free than of a whole response.
+        const FREE_BYTES: usize = 512;
+        let length = bytes.as_ref().len();
+        let share = (length > FREE_BYTES).then(|| self.output.hold(length));
+        Bytes::from_owner(Held { bytes, _permit: self.clone(), _share: share })
     }
 
     pub(super) fn stream(&self, first: Bytes) -> HttpResponse {

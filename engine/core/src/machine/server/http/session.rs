@@ -15,8 +15,8 @@ use http::{Method, StatusCode};
 
 use super::{
     HttpEndpoint, HttpRequest, HttpResponse, HttpTransmit,
-    budget::Permit,
     exchange::LANE,
+    permit::Permit,
     replay::{EventId, ReplayLog},
     request::{expects_answer, is_request},
     response::{Rejection, empty},
@@ -109,7 +109,7 @@ impl Session {
         }
         machine.outbox.touched.get_or_insert_default();
         let mut session = Box::new(Self {
-            log: ReplayLog::new(&request.endpoint.0),
+            log: ReplayLog::new(&request.endpoint.0, request.permit.output.caller()),
             endpoint: request.endpoint,
             id: None,
             principal: request.caller.map(|it| it.principal().into()),
@@ -129,6 +129,14 @@ impl Session {
         session.add_reader(now.tick(), LANE, request.permit, Head::Undecided(true), None);
         session.attach(LANE, LANE);
         Ok(session)
+    }
+
+    /// Gives it its id, by which it is told apart from the other sessions of its address.
+    pub(super) fn name(&mut self, id: SessionId, machine: &mut ServerMachine) {
+        let caller = machine.output_budget().caller().channel(id.to_header().as_bytes());
+        machine.set_output_budget(self.endpoint.0.output.for_caller(caller));
+        self.log = ReplayLog::new(&self.endpoint.0, caller);
+        self.id = Some(id);
     }
 
     /// Answers its `initialize` with a refusal, as the table has no room for it.
@@ -163,6 +171,7 @@ impl Session {
             self.add_reader(now.tick(), lane, request.permit, head, None);
             return Ok(lane);
         }
+        request.take_place().map_err(|it| request.permit.refuse(it))?;
         let (stream, events) =
             self.resume(now, &request).map_err(|it| request.permit.refuse(it))?;
         let is_open =
@@ -177,7 +186,9 @@ impl Session {
             machine.subscriptions.has_session_reader = true;
         }
         self.log.mark_sent(stream.number());
-        self.add_reader(now.tick(), lane, request.permit, Head::Stream, expiry).queued = events;
+        let reader = self.add_reader(now.tick(), lane, request.permit, Head::Stream, expiry);
+        // The log may drop them before they are read.
+        reader.queued = events.into_iter().map(|event| reader.permit.hold(event)).collect();
         if is_open {
             self.attach(lane, stream);
         }
@@ -375,7 +386,7 @@ impl Session {
             _ if is_done || !is_awaited => permit.with_cors(empty(StatusCode::ACCEPTED)),
             first => {
                 let mut events = self.begin(lane);
-                events.extend(first.map(|_| self.log.append(lane.number(), &line)));
+                events.extend(first.map(|_| permit.hold(self.log.append(lane.number(), &line))));
                 self.log.mark_sent(lane.number());
                 self.readers.get_mut(&lane)?.queued = events;
                 return Some(HttpTransmit::Stream(permit.stream(Bytes::new())));
@@ -399,7 +410,7 @@ impl Session {
         let permit = reader.permit.clone();
         let is_released = reader.is_released;
         if let Some(event) = reader.queued.pop_front() {
-            return Some(HttpTransmit::Chunk(permit.hold(event)));
+            return Some(HttpTransmit::Chunk(event));
         }
         let Some(stream) = reader.stream else { return Some(HttpTransmit::End) };
         let event = self.next_event(machine, stream);
@@ -417,7 +428,7 @@ impl Session {
 
     /// Holds the log to its bounds, and notes when the session falls idle.
     fn take_stock(&mut self, now: Tick, machine: &mut ServerMachine) {
-        self.log.fit();
+        self.log.fit(now);
         if self.streams.is_empty() && self.idle_since.is_none() {
             self.idle_since = Some(now);
             self.has_news = true;
@@ -461,7 +472,7 @@ impl Session {
 
     pub(super) fn poll_timeout(&self) -> Option<Tick> {
         let readers = self.timers.first().map(|(deadline, _)| *deadline);
-        [readers, self.idle_deadline(), self.log.next_expiry()].into_iter().flatten().min()
+        [readers, self.idle_deadline(), self.log.next_deadline()].into_iter().flatten().min()
     }
 
     pub(super) fn has_readers(&self) -> bool {
@@ -480,7 +491,12 @@ fn deliver(
     let incoming = frame.read(&machine.config.limits);
     let checked =
         request.check(now, &machine.config, &frame, &incoming).and_then(|_| match incoming {
-            // A session bounds its own notifications, and its answers and cancellations must get in.
+            Incoming::Notification { ref method, .. }
+                if machine.config.notifications.contains(&**method) =>
+            {
+                request.take_place()
+            }
+            // These start no call, and answers and cancellations must get in.
             Incoming::Notification { .. } | Incoming::Response { .. } => Ok(()),
             // Any other has opened a session of its own, since its start shows its method.
             _ if is_request(&incoming, crate::wire::method::INITIALIZE) => Err(Rejection::new(

@@ -1,13 +1,14 @@
 //! The table of legacy sessions: whose each is, and which gives way when it is full.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
 };
 
 use super::{HttpConnection, HttpEndpoint, HttpRequest, connection::Kind};
-use crate::Tick;
+use crate::{Tick, machine::Budget};
 
 /// A session counts once more for each time it holds this much.
 const BYTES_PER_PLACE: usize = 8192;
@@ -35,16 +36,31 @@ impl fmt::Display for SessionId {
 struct Entry<T> {
     session: T,
     principal: Option<Arc<str>>,
+    /// That of its principal or address.
+    account: u64,
     places: usize,
     idle_since: Option<Tick>,
+}
+
+/// The sessions of one account.
+#[derive(Default)]
+struct Holding {
+    places: usize,
+    idle: BTreeSet<(Tick, SessionId)>,
+}
+
+impl Holding {
+    fn rank(&self) -> Option<(Reverse<usize>, Tick, SessionId)> {
+        self.idle.first().map(|&(since, id)| (Reverse(self.places), since, id))
+    }
 }
 
 /// An endpoint's sessions. `T` is your way to reach each, such as an index or a channel.
 pub struct Sessions<T> {
     entries: BTreeMap<SessionId, Entry<T>>,
-    idle: BTreeSet<(Tick, SessionId)>,
-    /// Those of the idle ones that have a principal.
-    idle_by_principal: BTreeMap<Arc<str>, BTreeSet<(Tick, SessionId)>>,
+    holdings: BTreeMap<u64, Holding>,
+    /// Each account's longest idle session, those of the largest holdings first.
+    evictable: BTreeSet<(Reverse<usize>, Tick, SessionId)>,
     places: usize,
     /// Those of the places that idle sessions take.
     idle_places: usize,
@@ -54,11 +70,11 @@ pub struct Sessions<T> {
 impl<T> Sessions<T> {
     /// An empty table, with the limit of `endpoint`.
     pub fn new(endpoint: &HttpEndpoint) -> Self {
-        let (entries, idle, idle_by_principal) = Default::default();
+        let (entries, holdings, evictable) = Default::default();
         Self {
             entries,
-            idle,
-            idle_by_principal,
+            holdings,
+            evictable,
             places: 0,
             idle_places: 0,
             limit: endpoint.0.options.sessions,
@@ -83,10 +99,18 @@ impl<T> Sessions<T> {
         session: T,
     ) -> Vec<T> {
         let Kind::Session(state) = &mut connection.kind else { return Vec::new() };
-        let id = *state.id.insert(SessionId(u128::from_be_bytes(random)));
+        let id = SessionId(u128::from_be_bytes(random));
+        state.name(id, &mut connection.machine);
+        let account = connection.machine.output_budget().caller().account();
         self.entries.insert(
             id,
-            Entry { session, principal: state.principal.clone(), places: 0, idle_since: None },
+            Entry {
+                session,
+                principal: state.principal.clone(),
+                account,
+                places: 0,
+                idle_since: None,
+            },
         );
         let evicted = self.update(connection);
         if let Kind::Session(state) = &mut connection.kind
@@ -114,54 +138,57 @@ impl<T> Sessions<T> {
     }
 
     fn remove(&mut self, id: SessionId) -> Option<T> {
-        self.mark_busy(id);
-        let entry = self.entries.remove(&id)?;
-        self.places -= entry.places;
-        Some(entry.session)
+        self.set(id, 0, None);
+        self.entries.remove(&id).map(|entry| entry.session)
     }
 
-    /// Notes what a session holds and since when it is idle, and returns those that had to go: the
-    /// idle ones of its own principal, and then anyone's. If the idle ones cannot make enough room,
-    /// that is the session itself and no other.
+    /// Notes what a session holds and since when it is idle, and returns those that had to go. If the
+    /// idle ones cannot make enough room, that is the session itself.
     fn weigh(&mut self, id: SessionId, bytes: usize, idle_since: Option<Tick>) -> Vec<T> {
-        self.mark_busy(id);
-        let Some(entry) = self.entries.get_mut(&id) else { return Vec::new() };
-        let (places, principal) = (1 + bytes / BYTES_PER_PLACE, entry.principal.clone());
-        self.places = self.places + places - std::mem::replace(&mut entry.places, places);
-        let can_fit = self.places - self.idle_places <= self.limit;
+        let Some(account) = self.entries.get(&id).map(|it| it.account) else { return Vec::new() };
+        let (places, before) = (1 + bytes / BYTES_PER_PLACE, self.places);
+        self.set(id, places, None);
+        let reserve = Budget::reserve_of(self.limit);
+        let is_modest = self.holdings[&account].places <= places.max(reserve / 4);
+        let ceiling = if is_modest { self.limit } else { before.max(self.limit - reserve) };
+        let can_fit = self.places - self.idle_places <= ceiling;
         let mut evicted = Vec::new();
-        while self.places > self.limit {
-            let own = principal.as_ref().and_then(|it| self.idle_by_principal.get(it));
-            let longest_idle = own.unwrap_or(&self.idle).first().filter(|_| can_fit);
-            evicted.extend(self.remove(longest_idle.map_or(id, |(_, id)| *id)));
+        while self.places > ceiling {
+            let victim = self.victim(account, is_modest).filter(|_| can_fit);
+            evicted.extend(self.remove(victim.unwrap_or(id)));
         }
-        if let Some(since) = idle_since {
-            self.mark_idle(id, since);
-        }
+        self.set(id, places, idle_since);
         evicted
     }
 
-    fn mark_idle(&mut self, id: SessionId, since: Tick) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
-        entry.idle_since = Some(since);
-        self.idle.insert((since, id));
-        self.idle_places += entry.places;
-        if let Some(principal) = &entry.principal {
-            self.idle_by_principal.entry(principal.clone()).or_default().insert((since, id));
-        }
+    /// The longest idle session of whoever holds most. A greedy account takes none from a smaller one.
+    fn victim(&self, account: u64, is_modest: bool) -> Option<SessionId> {
+        let own = self.holdings.get(&account)?;
+        let &(Reverse(most), _, id) = self.evictable.first()?;
+        if is_modest || most >= own.places { Some(id) } else { own.idle.first().map(|it| it.1) }
     }
 
-    fn mark_busy(&mut self, id: SessionId) {
+    /// Changes a session's entry, and all the sums and indexes with it.
+    fn set(&mut self, id: SessionId, places: usize, idle_since: Option<Tick>) {
         let Some(entry) = self.entries.get_mut(&id) else { return };
-        let Some(since) = entry.idle_since.take() else { return };
-        self.idle.remove(&(since, id));
-        self.idle_places -= entry.places;
-        if let Some(principal) = &entry.principal
-            && let Some(own) = self.idle_by_principal.get_mut(principal)
-            && own.remove(&(since, id))
-            && own.is_empty()
-        {
-            self.idle_by_principal.remove(principal);
+        let holding = self.holdings.entry(entry.account).or_default();
+        if let Some(rank) = holding.rank() {
+            self.evictable.remove(&rank);
+        }
+        if let Some(since) = entry.idle_since {
+            holding.idle.remove(&(since, id));
+            self.idle_places -= entry.places;
+        }
+        if let Some(since) = idle_since {
+            holding.idle.insert((since, id));
+            self.idle_places += places;
+        }
+        holding.places = holding.places + places - entry.places;
+        self.places = self.places + places - entry.places;
+        (entry.places, entry.idle_since) = (places, idle_since);
+        self.evictable.extend(holding.rank());
+        if holding.places == 0 {
+            self.holdings.remove(&entry.account);
         }
     }
 }

@@ -1,0 +1,225 @@
+//! Which of a pool's jobs runs next. It has no threads and no clock of its own.
+
+use std::collections::BTreeMap;
+
+use crate::machine::{Budget, Caller, Share};
+
+/// How many jobs of one handler start before any has shown how large its results are.
+const FIRST_WIDTH: usize = 8;
+
+pub(super) type Work = Box<dyn FnOnce() + Send>;
+
+/// What a job's turn depends on, beside its age.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Origin {
+    /// Whose share of the threads it takes.
+    pub(crate) caller: Option<Caller>,
+    /// Any number that names its handler. The jobs of one handler start a few at a time.
+    pub(crate) handler: Option<usize>,
+}
+
+struct Job {
+    work: Work,
+    origin: Origin,
+}
+
+/// A job's claim on its thread, to be given to [`Jobs::finish`].
+pub(super) struct Turn {
+    handler: Option<usize>,
+    share: Option<Share>,
+}
+
+/// Each map is by ticket, so that a cancelled job can leave it.
+pub(super) struct Jobs {
+    last_ticket: u64,
+    fresh: BTreeMap<u64, Job>,
+    /// Those whose callers have all the threads that they may.
+    over_share: BTreeMap<(Caller, u64), Job>,
+    bursts: BTreeMap<usize, Burst>,
+    /// How many jobs wait in `bursts`.
+    paced: usize,
+    threads: Budget,
+}
+
+/// One handler's jobs, for as long as any runs.
+struct Burst {
+    running: usize,
+    width: usize,
+    waiting: BTreeMap<u64, Job>,
+}
+
+impl Jobs {
+    pub(super) fn new(threads: usize) -> Self {
+        let (fresh, over_share, bursts) = Default::default();
+        Self { last_ticket: 0, fresh, over_share, bursts, paced: 0, threads: Budget::new(threads) }
+    }
+
+    pub(super) fn push(&mut self, work: Work, origin: Origin) -> u64 {
+        self.last_ticket += 1;
+        self.fresh.insert(self.last_ticket, Job { work, origin });
+        self.last_ticket
+    }
+
+    pub(super) fn last_ticket(&self) -> u64 {
+        self.last_ticket
+    }
+
+    /// The ticket of the oldest job that no thread has looked at.
+    pub(super) fn first_fresh(&self) -> Option<u64> {
+        self.fresh.keys().next().copied()
+    }
+
+    /// Whether some jobs wait for [`widen`](Self::widen).
+    pub(super) fn is_pacing(&self) -> bool {
+        self.paced > 0
+    }
+
+    pub(super) fn withdraw(&mut self, ticket: u64, origin: Origin) -> Option<Work> {
+        let job = self.fresh.remove(&ticket);
+        let job = job.or_else(|| self.over_share.remove(&(origin.caller?, ticket)));
+        let job = job.or_else(|| {
+            let job = self.bursts.get_mut(&origin.handler?)?.waiting.remove(&ticket)?;
+            self.paced -= 1;
+            Some(job)
+        });
+        job.map(|job| job.work)
+    }
+
+    /// The next job that may start. Those that may not are set aside.
+    pub(super) fn start(&mut self) -> Option<(Work, Turn)> {
+        loop {
+            let (ticket, job) = self.take_deserving().or_else(|| self.fresh.pop_first())?;
+            let Origin { caller, handler } = job.origin;
+            if let Some(burst) = handler.and_then(|handler| self.bursts.get_mut(&handler))
+                && burst.running >= burst.width
+            {
+                burst.waiting.insert(ticket, job);
+                self.paced += 1;
+                continue;
+            }
+            let mut share = caller.map(|caller| self.threads.share(caller));
+            if let Some((caller, share)) = caller.zip(share.as_mut())
+                && !share.resize(1)
+            {
+                self.over_share.insert((caller, ticket), job);
+                continue;
+            }
+            if let Some(handler) = handler {
+                let new = Burst { running: 0, width: FIRST_WIDTH, waiting: BTreeMap::new() };
+                self.bursts.entry(handler).or_insert(new).running += 1;
+            }
+            return Some((job.work, Turn { handler, share }));
+        }
+    }
+
+    /// The oldest job of whoever holds least, among the callers that may have a thread again.
+    fn take_deserving(&mut self) -> Option<(u64, Job)> {
+        let first = self.over_share.keys().next().copied();
+        let oldest_of_each = std::iter::successors(first, |&(caller, _)| {
+            self.over_share.range((caller, u64::MAX)..).next().map(|(key, _)| *key)
+        });
+        let key = oldest_of_each
+            .filter(|&(caller, _)| self.threads.has_room(caller, 1))
+            .min_by_key(|&(caller, ticket)| (self.threads.held_by(caller), ticket))?;
+        self.over_share.remove(&key).map(|job| (key.1, job))
+    }
+
+    pub(super) fn finish(&mut self, Turn { handler, share }: Turn) {
+        drop(share);
+        let Some(handler) = handler else { return };
+        let Some(burst) = self.bursts.get_mut(&handler) else { return };
+        burst.running -= 1;
+        self.paced -= burst.widen(&mut self.fresh);
+        if burst.running == 0 {
+            self.bursts.remove(&handler);
+        }
+    }
+
+    /// Lets twice as many jobs run of each handler that has some waiting.
+    pub(super) fn widen(&mut self) {
+        for burst in self.bursts.values_mut() {
+            self.paced -= burst.widen(&mut self.fresh);
+        }
+    }
+}
+
+impl Burst {
+    /// Gives any waiting jobs another try, and says how many.
+    fn widen(&mut self, fresh: &mut BTreeMap<u64, Job>) -> usize {
+        let waiting = std::mem::take(&mut self.waiting);
+        let count = waiting.len();
+        if count > 0 {
+            self.width *= 2;
+            fresh.extend(waiting);
+        }
+        count
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn push(jobs: &mut Jobs, count: usize, name: &str, handler: Option<usize>) {
+        for _ in 0..count {
+            jobs.push(Box::new(|| {}), Origin { caller: Some(Caller::principal(name)), handler });
+        }
+    }
+
+    fn start_all(jobs: &mut Jobs) -> Vec<Turn> {
+        std::iter::from_fn(|| jobs.start()).map(|(_, turn)| turn).collect()
+    }
+
+    #[test]
+    fn a_greedy_caller_leaves_threads_for_another() {
+        let mut jobs = Jobs::new(256);
+        push(&mut jobs, 1000, "greedy", None);
+        let greedy = start_all(&mut jobs);
+        assert_eq!(greedy.len(), 240);
+        push(&mut jobs, 2, "modest", None);
+        assert_eq!(start_all(&mut jobs).len(), 2);
+    }
+
+    #[test]
+    fn freed_threads_go_to_whoever_holds_least() {
+        let mut jobs = Jobs::new(256);
+        push(&mut jobs, 1000, "first", None);
+        let first = start_all(&mut jobs);
+        push(&mut jobs, 1000, "second", None);
+        let mut started = start_all(&mut jobs);
+        for turn in first {
+            jobs.finish(turn);
+            started.extend(start_all(&mut jobs));
+        }
+        let held = |name| jobs.threads.held_by(Caller::principal(name));
+        assert_eq!((held("first"), held("second")), (120, 120));
+    }
+
+    #[test]
+    fn a_handler_starts_narrow_and_widens_with_time_or_a_result() {
+        let mut jobs = Jobs::new(256);
+        push(&mut jobs, 100, "ada", Some(1));
+        let mut first = start_all(&mut jobs);
+        assert_eq!((first.len(), jobs.is_pacing()), (8, true));
+        push(&mut jobs, 1, "ada", Some(2));
+        let other = start_all(&mut jobs);
+        assert_eq!(other.len(), 1);
+        jobs.widen();
+        let second = start_all(&mut jobs);
+        assert_eq!(second.len(), 8);
+        jobs.finish(first.remove(0));
+        assert_eq!(start_all(&mut jobs).len(), 17);
+    }
+
+    #[test]
+    fn a_job_can_leave_wherever_it_waits() {
+        for (threads, handler) in [(4, None), (256, Some(1))] {
+            let mut jobs = Jobs::new(threads);
+            push(&mut jobs, 9, "ada", handler);
+            let _running = start_all(&mut jobs);
+            let origin = Origin { caller: Some(Caller::principal("ada")), handler };
+            assert!(jobs.withdraw(9, origin).is_some());
+            assert!(jobs.withdraw(1, origin).is_none() && !jobs.is_pacing());
+        }
+    }
+}

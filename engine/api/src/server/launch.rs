@@ -1,0 +1,102 @@
+//! Starts a handler away from its driver. It may then start long after its machine has let it, so it
+//! looks for room for its result again.
+
+use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
+
+use super::{
+    Context, HandlerError,
+    error::catch,
+    handler::{Erased, Outcome, Started},
+    remote::remote,
+};
+use crate::{
+    machine::NoRoom,
+    runtime::{BoxFuture, Cancelled, Origin, Runtime},
+};
+
+/// How a turn on a thread has ended.
+enum Attempt {
+    Ran(Outcome),
+    /// With the arguments, for the next one.
+    Postponed(Arc<str>, NoRoom),
+}
+
+impl Erased {
+    pub(super) fn start_on_thread(
+        self: &Arc<Self>,
+        runtime: &Arc<dyn Runtime>,
+        cx: &Context,
+        json: Arc<str>,
+    ) -> BoxFuture<'static, Outcome> {
+        // Resources and prompts are many and alike, so a burst of them is paced as one.
+        let handler = if self.settings.is_tool { Arc::as_ptr(self).addr() } else { 0 };
+        let origin = Origin { caller: Some(cx.call.inbox.output.caller()), handler: Some(handler) };
+        let (this, its_cx) = (self.clone(), cx.clone());
+        let work = move || match its_cx.reserve_room() {
+            Ok(()) => Attempt::Ran(this.run_synchronously(&its_cx, json)),
+            Err(no_room) => Attempt::Postponed(json, no_room),
+        };
+        let mut job = cx.server().shared.pool.run_for(runtime, origin, work);
+        let (this, cx) = (self.clone(), cx.clone());
+        Box::pin(async move {
+            let attempt = poll_fn(|task| {
+                // The driver polls each call that it cancels.
+                if cx.cancellation().is_cancelled() && job.withdraw() {
+                    return Poll::Ready(Attempt::Ran(Err(Cancelled.into())));
+                }
+                Pin::new(&mut job).poll(task)
+            });
+            let (json, no_room) = match attempt.await {
+                Attempt::Ran(outcome) => return outcome,
+                Attempt::Postponed(json, no_room) => (json, no_room),
+            };
+            cx.wait_for_room(no_room).await?;
+            this.start_on_thread(cx.server().runtime()?, &cx, json).await
+        })
+    }
+
+    fn run_synchronously(self: &Arc<Self>, cx: &Context, json: Arc<str>) -> Outcome {
+        cx.cancellation().check()?;
+        match catch(|| cx.call.span.enter(|| self.start_here(cx, json)))? {
+            Started::Done(outcome) => outcome.inspect(|reply| cx.charge(reply)),
+            Started::Running(_) => unreachable!("a synchronous body gives no future"),
+        }
+    }
+
+    pub(super) fn start_as_task(
+        self: &Arc<Self>,
+        runtime: &Arc<dyn Runtime>,
+        cx: &Context,
+        json: Arc<str>,
+    ) -> BoxFuture<'static, Outcome> {
+        let (remote, outcome) = remote(cx);
+        let (this, cx) = (self.clone(), cx.clone());
+        runtime.spawn(Box::pin(remote.run(async move {
+            cx.cancellation().check()?;
+            if let Err(no_room) = cx.reserve_room() {
+                cx.wait_for_room(no_room).await?;
+            }
+            this.start_here(&cx, json).outcome().await
+        })));
+        Box::pin(outcome)
+    }
+}
+
+impl Context {
+    /// Ends once room for the call's result has been set aside. It is boxed, since few calls need it.
+    pub(super) fn wait_for_room(
+        &self,
+        mut no_room: NoRoom,
+    ) -> BoxFuture<'static, Result<(), HandlerError>> {
+        let cx = self.clone();
+        Box::pin(async move {
+            loop {
+                cx.sleep(no_room.pause()).await?;
+                match cx.reserve_room() {
+                    Ok(()) => return Ok(()),
+                    Err(still) => no_room = still,
+                }
+            }
+        })
+    }
+}

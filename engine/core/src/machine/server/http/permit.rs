@@ -1,0 +1,27 @@
+//! What one request takes of the budgets that all of an endpoint's requests share.
+
+use super::endpoint::Shared;
+use crate::machine::{Caller, OutputBudget, Share};
+
+/// A request's shares, and the headers that let its page read the response.
+pub(super) struct Permit {
+    pub(super) cors: Option<Box<http::HeaderMap>>,
+    pub(super) bytes: Share,
+    pub(super) place: Share,
+    pub(super) output: OutputBudget,
+}
+
+impl Permit {
+    pub(super) fn new(
+        endpoint: &Shared,
+        caller: Caller,
+        cors: Option<Box<http::HeaderMap>>,
+    ) -> Self {
+        Self {
+            cors,
+            bytes: endpoint.request_bytes.share(caller),
+            place: endpoint.requests.share(caller),
+            output: endpoint.output.for_caller(caller),
+        }
+    }
+}

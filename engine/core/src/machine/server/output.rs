@@ -1,0 +1,209 @@
+//! The budget for output: what is held for peers, and room for the results of running calls.
+//!
+//! A result's size is known only once it is made. So a call sets aside room for what its entry has
+//! lately given, and waits if there is none.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use super::{Budget, Call, Caller, Reply, Share};
+use crate::Limits;
+
+/// A message of up to this size is covered by the limits on the number of calls and requests.
+pub(super) const FREE_BYTES: usize = 8192;
+/// How soon to look for room again, since nothing here can wake whoever waits.
+const PAUSE: Duration = Duration::from_millis(10);
+/// What each who waits adds to that, so that together they look 10,000 times a second at most.
+const PAUSE_PER_WAITER: Duration = Duration::from_micros(100);
+
+/// One caller's way to the limit [`output_bytes`](Limits::output_bytes). Clones share that budget.
+///
+/// A machine holds its calls to this by itself. A driver that starts calls later than it is given them,
+/// as on a pool of threads, also [`reserve`](Self::reserve)s before each and [`charge`](Self::charge)s after.
+#[derive(Clone, Debug)]
+pub struct OutputBudget {
+    room: Arc<Room>,
+    caller: Caller,
+}
+
+#[derive(Debug)]
+struct Room {
+    bytes: Budget,
+    is_shared: bool,
+    waiters: AtomicUsize,
+    /// How many waits have ended.
+    waits: AtomicUsize,
+}
+
+/// There is no room for a call's result yet. Keep this while the call waits.
+#[derive(Debug)]
+pub struct NoRoom(Arc<Room>);
+
+/// How large the results of one tool, or of one kind of request, have lately been.
+#[derive(Debug, Default)]
+pub(crate) struct ResultSize(AtomicUsize);
+
+/// The sizes for all but tools, which each have their own.
+#[derive(Clone, Debug, Default)]
+pub(super) struct ResultSizes {
+    pub(super) prompts: Arc<ResultSize>,
+    pub(super) resources: Arc<ResultSize>,
+    pub(super) pages: Arc<ResultSize>,
+    pub(super) tasks: Arc<ResultSize>,
+    pub(super) methods: Arc<ResultSize>,
+}
+
+impl OutputBudget {
+    /// A budget that several machines can [share](super::ServerMachine::set_output_budget).
+    pub fn new(limits: &Limits) -> Self {
+        Self::of(Budget::with_reserve(limits.output_bytes, limits.output_bytes), true)
+    }
+
+    pub(super) fn for_one_peer(limits: &Limits) -> Self {
+        Self::of(Budget::for_one_caller(limits.output_bytes, limits.output_bytes), false)
+    }
+
+    fn of(bytes: Budget, is_shared: bool) -> Self {
+        let room = Room { bytes, is_shared, waiters: 0.into(), waits: 0.into() };
+        Self { room: Arc::new(room), caller: Caller::default() }
+    }
+
+    /// The same budget, charged to `caller`.
+    #[must_use]
+    pub fn for_caller(&self, caller: Caller) -> Self {
+        Self { room: self.room.clone(), caller }
+    }
+
+    /// Who is charged.
+    pub fn caller(&self) -> Caller {
+        self.caller
+    }
+
+    /// What all callers hold and have set aside.
+    pub fn used(&self) -> usize {
+        self.room.bytes.used()
+    }
+
+    /// Sets aside room for the result of `call` in `reserved`, unless it has enough or needs none. Keep that
+    /// until the call is answered.
+    ///
+    /// # Errors
+    /// If the call must wait. It has then given up any room that it had, so that no two wait for each other.
+    pub fn reserve(&self, call: &Call, reserved: &mut Option<Arc<Share>>) -> Result<(), NoRoom> {
+        let Some(wanted) = self.wanted_by(call) else { return Ok(()) };
+        if let Some(earlier) = reserved.clone().or_else(|| call.reserved()) {
+            if earlier.size() >= wanted.max(1) {
+                return Ok(());
+            }
+            earlier.force(0);
+        }
+        if wanted == 0 && self.has_room(0) {
+            return Ok(());
+        }
+        let mut share = self.room.bytes.share(self.caller);
+        if wanted > 0 && share.resize(wanted) {
+            *reserved = Some(Arc::new(share));
+            return Ok(());
+        }
+        self.room.waiters.fetch_add(1, Relaxed);
+        Err(NoRoom(self.room.clone()))
+    }
+
+    /// Counts a result that is on its way to its machine, in place of the room that was set aside.
+    pub fn charge(&self, call: &Call, reply: &Reply) -> Option<Arc<Share>> {
+        let bytes = reply.bytes();
+        call.results.as_ref()?.learn(bytes);
+        let share = (bytes > FREE_BYTES).then(|| Arc::new(self.hold(bytes)))?;
+        if let Some(earlier) = call.reserved() {
+            earlier.force(0);
+        }
+        Some(share)
+    }
+
+    /// Counts `bytes` that exist already.
+    pub fn hold(&self, bytes: usize) -> Share {
+        let share = self.room.bytes.share(self.caller);
+        share.force(bytes);
+        share
+    }
+
+    /// Whether it is so far past its limit that this caller must be given nothing large, not even what
+    /// cannot wait.
+    pub fn is_overrun(&self) -> bool {
+        let limit = self.room.bytes.common();
+        self.used() >= limit.saturating_add(limit / 2) && !self.has_room(0)
+    }
+
+    /// Whether the largest reservation might not fit.
+    pub(super) fn is_half_full(&self) -> bool {
+        self.used() > self.room.bytes.common() / 2
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        self.room.is_shared
+    }
+
+    /// Whether any call has had to wait since the last look.
+    pub(super) fn take_waited(&self) -> bool {
+        self.room.waits.swap(0, Relaxed) + self.room.waiters.load(Relaxed) > 0
+    }
+
+    pub(super) fn could_reserve(&self, call: &Call) -> bool {
+        self.wanted_by(call).is_none_or(|wanted| self.has_room(wanted))
+    }
+
+    /// Whatever others have overshot by, a caller who holds nothing may try an entry of unknown size.
+    fn has_room(&self, bytes: usize) -> bool {
+        self.room.bytes.has_room(self.caller, bytes)
+            || (bytes == 0 && self.room.bytes.held_by(self.caller) == 0)
+    }
+
+    /// `None` if the call never waits, and zero if it waits only while the budget is spent.
+    pub(super) fn wanted_by(&self, call: &Call) -> Option<usize> {
+        let expected = call.results.as_ref()?.0.load(Relaxed);
+        // A batch takes one request's place for up to `batch_messages` results.
+        if expected == ResultSize::SMALL && !call.extras.as_ref().is_some_and(|it| it.is_batched) {
+            return None;
+        }
+        // A result exists twice while it is encoded.
+        Some((2 * expected.saturating_sub(FREE_BYTES)).min(self.room.bytes.common() / 2))
+    }
+}
+
+impl NoRoom {
+    /// How long to wait before the next try.
+    pub fn pause(&self) -> Duration {
+        let waiters = self.0.waiters.load(Relaxed).try_into().unwrap_or(u32::MAX);
+        PAUSE + PAUSE_PER_WAITER * waiters
+    }
+}
+
+impl Drop for NoRoom {
+    fn drop(&mut self) {
+        self.0.waiters.fetch_sub(1, Relaxed);
+        self.0.waits.store(1, Relaxed);
+    }
+}
+
+impl ResultSize {
+    /// It has given results, and never one above `FREE_BYTES`. Zero is that it has given none.
+    const SMALL: usize = 1;
+
+    /// The estimate rises at once, and falls by a quarter with each smaller result.
+    pub(super) fn learn(&self, bytes: usize) {
+        let known = self.0.load(Relaxed);
+        let estimate = if bytes <= FREE_BYTES && known <= Self::SMALL {
+            Self::SMALL
+        } else {
+            bytes.max(known - known / 4)
+        };
+        if estimate != known {
+            self.0.store(estimate, Relaxed);
+        }
+    }
+}
