@@ -91,7 +91,7 @@ fn post(headers: &str, body: &Value) -> String {
     format!("{usual}\r\n{headers}content-length: {}\r\n\r\n{body}", body.len())
 }
 
-fn post_call(call: &Value) -> String {
+pub fn post_call(call: &Value) -> String {
     let name = call["params"]["name"].as_str().unwrap();
     let routing = "mcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call";
     post(&format!("{routing}\r\nmcp-name: {name}\r\n"), call)

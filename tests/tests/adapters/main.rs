@@ -33,6 +33,7 @@ macro_rules! on_every_adapter {
 mod blocked;
 mod client;
 mod http;
+mod load;
 mod log;
 mod peer;
 mod stdio;

@@ -85,6 +85,25 @@ impl Connection {
         (head, body)
     }
 
+    /// Reads a response that may be too large to keep, and gives the size of its body.
+    fn count_to_end_of_response(mut self) -> usize {
+        self.0.get_ref().set_read_timeout(Some(3 * PATIENCE)).unwrap();
+        let head = read_head(&mut self.0).unwrap();
+        let skip = |from: &mut BufReader<TcpStream>, bytes| {
+            io::copy(&mut from.take(bytes), &mut io::sink()).unwrap() as usize
+        };
+        if let Some(length) = header(&head, "content-length") {
+            return skip(&mut self.0, length.parse().unwrap());
+        }
+        let chunks = std::iter::from_fn(|| {
+            let mut line = String::new();
+            self.0.read_line(&mut line).unwrap();
+            let length = u64::from_str_radix(line.trim(), 16).unwrap();
+            (length > 0).then(|| skip(&mut self.0, length + 2) - 2)
+        });
+        chunks.sum()
+    }
+
     /// The header line of a new session.
     fn open_session(&mut self, revision: &str) -> String {
         self.write(&post("", initialize(revision)));
@@ -155,13 +174,13 @@ rows! {
         let site = Site::start(&mut server(adapter));
         let (mut connection, before) = (site.connect(), site.process.held());
         let mut open = |count| Vec::from_iter((0..count).map(|_| connection.open_session("2025-11-25")));
-        let first = open(10_000);
+        let first = open(9000);
         let each = (site.process.held() - before) / first.len();
         println!("an idle session on {adapter}: {each} bytes");
         assert!(each <= 54 * 1024 / 10, "{each} bytes");
-        let last = open(40_000);
+        let last = open(41_000);
         site.send(&post(&first[0], peer::ping(1))).response(404);
-        site.send(&post(&last[39_999], peer::ping(1))).response(200);
+        site.send(&post(&last[40_999], peer::ping(1))).response(200);
         site.assert_serves_within(adapter, 128);
     }
 
@@ -185,6 +204,30 @@ rows! {
             connection
         }));
         site.assert_serves_within(adapter, 128);
+    }
+
+    fn an_image_for_each_of_a_hundred_connections_that_do_not_read_at_first(adapter) {
+        let site = Site::start(server(adapter).args(["--bulk", "1"]));
+        let request = post(&TO_ECHO.replace("echo", "image"), peer::modern(1, "tools/call", image()));
+        let connections = Vec::from_iter((0..100).map(|_| site.send(&request)));
+        thread::sleep(DEAFNESS);
+        site.assert_serves();
+        thread::scope(|scope| {
+            for connection in connections {
+                scope.spawn(|| assert!(connection.count_to_end_of_response() > 8 * MIB));
+            }
+        });
+        site.assert_serves_within(adapter, 256);
+    }
+
+    fn an_image_fifty_times_over_in_one_batch(adapter) {
+        let site = Site::start(server(adapter).args(["--bulk", "1"]));
+        let mut connection = site.connect();
+        let session = connection.open_session("2025-03-26");
+        connection.write(&post(&session, Value::from_iter((0..50).map(|id| legacy(id, "tools/call", image())))));
+        thread::sleep(DEAFNESS);
+        assert!(connection.count_to_end_of_response() > 50 * (8 * MIB * 4 / 3));
+        site.assert_serves_within(adapter, 256);
     }
 
     fn buffers_shrink_after_a_large_message(adapter) {

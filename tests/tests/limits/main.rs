@@ -111,6 +111,16 @@ fn echo(id: u64, text: &str) -> Value {
     call(id, "echo", json!({"text": text}))
 }
 
+/// The parameters of a call for an image of 8 MiB, which a server has with `--bulk`.
+fn image() -> Value {
+    json!({"name": "image", "arguments": {"bytes": 8 * MIB}})
+}
+
+#[track_caller]
+fn assert_is_image(response: &Value) {
+    assert!(response["result"]["content"][0]["data"].as_str().is_some_and(|it| it.len() > 8 * MIB));
+}
+
 /// A call with `json` among its arguments.
 fn carrying(json: &str) -> String {
     echo(1, "?").to_string().replace(r#""?""#, json)

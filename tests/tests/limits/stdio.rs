@@ -61,6 +61,15 @@ rows! {
         }
     }
 
+    fn an_image_forty_times_over_that_is_not_read_at_first(adapter) {
+        let (process, mut peer) = start(server(adapter).args(["--bulk", "1"]));
+        let calls = (0..40).map(|id| format!("{}\n", peer::modern(id, "tools/call", image())));
+        peer.write(String::from_iter(calls).as_bytes());
+        thread::sleep(DEAFNESS);
+        (0..40).for_each(|_| assert_is_image(&peer.next().unwrap()));
+        assert_within(adapter, process.peak(), 256);
+    }
+
     fn calls_that_never_end(adapter) {
         const CALLS: u64 = 100_000;
         let (process, mut peer) = start(&mut server(adapter));

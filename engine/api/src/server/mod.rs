@@ -175,6 +175,12 @@ impl Server {
         self.shared.offer.current().1.config.tools().cloned().collect()
     }
 
+    /// What it holds under the limit [`output_bytes`](crate::Limits::output_bytes) apart from any connection
+    /// or endpoint: for [`handle`](Self::handle), and for tasks and their listeners.
+    pub fn output_bytes(&self) -> usize {
+        self.shared.output.used()
+    }
+
     fn check_open(&self) -> Result<(), ServeError> {
         self.shared.closed.check().map_err(|_| ServeError::Closed)
     }

@@ -6,6 +6,7 @@ mod client;
 mod clock;
 #[cfg(feature = "resources")]
 mod expiry;
+mod fairness;
 mod limits;
 mod modern;
 #[cfg(feature = "questions")]

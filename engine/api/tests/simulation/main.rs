@@ -2,6 +2,7 @@
 //!
 //! `SIMULATION_SEED=7` replays one seed, and `SIMULATION_SEEDS=100000` runs that many.
 
+mod crowd;
 mod luck;
 mod pipe;
 mod scenario;
@@ -17,6 +18,9 @@ use std::{
 const DEFAULT_SEEDS: u64 = 300;
 /// One seed in this many runs twice.
 const REPEATED: u64 = 8;
+
+/// One seed in this many also runs a crowd, which takes far longer.
+const CROWDED: u64 = 10;
 
 /// The engine catches the panics of hooks and handlers, and those must fail a seed too.
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
@@ -38,6 +42,10 @@ fn every_seed_keeps_the_invariants() {
             let trace = scenario::run(seed);
             assert!(!HAS_PANICKED.load(Ordering::Relaxed), "{}", trace.join("\n"));
             assert!(seed % REPEATED != 0 || trace == scenario::run(seed), "two runs differ");
+            if seed % CROWDED == 0 {
+                crowd::run(seed);
+                assert!(!HAS_PANICKED.load(Ordering::Relaxed));
+            }
         });
         assert!(outcome.is_ok(), "replay this failure with SIMULATION_SEED={seed}");
     }

@@ -2,7 +2,7 @@
 
 use mcp_engine::{
     codec::Frame,
-    machine::{Lane, ServerConfig, ServerMachine},
+    machine::{Lane, ServerConfig, ServerMachine, TaskState},
     runtime::Runtime,
     wire::{Implementation, Task, TaskStatus},
 };
@@ -129,4 +129,43 @@ fn a_machine_keeps_a_state_only_while_its_owners_stream_waits_for_it() {
         assert_mentions(format!("{:?}", machine.poll_message(Lane::MAIN)), &["Bulky"]);
     }
     assert!(!keeps_it(&machine));
+}
+
+#[test]
+fn a_new_stream_makes_no_other_hear_a_state_again() {
+    let mut config = ServerConfig::new(Implementation::new("shop", "1"));
+    config.offer_tasks();
+    let (mut machine, now) = (ServerMachine::new(config.into()), Clock::default().now());
+    let mut publish_after_listen = |id, version| {
+        let listen = modern(support::listen(id, json!({"taskIds": ["t"]})));
+        let capabilities = json!({"extensions": {EXTENSION: {}}});
+        let listen = with_meta(listen, meta::CLIENT_CAPABILITIES, capabilities).to_string();
+        machine.receive(now, Lane::MAIN, Frame::from_bytes(listen.into_bytes()));
+        machine.poll_message(Lane::MAIN).unwrap();
+        let task = Task::new("t", TaskStatus::WORKING, "", "", None);
+        let state =
+            TaskState::new(task, Some(version), Default::default(), machine.output_budget());
+        machine.publish_task_state(&state);
+        std::iter::from_fn(|| machine.poll_message(Lane::MAIN)).count()
+    };
+    let told =
+        [(1, 7), (2, 7), (3, 7), (4, 8)].map(|(id, version)| publish_after_listen(id, version));
+    assert_eq!(told, [1, 1, 1, 4]);
+}
+
+#[test]
+fn streams_share_one_copy_of_a_large_state() {
+    const BYTES: usize = 100_000;
+    let result = || format!("{}\u{2028}", "x".repeat(BYTES));
+    let a = Replica::with("large", Tool::new(async move || result()).task(TaskMode::new()));
+    let id = a.start("large", json!({}));
+    let mut streams = Vec::from_iter((0..20).map(|_| a.listen(&id)));
+    a.wait(1);
+    let held = a.server.output_bytes();
+    assert!((BYTES..2 * BYTES).contains(&held), "{held}");
+    for stream in &mut streams {
+        assert_eq!(text(&stream.messages()[1]["params"]), result());
+        assert!(!stream.text().contains('\u{2028}'));
+    }
+    assert_eq!(a.server.output_bytes(), 0);
 }

@@ -1,5 +1,7 @@
 //! Statuses, bounds and redirects.
 
+use mcp_engine::runtime::Runtime;
+
 use super::*;
 
 #[test]
@@ -170,4 +172,18 @@ fn what_a_client_with_no_hook_skips_is_logged_and_a_flood_is_cut_short() {
     let output = child.arg("with_no_hook_skips").env(CHILD, "1").output().unwrap();
     let log = String::from_utf8(output.stderr).unwrap();
     assert_eq!(log.matches("mcp-engine: bad input").count(), 20, "{log}");
+}
+
+#[test]
+fn an_error_whose_body_stalls_is_reported_within_seconds() {
+    for (status, kind) in [(400, Transport), (403, Authorization), (503, Transport)] {
+        let web = Web::new();
+        let client = web.ready(MODERN, move |it| {
+            let stalled = Open::default().write("Oops", false);
+            (it.name() == "tools/call").then(|| stalled.reply(status, "text/plain"))
+        });
+        let start = web.clock.now().tick();
+        assert_fails(web.call(&client), kind, &[&format!("HTTP {status}"), "Oops"]);
+        assert_eq!(web.clock.now().tick().since(start).as_secs(), 3);
+    }
 }

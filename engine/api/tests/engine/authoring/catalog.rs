@@ -176,3 +176,59 @@ fn a_stream_with_no_transport_ends_at_once() {
         respond(&changing(empty()), MODERN, listen(4, json!({"toolsListChanged": true})));
     assert_eq!(response["result"]["_meta"][wire::meta::SUBSCRIPTION_ID], 4);
 }
+
+#[test]
+fn a_replaced_entry_keeps_its_place_and_a_resources_subscribers_are_told() {
+    let [a, b] = ["a", "b"].map(|text| Tool::new(move || text));
+    let server = changing(empty().tool("first", a.clone()).tool("second", a.clone()));
+    let mut client = subscriber(&server, MODERN);
+    server.catalog().replace_tool("first", b).unwrap();
+    server.catalog().replace_tool("third", a).unwrap();
+    assert_eq!(heard(&mut client), json!([TOOLS_CHANGED]));
+    assert!(server.tools().iter().map(|it| &it.name).eq(["first", "second", "third"]));
+    assert_eq!(text(&client.exchange(call(1, "first", json!({}))).1), "b");
+
+    #[cfg(feature = "resources")]
+    {
+        let mut client = Client::of(&server, MODERN);
+        client.send(listen("stream", json!({"resourceSubscriptions": ["a://b"]})));
+        client.next();
+        server.catalog().replace_resource("a://b", Resource::new(|| "new")).unwrap();
+        assert_eq!(heard(&mut client), json!(["notifications/resources/updated"]));
+    }
+}
+
+#[test]
+fn edits_are_made_all_or_none() {
+    let server = changing(empty().tool("old", Tool::new(|| ())));
+    let mut client = subscriber(&server, MODERN);
+    let edits = |name: &str| {
+        let edits = Edits::new().remove_tool("old").add_prompt("p", Prompt::new(|| ""));
+        edits.add_tool(name, Tool::new(|| ()))
+    };
+    assert!(server.catalog().apply(edits("no spaces")).is_err());
+    assert!(server.catalog().replace_tool("old", Tool::new(|| ()).input_schema(json!(7))).is_err());
+    assert_eq!((heard(&mut client), &*server.tools()[0].name), (json!([]), "old"));
+    assert!(server.catalog().apply(edits("new")).unwrap());
+    assert_eq!(heard(&mut client), json!([TOOLS_CHANGED, "notifications/prompts/list_changed"]));
+    assert_eq!(only(server.tools()).name, "new");
+    assert!(!server.catalog().apply(Edits::new().remove_tool("old")).unwrap());
+}
+
+#[test]
+fn a_large_catalog_keeps_its_order_and_every_entry_through_edits() {
+    let (server, mut names) = (changing(empty()), Vec::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..3000 {
+        let name = format!("t{}", random.u16(..1000));
+        let known = names.iter().position(|it| *it == name);
+        if random.bool() {
+            server.catalog().replace_tool(&name, Tool::new(|| ())).unwrap();
+            names.extend(known.is_none().then_some(name));
+        } else {
+            assert_eq!(server.catalog().remove_tool(&name).unwrap(), known.is_some());
+            known.map(|at| names.remove(at));
+        }
+    }
+    assert_eq!(Vec::from_iter(server.tools().into_iter().map(|it| it.name)), names);
+}

@@ -9,6 +9,7 @@ mod framing;
 mod lanes;
 mod limits;
 mod listing;
+mod output;
 mod questions;
 mod requests;
 mod revisions;
