@@ -6,11 +6,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use super::{Record, StoreError, TaskStore};
+use super::{Record, Room, StoreError, TaskStore};
 use crate::runtime::lock;
-
-/// What a record is counted as, beside its data.
-const OVERHEAD: usize = 256;
 
 /// Keeps tasks in this process, which they end with. Clones share them.
 #[derive(Clone)]
@@ -19,19 +16,21 @@ pub struct MemoryStore(Arc<Mutex<Records>>);
 struct Records {
     by_id: BTreeMap<Arc<str>, Record>,
     by_due: BTreeSet<(u64, Arc<str>)>,
-    bytes: usize,
-    limit: usize,
+    /// The bytes of each account that has a record.
+    accounts: BTreeMap<u64, u64>,
+    bytes: u64,
+    limit: u64,
 }
 
 impl MemoryStore {
-    /// A store of up to `bytes`. It takes new tasks until it is three quarters full, and keeps the
-    /// rest for the results of those that it has.
+    /// A store of up to `bytes`, which callers share by the rule of [`Room`].
     pub fn new(bytes: usize) -> Self {
         Self(Arc::new(Mutex::new(Records {
             by_id: BTreeMap::new(),
             by_due: BTreeSet::new(),
+            accounts: BTreeMap::new(),
             bytes: 0,
-            limit: bytes,
+            limit: bytes as u64,
         })))
     }
 }
@@ -43,34 +42,36 @@ impl Default for MemoryStore {
     }
 }
 
-fn weight(record: &Record) -> usize {
-    OVERHEAD + record.data.len()
+fn weight(record: &Record) -> u64 {
+    Room::OVERHEAD + record.data.len() as u64
 }
 
 impl Records {
-    fn has(&self, id: &str, version: u64) -> bool {
-        self.by_id.get(id).is_some_and(|record| record.version == version)
+    fn get(&self, id: &str, version: u64) -> Option<&Record> {
+        self.by_id.get(id).filter(|record| record.version == version)
     }
 
-    fn put(&mut self, id: &str, record: &Record, limit: usize) -> Result<bool, StoreError> {
-        let freed = self.by_id.get(id).map_or(0, weight);
-        if weight(record) > freed && self.bytes - freed + weight(record) > limit {
-            return Err(StoreError::full(format_args!(
-                "it holds {} of {} bytes",
-                self.bytes, self.limit
-            )));
-        }
+    fn room(&self, account: u64) -> Room {
+        Room::new(self.limit, self.bytes).held(self.accounts.get(&account).copied().unwrap_or(0))
+    }
+
+    fn put(&mut self, id: &str, record: Record) {
         let id = self.take(id).unwrap_or_else(|| id.into());
-        self.bytes += weight(record);
+        self.bytes += weight(&record);
+        *self.accounts.entry(record.account).or_default() += weight(&record);
         self.by_due.insert((record.due, id.clone()));
-        self.by_id.insert(id, record.clone());
-        Ok(true)
+        self.by_id.insert(id, record);
     }
 
     fn take(&mut self, id: &str) -> Option<Arc<str>> {
         let (id, record) = self.by_id.remove_entry(id)?;
         self.by_due.remove(&(record.due, id.clone()));
         self.bytes -= weight(&record);
+        let held = self.accounts.entry(record.account).or_default();
+        *held -= weight(&record);
+        if *held == 0 {
+            self.accounts.remove(&record.account);
+        }
         Some(id)
     }
 }
@@ -78,8 +79,12 @@ impl Records {
 impl TaskStore for MemoryStore {
     fn create(&self, id: &str, record: &Record) -> Result<bool, StoreError> {
         let mut records = lock(&self.0);
-        let limit = records.limit / 4 * 3;
-        Ok(!records.by_id.contains_key(id) && records.put(id, record, limit)?)
+        if records.by_id.contains_key(id) {
+            return Ok(false);
+        }
+        records.room(record.account).check_new(weight(record))?;
+        records.put(id, record.clone());
+        Ok(true)
     }
 
     fn load(&self, id: &str) -> Result<Option<Record>, StoreError> {
@@ -88,13 +93,16 @@ impl TaskStore for MemoryStore {
 
     fn swap(&self, id: &str, version: u64, record: &Record) -> Result<bool, StoreError> {
         let mut records = lock(&self.0);
-        let limit = records.limit;
-        Ok(records.has(id, version) && records.put(id, record, limit)?)
+        let Some(old) = records.get(id, version) else { return Ok(false) };
+        let account = old.account;
+        records.room(account).check_change(weight(old), weight(record))?;
+        records.put(id, record.clone().with_account(account));
+        Ok(true)
     }
 
     fn remove(&self, id: &str, version: u64) -> Result<bool, StoreError> {
         let mut records = lock(&self.0);
-        Ok(records.has(id, version) && records.take(id).is_some())
+        Ok(records.get(id, version).is_some() && records.take(id).is_some())
     }
 
     fn due(&self, now: u64, limit: usize) -> Result<Vec<String>, StoreError> {

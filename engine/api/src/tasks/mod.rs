@@ -21,4 +21,4 @@ pub use self::{
     options::{TaskMode, TaskOptions},
     store::TaskStore,
 };
-pub use crate::machine::tasks::{Ending, Record, StoreError, StoredTask, Sweep};
+pub use crate::machine::tasks::{Ending, Record, Room, StoreError, StoredTask, Sweep};

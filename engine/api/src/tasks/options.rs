@@ -96,12 +96,14 @@ impl TaskOptions {
         Self { poll_interval: interval.clamp(SHORTEST, LONGEST), ..self }
     }
 
-    /// How many tasks this server runs at once. More are refused. Default: 10,000.
+    /// How many tasks this server runs at once. Each caller gets a fair share, and more are
+    /// refused. Default: 10,000.
     pub fn running(self, limit: usize) -> Self {
         Self { running: limit.max(1), ..self }
     }
 
-    /// The total size of the running tasks' requests. One is always let in. Default: 64 MiB.
+    /// The total size of the running tasks' requests, and of the results that wait for the store.
+    /// Each caller gets a fair share, and one task is always let in. Default: 64 MiB.
     pub fn running_bytes(self, limit: usize) -> Self {
         Self { running_bytes: limit, ..self }
     }

@@ -5,6 +5,7 @@ mod calls;
 #[path = "../http/clock.rs"]
 mod clock;
 mod contract;
+mod deadlines;
 #[expect(dead_code, reason = "it is shared with the other test binaries")]
 #[path = "../http/client.rs"]
 mod exchange;
@@ -15,6 +16,7 @@ mod listen;
 mod polling;
 mod questions;
 mod replicas;
+mod shares;
 mod store;
 #[expect(dead_code, reason = "it is shared with the other test binaries")]
 #[path = "../engine/support.rs"]

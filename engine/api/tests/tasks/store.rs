@@ -20,6 +20,8 @@ pub enum Fault {
     Ambiguous,
     /// The same, and is down from then on.
     AmbiguousThenDown,
+    /// It reports that a new record has failed, and keeps it for [`Faulty::land`].
+    Delays,
 }
 
 #[derive(Clone)]
@@ -27,8 +29,11 @@ pub struct Faulty {
     inner: MemoryStore,
     fault: Arc<Mutex<Fault>>,
     stall: Arc<Mutex<Option<Stall>>>,
+    delayed: Arc<Mutex<Option<(String, Record)>>>,
     /// The id of each load.
     pub loads: Log,
+    /// How many ids it has listed as due.
+    pub listed: Arc<Mutex<usize>>,
 }
 
 #[derive(PartialEq)]
@@ -44,8 +49,8 @@ pub const UNLOADABLE: &str = "unloadable";
 
 impl Faulty {
     pub fn new(inner: &MemoryStore) -> Self {
-        let (fault, stall, loads) = Default::default();
-        Self { inner: inner.clone(), fault, stall, loads }
+        let (fault, stall, delayed, loads, listed) = Default::default();
+        Self { inner: inner.clone(), fault, stall, delayed, loads, listed }
     }
 
     /// Holds up the next such access.
@@ -57,6 +62,11 @@ impl Faulty {
     fn wait_for(&self, access: Access) {
         let stall = self.stall.lock().unwrap().take_if(|it| it.0 == access);
         stall.into_iter().for_each(|(_, end)| Deferred::new(end).wait());
+    }
+
+    pub fn land(&self) {
+        let (id, record) = self.delayed.lock().unwrap().take().unwrap();
+        assert_eq!(self.inner.create(&id, &record), Ok(true));
     }
 
     pub fn set(&self, fault: Fault) {
@@ -103,6 +113,10 @@ impl Faulty {
 
 impl TaskStore for Faulty {
     fn create(&self, id: &str, record: &Record) -> Result<bool, StoreError> {
+        if self.reach() == Ok(Fault::Delays) {
+            *self.delayed.lock().unwrap() = Some((id.into(), record.clone()));
+            return Err(StoreError::unavailable("db.internal timed out"));
+        }
         self.write(|| self.inner.create(id, record))
     }
 
@@ -124,7 +138,9 @@ impl TaskStore for Faulty {
     }
 
     fn due(&self, now: u64, limit: usize) -> Result<Vec<String>, StoreError> {
-        self.reach().and_then(|_| self.inner.due(now, limit))
+        let ids = self.reach().and_then(|_| self.inner.due(now, limit))?;
+        *self.listed.lock().unwrap() += ids.len();
+        Ok(ids)
     }
 }
 

@@ -67,3 +67,54 @@ fn a_closed_server_lets_a_run_tidy_up_before_it_is_drained() {
     service.drained().wait();
     assert_eq!(notes.try_recv(), Ok("tidied up"));
 }
+
+/// Its changes wait until the test lets them go.
+#[derive(Clone, Default)]
+struct Gated {
+    inner: MemoryStore,
+    gate: Arc<std::sync::RwLock<()>>,
+    waiting: Log,
+}
+
+impl TaskStore for Gated {
+    fn create(&self, id: &str, record: &Record) -> Result<bool, StoreError> {
+        self.inner.create(id, record)
+    }
+
+    fn load(&self, id: &str) -> Result<Option<Record>, StoreError> {
+        self.inner.load(id)
+    }
+
+    fn swap(&self, id: &str, version: u64, record: &Record) -> Result<bool, StoreError> {
+        self.waiting.push(id);
+        drop(self.gate.read());
+        self.inner.swap(id, version, record)
+    }
+
+    fn remove(&self, id: &str, version: u64) -> Result<bool, StoreError> {
+        self.inner.remove(id, version)
+    }
+
+    fn due(&self, now: u64, limit: usize) -> Result<Vec<String>, StoreError> {
+        self.inner.due(now, limit)
+    }
+}
+
+#[test]
+fn a_read_does_not_queue_behind_stalled_writes() {
+    const WRITE_THREADS: usize = 16;
+    let store = Gated::default();
+    let server = Server::builder("shop", "1").tasks(TaskOptions::new().store(store.clone()));
+    let server = server.tool("t", Tool::new(async || "done").task(TaskMode::new()));
+    let client = polling::host(&System::new()).connect(server.build().unwrap()).wait().unwrap();
+    let _closed = store.gate.write();
+    let mut stalled = Vec::new();
+    for _ in 0..WRITE_THREADS {
+        client.start_tool("t", ()).wait().unwrap();
+    }
+    while stalled.len() < WRITE_THREADS {
+        stalled.extend(store.waiting.take());
+        std::thread::yield_now();
+    }
+    assert_eq!(client.get_task(&stalled[0]).wait().unwrap().status.as_str(), "working");
+}

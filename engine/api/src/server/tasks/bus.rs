@@ -20,7 +20,10 @@ use crate::{
 
 /// How many changes wait while the bus is down. More become one notice that anything may have changed.
 const MAX_UNSENT: usize = 10_000;
-const RETRY: Duration = Duration::from_millis(250);
+/// The pause after a failure, which grows by a quarter with each further one. So once the bus is
+/// back, a change waits for about a quarter of the outage at most.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
 /// Carries short messages from each replica of a server to all the others.
 pub trait ChangeBus: Send + Sync + 'static {
@@ -128,6 +131,7 @@ impl Server {
 }
 
 async fn send_all(relay: Arc<Relay>, sink: ChangeSink) {
+    let mut pause = FIRST_PAUSE;
     while !sink.is_closed() {
         let mut changes = {
             let mut outbox = lock(&relay.outbox);
@@ -140,7 +144,7 @@ async fn send_all(relay: Arc<Relay>, sink: ChangeSink) {
         let sender = relay.clone();
         let send = move || (sender.send(&mut changes), changes);
         if let (Err(cause), mut unsent) = relay.pool.run(&sink.runtime, send).await {
-            sink.server().inspect(|server| server.diagnose(&Diagnostic::Store(cause.to_string())));
+            sink.report(cause);
             {
                 let outbox = &mut lock(&relay.outbox).unsent;
                 outbox.append(&mut unsent);
@@ -148,7 +152,10 @@ async fn send_all(relay: Arc<Relay>, sink: ChangeSink) {
                     *outbox = BTreeSet::from([None]);
                 }
             }
-            sink.runtime.sleep(RETRY).await;
+            sink.runtime.sleep(pause).await;
+            pause = (pause + pause / 4).min(LONGEST_PAUSE);
+        } else {
+            pause = FIRST_PAUSE;
         }
     }
 }
@@ -185,6 +192,13 @@ impl ChangeSink {
                 Change::Task(id) => server.report_task(id),
                 _ => server.shared.offer.publish(&change),
             }
+        }
+    }
+
+    /// Tells the server's diagnostics that the bus has failed, and why.
+    pub fn report(&self, cause: impl fmt::Display) {
+        if let Some(server) = self.server() {
+            server.diagnose(&Diagnostic::Store(format!("the change bus has failed: {cause}")));
         }
     }
 

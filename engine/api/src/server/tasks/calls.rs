@@ -1,13 +1,13 @@
 //! Turns a call into a task, and serves `tasks/get`, `tasks/update` and `tasks/cancel`.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use futures_channel::oneshot::{self, Sender};
 
 use super::{Loaded, Tasks};
 use crate::{
     Context, HandlerError,
-    machine::Reply,
+    machine::{Caller, Reply},
     runtime::{Cancelled, Deferred},
     server::handler::{Outcome, Started},
     tasks::{StoredTask, TaskMode},
@@ -63,13 +63,17 @@ impl Context {
 
 /// Runs `work` as a task of the runtime, so that a client that leaves cannot stop it between the
 /// write and the run that follows from it.
-async fn detached<F>(tasks: Tasks, work: impl FnOnce(Tasks, Sender<Outcome>) -> F) -> Outcome
+async fn detached<F>(tasks: &Tasks, work: impl FnOnce(Tasks, Sender<Outcome>) -> F) -> Outcome
 where
     F: Future<Output = ()> + Send + 'static,
 {
     let (answer, answered) = oneshot::channel();
-    tasks.runtime.clone().spawn(Box::pin(work(tasks, answer)));
+    tasks.runtime.spawn(Box::pin(work(tasks.patient(), answer)));
     answered.await.map_err(|_| "the runtime has stopped")?
+}
+
+fn caller_of(cx: &Context) -> Caller {
+    cx.call.admitted.identity().map(|it| Caller::principal(it.principal())).unwrap_or_default()
 }
 
 async fn hand_over(cx: Context, mode: TaskMode) -> Outcome {
@@ -85,24 +89,30 @@ async fn hand_over(cx: Context, mode: TaskMode) -> Outcome {
         tasks.hub.options.ttl,
     )?;
     let task = task.restartable(mode.is_restartable);
-    let permit = tasks.permit(&task)?;
+    let caller = caller_of(&cx);
+    let permit = tasks.permit(caller, &task)?;
     let handle = Reply::task(cx.request(), tasks.view(&id, &task))?;
-    detached(tasks, async move |tasks, answer| {
-        let record = task.record(1);
+    detached(&tasks, async move |tasks, answer| {
+        let record = task.record(1).with_account(caller.account());
         let its_id = id.clone();
-        match tasks.store(move |store| store.create(&its_id, &record)).await {
-            Ok(true) => {
+        let mut creating = pin!(tasks.write(move |store| store.create(&its_id, &record)));
+        let may_be_stored = match tasks.in_time(&mut creating).await {
+            Ok(Ok(true)) => {
                 drop(answer.send(Ok(handle)));
-                permit.work(id, Loaded { version: 1, task }).await;
+                return permit.work(id, Loaded { version: 1, task }).await;
             }
-            Ok(false) => drop(answer.send(Err("the id of a new task is taken".into()))),
-            Err(error) => {
+            Ok(Ok(false)) => return drop(answer.send(Err("the id of a new task is taken".into()))),
+            Ok(Err(error)) => {
                 drop(answer.send(Err(error.for_client().into())));
-                // Nobody has its handle, so no sweep should find it and run it.
-                if error.is_unavailable() {
-                    _ = tasks.store(move |store| store.remove(&id, 1)).await;
-                }
+                error.is_unavailable()
             }
+            Err(overdue) => {
+                drop(answer.send(Err(overdue.for_client().into())));
+                creating.await.unwrap_or_else(|error| error.is_unavailable())
+            }
+        };
+        if may_be_stored {
+            tasks.disown(id).await;
         }
     })
     .await
@@ -118,19 +128,25 @@ pub(in crate::server) async fn serve_method(cx: Context) -> Outcome {
     {
         return Ok(refusal);
     }
-    match (cx.request().method(), found) {
-        (method::TASKS_GET, Some(task)) => Ok(Reply::task(cx.request(), tasks.view(&id, task))?),
+    // The client hears by the deadline, though a write that has begun goes on.
+    let answered = match (cx.request().method(), found) {
+        (method::TASKS_GET, Some(task)) => {
+            return Ok(Reply::task(cx.request(), tasks.view(&id, task))?);
+        }
         (method::TASKS_CANCEL, _) => {
-            detached(tasks, async move |tasks, done| {
+            let cancelling = detached(&tasks, async move |tasks, done| {
                 drop(done.send(cancel(&tasks, &id, loaded).await))
-            })
-            .await
+            });
+            tasks.in_time(pin!(cancelling)).await
         }
         _ => {
             let claim = cx.server().random_id()?;
-            detached(tasks, |tasks, done| update(tasks, cx.clone(), loaded, claim, done)).await
+            let updating =
+                detached(&tasks, |tasks, done| update(tasks, cx.clone(), loaded, claim, done));
+            tasks.in_time(pin!(updating)).await
         }
-    }
+    };
+    answered.map_err(|overdue| overdue.for_client())?
 }
 
 async fn cancel(tasks: &Tasks, id: &Arc<str>, loaded: Option<Loaded>) -> Outcome {
@@ -160,7 +176,7 @@ async fn update(
         // Only the last answer starts a run, and so needs room for one.
         admitted = match answered {
             Ok(false) => return false,
-            Ok(true) => task.current_run().map(|_| tasks.permit(task)).transpose(),
+            Ok(true) => task.current_run().map(|_| tasks.permit(caller_of(&cx), task)).transpose(),
             Err(refusal) => Err(refusal),
         };
         admitted.is_ok()

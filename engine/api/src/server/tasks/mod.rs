@@ -1,8 +1,10 @@
 //! Runs tasks: carries the pure transitions to and from the store, and serves the extension's
 //! methods.
 
+mod access;
 mod bus;
 mod calls;
+mod orphans;
 mod reporter;
 mod sweeper;
 mod worker;
@@ -18,17 +20,15 @@ pub(super) use self::{
     bus::Relay,
     calls::{intercept, serve_method},
 };
-use super::{Change, Server, error::catch};
+use super::{Change, Server};
 use crate::{
     Now,
-    machine::{Diagnostic, ServerConfig},
-    runtime::{Cancellation, Pool, Runtime, lock, sleep},
-    tasks::{StoreError, StoredTask, TaskOptions, TaskStore},
+    machine::{Budget, ServerConfig},
+    runtime::{Cancellation, Runtime, lock, sleep},
+    tasks::{StoreError, StoredTask, TaskOptions},
     wire,
 };
 
-/// Their own, so that a store that hangs holds up no handler, and no handler a lease.
-const STORE_THREADS: usize = 16;
 /// How often a write is tried that others keep getting ahead of.
 const MAX_CONFLICTS: usize = 64;
 /// The longest pause before a store that has failed is tried again.
@@ -37,18 +37,14 @@ const MAX_PAUSE: Duration = Duration::from_secs(1);
 /// What a server keeps for its tasks.
 pub(super) struct Hub {
     options: TaskOptions,
-    pool: Arc<Pool>,
-    workers: Mutex<Workers>,
+    threads: access::Threads,
+    running: Budget,
+    running_bytes: Budget,
+    /// What makes each run in this process look at its task at once.
+    nudges: Mutex<BTreeMap<(Arc<str>, u32), Cancellation>>,
+    orphans: Mutex<orphans::Orphans>,
     reports: Mutex<reporter::Reports>,
     is_sweeping: AtomicBool,
-}
-
-#[derive(Default)]
-struct Workers {
-    /// What makes each run in this process look at its task at once.
-    nudges: BTreeMap<(Arc<str>, u32), Cancellation>,
-    permits: usize,
-    bytes: usize,
 }
 
 /// A task's state, for the listen streams that name it.
@@ -64,6 +60,8 @@ pub(super) struct Tasks {
     server: Server,
     hub: Arc<Hub>,
     runtime: Arc<dyn Runtime>,
+    /// Whether it waits past the deadline for a write that has begun.
+    is_patient: bool,
 }
 
 #[derive(Clone)]
@@ -74,8 +72,16 @@ struct Loaded {
 
 impl Hub {
     pub(super) fn new(options: TaskOptions) -> Arc<Self> {
-        let (workers, reports, is_sweeping) = Default::default();
-        Arc::new(Self { options, pool: Pool::new(STORE_THREADS), workers, reports, is_sweeping })
+        Arc::new(Self {
+            threads: access::Threads::new(),
+            running: Budget::new(options.running),
+            running_bytes: Budget::new(options.running_bytes),
+            nudges: Mutex::default(),
+            orphans: Mutex::default(),
+            reports: Mutex::default(),
+            is_sweeping: AtomicBool::new(false),
+            options,
+        })
     }
 }
 
@@ -85,17 +91,15 @@ impl Server {
             hub: self.shared.tasks.clone()?,
             runtime: self.runtime.clone()?,
             server: self.clone(),
+            is_patient: false,
         })
     }
 
     /// Acts on a change of a task, here or on a replica: its worker and its listeners look at it.
     pub(super) fn task_changed(&self, id: &Arc<str>) {
         let Some(tasks) = self.tasks() else { return };
-        let workers = lock(&tasks.hub.workers);
-        let nudges = Vec::from_iter(
-            workers.nudges.range((id.clone(), 0)..=(id.clone(), u32::MAX)).map(|it| it.1.clone()),
-        );
-        drop(workers);
+        let runs = (id.clone(), 0)..=(id.clone(), u32::MAX);
+        let nudges = Vec::from_iter(lock(&tasks.hub.nudges).range(runs).map(|it| it.1.clone()));
         nudges.iter().for_each(Cancellation::cancel);
         self.report_task(id);
     }
@@ -114,25 +118,16 @@ impl Tasks {
         self.server.shared.offer.current().1.config.clone()
     }
 
+    fn first_pause(&self) -> Duration {
+        (self.lease() / 8).min(MAX_PAUSE)
+    }
+
     async fn pause(&self) {
-        sleep(&*self.runtime, (self.hub.options.lease / 8).min(MAX_PAUSE)).await;
+        sleep(&*self.runtime, self.first_pause()).await;
     }
 
     fn view(&self, id: &str, task: &StoredTask) -> wire::Task {
         task.view(id, self.hub.options.poll_interval)
-    }
-
-    async fn store<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&dyn TaskStore) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let store = self.hub.options.store.clone();
-        let may_block = store.may_block();
-        let work = move || {
-            catch(|| work(&*store)).unwrap_or_else(|panic| Err(StoreError::unavailable(panic)))
-        };
-        let outcome = if may_block { self.hub.pool.run(&self.runtime, work).await } else { work() };
-        outcome.inspect_err(|error| self.server.diagnose(&Diagnostic::Store(error.to_string())))
     }
 
     async fn load(&self, id: &Arc<str>) -> Result<Option<Loaded>, StoreError> {
@@ -143,7 +138,7 @@ impl Tasks {
         let id = id.clone();
         let read =
             |record| Ok(Loaded { task: StoredTask::read(&record)?, version: record.version });
-        self.store(move |store| store.load(&id)?.map(read).transpose()).await
+        self.read(move |store| store.load(&id)?.map(read).transpose()).await
     }
 
     /// Stores the next version of a task, unless someone else has.
@@ -151,7 +146,7 @@ impl Tasks {
         let (id, version, record) =
             (id.clone(), loaded.version, loaded.task.record(loaded.version + 1));
         loaded.version += 1;
-        self.store(move |store| store.swap(&id, version, &record)).await
+        self.write(move |store| store.swap(&id, version, &record)).await
     }
 
     /// Applies a transition to the latest version, and gives the task if that has changed it.

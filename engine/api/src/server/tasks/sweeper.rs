@@ -57,6 +57,7 @@ async fn sweep_for_ever(
     let (lease, mut suspects) = (sweeping.0.options.lease, Suspects::new());
     loop {
         let tasks = Server { shared: shared.upgrade()?, runtime: Some(runtime.clone()) }.tasks()?;
+        tasks.remove_orphans().await;
         if tasks.sweep(&mut suspects).await.is_err() {
             // Their workers may not reach the store either, so each grace begins anew.
             suspects.clear();
@@ -75,26 +76,31 @@ impl Tasks {
         let now = self.now().unix();
         let mut put_off = BTreeSet::<Arc<str>>::new();
         loop {
-            let limit = put_off.len() + BATCH;
-            let due = self.store(move |store| store.due(millis(now), limit)).await?;
+            // Each listing has more that is new than put off, so the rereading stays linear.
+            let limit = 2 * put_off.len() + BATCH;
+            let due = self.read(move |store| store.due(millis(now), limit)).await?;
             let is_last = due.len() < limit;
-            for id in due.into_iter().map(Arc::<str>::from) {
-                if !put_off.contains(&id) && self.attend(&id, suspects).await != Ok(true) {
+            let new = due.into_iter().map(Arc::<str>::from).filter(|id| !put_off.contains(id));
+            for (n, id) in Vec::from_iter(new).into_iter().enumerate() {
+                if self.attend(&id, suspects).await != Ok(true) {
                     put_off.insert(id);
+                }
+                // A store that never blocks would otherwise keep this thread from all else.
+                if (n + 1) % BATCH == 0 {
+                    sleep(&*self.runtime, Duration::from_millis(1)).await;
                 }
             }
             if is_last {
                 suspects.retain(|id, (_, grace)| *grace > now || put_off.contains(id));
                 return Ok(());
             }
-            sleep(&*self.runtime, Duration::from_millis(1)).await;
         }
     }
 
     /// Says whether the task is no longer due.
     async fn attend(&self, id: &Arc<str>, suspects: &mut Suspects) -> Result<bool, StoreError> {
         let (its_id, seen) = (id.clone(), suspects.remove(id));
-        let Some(record) = self.store(move |store| store.load(&its_id)).await? else {
+        let Some(record) = self.read(move |store| store.load(&its_id)).await? else {
             return Ok(false);
         };
         let version = record.version;
@@ -102,20 +108,20 @@ impl Tasks {
         let later = (self.now() + self.lease()).unix();
         let Ok(mut task) = StoredTask::read(&record) else {
             if StoredTask::is_expired_wreck(&record, self.now()) {
-                return self.store(move |store| store.remove(&its_id, version)).await;
+                return self.write(move |store| store.remove(&its_id, version)).await;
             }
             // It is left whole for a server that can read it, but need not be read at every sweep.
             let put_off = Record::new(version + 1, millis(later), record.data);
-            return self.store(move |store| store.swap(&its_id, version, &put_off)).await;
+            return self.write(move |store| store.swap(&its_id, version, &put_off)).await;
         };
         // Of a mark that is new to this server, it knows only that it is stored by now.
         let grace = seen.filter(|it| it.0 == version).map_or(later, |it| it.1);
         let (is_ours, is_suspect) = (self.is_running_here(id, &task), task.is_suspect());
         match task.sweep(self.now(), self.lease(), grace) {
-            Sweep::Remove => return self.store(move |store| store.remove(&its_id, version)).await,
+            Sweep::Remove => return self.write(move |store| store.remove(&its_id, version)).await,
             Sweep::Mark if !is_ours => {
                 let mut loaded = Loaded { version, task };
-                let is_marked = self.swap(id, &mut loaded).await?;
+                let is_marked = self.patient().swap(id, &mut loaded).await?;
                 if is_marked {
                     suspects
                         .insert(id.clone(), (loaded.version, (self.now() + self.lease()).unix()));
@@ -123,7 +129,9 @@ impl Tasks {
                 return Ok(is_marked);
             }
             Sweep::Store if !is_ours => {
-                if let Ok(permit) = task.current_run().map(|_| self.permit(&task)).transpose() {
+                if let Ok(permit) =
+                    task.current_run().map(|_| self.permit(task.caller(), &task)).transpose()
+                {
                     return self.take_over(id, Loaded { version, task }, permit).await;
                 }
             }
@@ -141,7 +149,7 @@ impl Tasks {
         mut loaded: Loaded,
         permit: Option<Permit>,
     ) -> Result<bool, StoreError> {
-        let swapped = self.swap(id, &mut loaded).await;
+        let swapped = self.patient().swap(id, &mut loaded).await;
         // A write that has failed may have been made.
         if swapped != Ok(false) {
             self.announce(id);

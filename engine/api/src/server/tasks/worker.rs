@@ -10,8 +10,8 @@ use std::{
 
 use super::{Loaded, Tasks};
 use crate::{
-    machine::{AskError, Change, Conversation, OpenCall, ServerConfig},
-    runtime::{Cancellation, lock, take_turns, within},
+    machine::{AskError, Caller, Change, Conversation, OpenCall, ServerConfig, Share},
+    runtime::{Cancellation, lock, sleep, take_turns, within},
     server::{
         handler::Outcome,
         inbox::Inbox,
@@ -21,10 +21,19 @@ use crate::{
     wire::{RpcError, excerpt},
 };
 
+/// An ending up to this size is always kept, since the failure in its place would be little smaller.
+const SMALL_ENDING: usize = 1024;
+const WAITS_FOR_ROOM: &str = "The task has run, and its result waits for room in the task store";
+const NEVER_FITS: &str = "The task has run, but the task store is too full for a result so large";
+const CANNOT_WAIT: &str = "The task has run, but the task store did not take its result, and \
+    the limit `running_bytes` leaves no room to keep that";
+
 /// Room for one run in this process.
 pub(super) struct Permit {
     tasks: Tasks,
-    bytes: usize,
+    caller: Caller,
+    _running: Share,
+    _request_bytes: Share,
     run: Option<(Arc<str>, u32)>,
 }
 
@@ -40,27 +49,30 @@ struct Run {
 }
 
 impl Tasks {
-    pub(super) fn permit(&self, task: &StoredTask) -> Result<Permit, RpcError> {
-        let options = &self.hub.options;
-        let bytes = task.request_bytes();
-        let mut workers = lock(&self.hub.workers);
-        if workers.permits >= options.running
-            || (workers.permits > 0 && workers.bytes + bytes > options.running_bytes)
-        {
-            let message = format!(
-                "The server is busy: {} tasks run, at the limit `running` or `running_bytes`. Try again later",
-                workers.permits
-            );
-            return Err(RpcError::internal(message));
+    pub(super) fn permit(&self, caller: Caller, task: &StoredTask) -> Result<Permit, RpcError> {
+        let busy = |limit| {
+            RpcError::internal(format!(
+                "The server is busy: this caller has its share of the limit `{limit}`. Try again later"
+            ))
+        };
+        let is_alone = self.hub.running.used() == 0;
+        let mut running = self.hub.running.share(caller);
+        if !running.resize(1) {
+            return Err(busy("running"));
         }
-        workers.permits += 1;
-        workers.bytes += bytes;
-        Ok(Permit { tasks: self.clone(), bytes, run: None })
+        let mut bytes = self.hub.running_bytes.share(caller);
+        if is_alone {
+            bytes.force(task.request_bytes());
+        } else if !bytes.resize(task.request_bytes()) {
+            return Err(busy("running_bytes"));
+        }
+        let tasks = Self { is_patient: false, ..self.clone() };
+        Ok(Permit { tasks, caller, _running: running, _request_bytes: bytes, run: None })
     }
 
     pub(in crate::server) async fn runs_ended(&self) {
         let ended = async {
-            while lock(&self.hub.workers).permits > 0 {
+            while self.hub.running.used() > 0 {
                 self.runtime.sleep(Duration::from_millis(10)).await;
             }
         };
@@ -69,7 +81,7 @@ impl Tasks {
 
     pub(super) fn is_running_here(&self, id: &Arc<str>, task: &StoredTask) -> bool {
         task.current_run()
-            .is_some_and(|run| lock(&self.hub.workers).nudges.contains_key(&(id.clone(), run)))
+            .is_some_and(|run| lock(&self.hub.nudges).contains_key(&(id.clone(), run)))
     }
 }
 
@@ -167,9 +179,7 @@ impl Permit {
 
     fn listen(&self) -> Cancellation {
         let nudge = Cancellation::new();
-        lock(&self.tasks.hub.workers)
-            .nudges
-            .extend(self.run.clone().map(|run| (run, nudge.clone())));
+        lock(&self.tasks.hub.nudges).extend(self.run.clone().map(|run| (run, nudge.clone())));
         nudge
     }
 
@@ -192,7 +202,14 @@ impl Permit {
                 true
             }
             Ok(None) => false,
-            Err(_) => {
+            Err(error) => {
+                // A store with no room for the message may have some for the lease.
+                if error.is_full() && message.is_some() {
+                    let renew = |task: &mut StoredTask| {
+                        task.renew(tasks.now(), run.number, tasks.lease(), None)
+                    };
+                    drop(tasks.update(&run.id, None, renew).await);
+                }
                 let mut latest = lock(&run.message);
                 *latest = latest.take().or(message);
                 tasks.now().unix() < run.expiry
@@ -203,32 +220,34 @@ impl Permit {
     /// Offers the ending until the store takes it, or the task is no longer ours.
     async fn record(&self, run: &Run, mut ending: Ending) {
         let tasks = &self.tasks;
-        let began = tasks.now().tick();
-        let mut known = lock(&run.known).take();
-        while let Err(error) = tasks
-            .update(&run.id, known.take(), |task| {
-                task.end_run(tasks.now(), run.number, ending.clone())
-            })
-            .await
-        {
+        let mut kept = tasks.hub.running_bytes.share(self.caller);
+        let mut pause = tasks.first_pause();
+        let mut has_said_so = false;
+        loop {
+            let known = lock(&run.known).take();
+            let end = |task: &mut StoredTask| task.end_run(tasks.now(), run.number, ending.clone());
+            let Err(error) = tasks.update(&run.id, known, end).await else { break };
             if tasks.now().unix() >= run.expiry {
                 return;
             }
-            if error.is_full() && tasks.now().tick().since(began) > tasks.lease() {
-                ending = RpcError::internal(
-                    "The task has run, but the task store is too full for its result",
-                )
-                .into();
+            let bytes = ending.bytes();
+            if bytes > SMALL_ENDING && (error.is_too_large() || !kept.resize(bytes)) {
+                let message = if error.is_too_large() { NEVER_FITS } else { CANNOT_WAIT };
+                ending = RpcError::internal(message).into();
+                kept.force(0);
+                continue;
             }
-            // A store with no room for the result may have some for the lease.
-            drop(
-                tasks
-                    .update(&run.id, None, |task| {
-                        task.renew(tasks.now(), run.number, tasks.lease(), None)
-                    })
-                    .await,
-            );
-            tasks.pause().await;
+            if error.is_full() && !std::mem::replace(&mut has_said_so, true) {
+                *lock(&run.message) = Some(WAITS_FOR_ROOM.into());
+            }
+            if !self.renew(run).await {
+                break;
+            }
+            sleep(&*tasks.runtime, pause).await;
+            // Room may be hours away, and each offer sends the whole result.
+            if error.is_full() {
+                pause = (2 * pause).min(tasks.lease() / 3);
+            }
         }
         tasks.announce(&run.id);
     }
@@ -257,11 +276,8 @@ fn ending_of(ended: Ended, config: &ServerConfig, open: &OpenCall) -> Ending {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let mut workers = lock(&self.tasks.hub.workers);
-        workers.permits -= 1;
-        workers.bytes -= self.bytes;
         if let Some(run) = &self.run {
-            workers.nudges.remove(run);
+            lock(&self.tasks.hub.nudges).remove(run);
         }
     }
 }

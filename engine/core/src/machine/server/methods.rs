@@ -81,7 +81,11 @@ impl<'a> Work<'a> {
 }
 
 impl ServerConfig {
-    pub(super) fn serve(&self, request: &Request<'_>, caller: Requester) -> Result<Served, Refusal> {
+    pub(super) fn serve(
+        &self,
+        request: &Request<'_>,
+        caller: Requester,
+    ) -> Result<Served, Refusal> {
         let params = &request.params.members;
         let target =
             |named, key| self.target(named, &params.required_text(key)?, request.identity());

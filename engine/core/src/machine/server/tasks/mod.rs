@@ -9,15 +9,18 @@
 //! | a task has a [run](StoredTask::current_run) that is yours | serve its [`call`](StoredTask::call), [`renew`](StoredTask::renew) its lease meanwhile, and [`end_run`](StoredTask::end_run) |
 //! | `tasks/get`, `tasks/update` or `tasks/cancel` is called | [`check_access`](StoredTask::check_access), and then `view`, [`answer`](StoredTask::answer) or [`cancel`](StoredTask::cancel) |
 //! | a record is [due](Record::due) | [`sweep`](StoredTask::sweep) |
+//! | a write would take room in the store | ask [`Room`] whether its owner may have that |
 
 mod format;
 mod record;
+mod room;
 mod run;
 mod task;
 mod view;
 
 pub use self::{
     record::{Record, StoreError},
+    room::Room,
     run::Ending,
     task::{StoredTask, Sweep},
 };

@@ -115,6 +115,16 @@ impl Ending {
         Self(Outcome::Asked(Box::new(conversation.journal), conversation.open))
     }
 
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> usize {
+        let json = match &self.0 {
+            Outcome::Completed(result) => return result.get().len(),
+            Outcome::Failed(error) => serde_json::to_vec(error),
+            Outcome::Asked(journal, questions) => serde_json::to_vec(&(journal, questions)),
+        };
+        json.map_or(0, |json| json.len())
+    }
+
     fn with(response: &Encoded) -> Self {
         #[derive(Deserialize)]
         struct Response {

@@ -29,7 +29,7 @@ use crate::{
     Now,
     codec::Members,
     machine::{
-        Call, Conversation, Identity, Reply, ServerConfig, TaskOwner,
+        Call, Caller, Conversation, Identity, Reply, ServerConfig, TaskOwner,
         server::{access::unknown_task, questions::Journal},
     },
     wire::{InputRequest, Object, RpcError},
@@ -155,6 +155,11 @@ impl StoredTask {
     /// Who may hear of it, for [`publish_task`](crate::machine::ServerMachine::publish_task).
     pub fn owner(&self) -> TaskOwner {
         TaskOwner::new(self.identity(), self.tool())
+    }
+
+    /// Whom a run is charged to if no request has started it: its principal, if it has one.
+    pub fn caller(&self) -> Caller {
+        self.owner.as_ref().map(|it| Caller::principal(&it.principal)).unwrap_or_default()
     }
 
     /// A record of format 1 names it only in its call.
