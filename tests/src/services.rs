@@ -77,6 +77,17 @@ impl Redis {
         self.restart();
     }
 
+    /// [`restart`](Self::restart) with a second port, for TLS with this certificate and key in PEM.
+    /// Gives the URL of that port.
+    pub fn restart_with_tls(&mut self, certificate: &str, key: &str) -> String {
+        fs::write(self.folder.path().join("certificate"), certificate).unwrap();
+        fs::write(self.folder.path().join("key"), key).unwrap();
+        let port = free_port();
+        let files = "tls-cert-file certificate\ntls-key-file key\ntls-auth-clients no";
+        self.restart_with(&format!("{}\ntls-port {port}\n{files}", self.settings));
+        format!("rediss://127.0.0.1:{port}")
+    }
+
     /// Its URL.
     pub fn url(&self) -> String {
         format!("redis://127.0.0.1:{}", self.port)

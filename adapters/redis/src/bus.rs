@@ -1,7 +1,10 @@
 //! Changes, over one pub/sub channel. Redis keeps nothing for a subscriber that is away, so every
 //! connection starts by telling the server that it may have missed some.
 
-use std::{thread, time::Duration};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use mcp_engine::{
     server::{ChangeBus, ChangeSink},
@@ -11,7 +14,9 @@ use redis::RedisResult;
 
 use crate::RedisStore;
 
-const RETRY: Duration = Duration::from_millis(250);
+/// The pause after a failure, which doubles with each further one.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 
 impl ChangeBus for RedisStore {
     fn publish(&self, message: &str) -> Result<(), StoreError> {
@@ -20,13 +25,8 @@ impl ChangeBus for RedisStore {
 
     fn subscribe(&self, sink: ChangeSink) {
         let bus = self.clone();
-        let listen = move || {
-            while !sink.is_closed() && bus.listen(&sink).is_err() {
-                thread::sleep(RETRY);
-            }
-        };
         let thread = thread::Builder::new().name("mcp-redis-changes".into());
-        thread.spawn(listen).expect("the system has no thread to spare");
+        thread.spawn(move || bus.keep_listening(&sink)).expect("the system has no thread to spare");
     }
 }
 
@@ -36,11 +36,31 @@ impl RedisStore {
         format!("{}:changes:{}", self.root, self.pool.database())
     }
 
+    fn keep_listening(&self, sink: &ChangeSink) {
+        let mut pause = FIRST_PAUSE;
+        while !sink.is_closed() {
+            let mut subscribed = None;
+            let Err(cause) = self.listen(sink, &mut subscribed) else { return };
+            // A connection that is lost as soon as it is made is no recovery.
+            if subscribed.is_some_and(|since| since.elapsed() > LONGEST_PAUSE) {
+                pause = FIRST_PAUSE;
+            }
+            sink.report(format_args!(
+                "it hears nothing on the channel {}, and tries again in {pause:?}: {}",
+                self.channel(),
+                self.pool.failure(&cause)
+            ));
+            thread::sleep(pause);
+            pause = (2 * pause).min(LONGEST_PAUSE);
+        }
+    }
+
     /// Returns when the sink is closed or the connection fails.
-    fn listen(&self, sink: &ChangeSink) -> RedisResult<()> {
+    fn listen(&self, sink: &ChangeSink, subscribed: &mut Option<Instant>) -> RedisResult<()> {
         let mut connection = self.pool.connect()?;
         // `PubSub::subscribe` would take a refusal for a success.
         redis::cmd("SUBSCRIBE").arg(self.channel()).exec(&mut connection)?;
+        *subscribed = Some(Instant::now());
         let mut channel = connection.as_pubsub();
         sink.resync();
         while !sink.is_closed() {

@@ -15,12 +15,17 @@
 //! you [accept the loss](RedisOptions::accept_task_loss). To survive a crash of the whole machine,
 //! also set `appendfsync always`, which Redis does not report.
 //!
-//! It speaks to one primary, without TLS, and knows neither Cluster nor Sentinel.
+//! It speaks to one primary, and knows neither Cluster nor Sentinel. The feature `tls` adds
+//! `rediss://`. That uses the default provider of rustls, and installs ring if there is none.
 
 mod bus;
+mod deadline;
 mod durability;
 mod pool;
+mod room;
 mod store;
+#[cfg(feature = "tls")]
+mod tls;
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -37,12 +42,20 @@ const LAYOUT: u32 = 1;
 pub struct RedisOptions {
     prefix: String,
     timeout: Duration,
+    max_bytes: u64,
+    root_certificates: Option<Vec<u8>>,
     accepts_task_loss: bool,
 }
 
 impl Default for RedisOptions {
     fn default() -> Self {
-        Self { prefix: "mcp".into(), timeout: Duration::from_secs(5), accepts_task_loss: false }
+        Self {
+            prefix: "mcp".into(),
+            timeout: Duration::from_secs(5),
+            max_bytes: 1 << 30,
+            root_certificates: None,
+            accepts_task_loss: false,
+        }
     }
 }
 
@@ -58,9 +71,22 @@ impl RedisOptions {
         Self { prefix: prefix.into(), ..self }
     }
 
-    /// How long to wait for a connection, and for each reply. Default: 5 s.
+    /// How long one operation may take, with connecting, up to a day. Default: 5 s.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: timeout.max(Duration::from_millis(1)), ..self }
+        let day = Duration::from_secs(24 * 60 * 60);
+        Self { timeout: timeout.clamp(Duration::from_millis(1), day), ..self }
+    }
+
+    /// How much its tasks may hold, which callers share by the rule of [`Room`](mcp_engine::tasks::Room).
+    /// What `maxmemory` leaves is the limit if that is less. Replicas should agree on it. Default: 1 GiB.
+    pub fn max_bytes(self, limit: u64) -> Self {
+        Self { max_bytes: limit, ..self }
+    }
+
+    /// Trusts only these certificates, in PEM, for a `rediss://` URL. Default: those of the system.
+    #[cfg(feature = "tls")]
+    pub fn root_certificates(self, pem: impl Into<Vec<u8>>) -> Self {
+        Self { root_certificates: Some(pem.into()), ..self }
     }
 
     /// Takes new tasks even on a Redis that has no append-only file, may evict them, or does not
@@ -78,15 +104,18 @@ pub struct RedisStore {
     pool: Arc<Pool>,
     /// The prefix, and then the layout.
     root: Arc<str>,
+    max_bytes: u64,
     accepts_task_loss: bool,
 }
 
 impl RedisStore {
-    /// A store at `redis://[user:password@]host[:port][/database]` or `unix:///path`. It connects
-    /// when it is used, and again after a failure, so a server can start while Redis is down.
+    /// A store at `redis://[user:password@]host[:port][/database]` or `unix:///path`, or with the
+    /// feature `tls` at `rediss://…`. It connects when it is used, and again after a failure, so a
+    /// server can start while Redis is down.
     ///
     /// # Errors
-    /// If the URL has neither form. No error holds its password.
+    /// If the URL has none of those forms, or the certificates are unreadable.
+    /// No error holds its password.
     pub fn open(url: &str) -> Result<Self, StoreError> {
         Self::open_with(url, RedisOptions::new())
     }
@@ -97,8 +126,13 @@ impl RedisStore {
     /// As `open`.
     pub fn open_with(url: &str, options: RedisOptions) -> Result<Self, StoreError> {
         let root = format!("{}:v{LAYOUT}", options.prefix).into();
-        let pool = Arc::new(Pool::new(url, options.timeout)?);
-        Ok(Self { pool, root, accepts_task_loss: options.accepts_task_loss })
+        let pool = Arc::new(Pool::new(url, &options)?);
+        Ok(Self {
+            pool,
+            root,
+            max_bytes: options.max_bytes,
+            accepts_task_loss: options.accepts_task_loss,
+        })
     }
 }
 

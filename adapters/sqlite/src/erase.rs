@@ -10,6 +10,12 @@ use std::{
 use mcp_engine::tasks::StoreError;
 use rusqlite::Connection;
 
+use crate::{
+    disk::{Disk, RESERVE},
+    failure,
+    file::Pages,
+};
+
 /// Marks a file whose free space holds no data. A view takes no page, and leaves the layout as it is.
 pub(crate) const MARK: &str = "CREATE VIEW IF NOT EXISTS free_space_is_erased AS SELECT 1;";
 
@@ -20,21 +26,40 @@ const DELAY_UNDER_LOAD: Duration = Duration::from_millis(100);
 /// How long it rests after a failure, so that a long read, such as a backup, slows few writes.
 const DELAY_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
-/// Rebuilds a file that was written without `secure_delete`, once. Its free pages and the gaps in
-/// its other pages may hold anything that it has ever stored.
-pub(crate) fn free_space(db: &Connection) -> Result<(), StoreError> {
+/// Runs `write` without zeroing the pages that it frees, and leaves them to [`rebuild`].
+pub(crate) fn put_off(
+    db: &Connection,
+    write: impl FnOnce() -> rusqlite::Result<()>,
+) -> rusqlite::Result<()> {
+    db.execute_batch("DROP VIEW IF EXISTS free_space_is_erased; PRAGMA secure_delete = FAST")?;
+    let written = write();
+    db.execute_batch("PRAGMA secure_delete = ON").and(written)
+}
+
+/// Rebuilds a file that lacks the [`MARK`], whose free space may hold anything that it has ever
+/// stored, or one that is mostly free space while its disk is short. It waits for room to do so.
+pub(crate) fn rebuild(db: &Connection, disk: &Disk) -> Result<(), StoreError> {
     let rebuild = || {
         let marks = "SELECT count(*) FROM sqlite_schema WHERE name = 'free_space_is_erased'";
-        if db.query_row(marks, [], |row| row.get::<_, i64>(0))? == 0 {
-            db.execute_batch("VACUUM")?;
-            db.execute_batch(MARK)?;
+        let is_erased = db.prepare_cached(marks)?.query_row([], |row| row.get::<_, bool>(0))?;
+        let pages = Pages::of(db)?;
+        let space = disk.space();
+        let is_bloated = pages.all > space.free.max(4 * pages.used + RESERVE);
+        // It makes one copy in a temporary file, and another in the log.
+        let has_room = space.free + space.reserve >= 2 * pages.used + RESERVE / 16;
+        if has_room && (!is_erased || is_bloated) {
+            let _released = disk.release_reserve();
+            let rebuilt = db.execute_batch("VACUUM").and_then(|()| db.execute_batch(MARK));
+            empty_log(db);
+            return rebuilt;
         }
         Ok(())
     };
-    rebuild().map_err(|cause: rusqlite::Error| {
-        StoreError::unavailable(format_args!(
-            "cannot rebuild the file to erase the tasks that it has dropped: {cause}"
-        ))
+    rebuild().map_err(|cause| match failure(cause) {
+        error if error.is_full() => error,
+        error => StoreError::unavailable(format_args!(
+            "cannot rebuild the file to erase the tasks that it has dropped ({error})"
+        )),
     })
 }
 

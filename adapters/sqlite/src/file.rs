@@ -12,13 +12,14 @@ use std::{
 use mcp_engine::tasks::StoreError;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use crate::{SqliteOptions, erase, failure, signed};
+use crate::{erase, failure};
 
 /// The file's `application_id`: "MCPT" in ASCII.
 const APPLICATION: i64 = 0x4d43_5054;
 /// The file's `user_version`.
-const LAYOUT: i64 = 1;
+const LAYOUT: i64 = 2;
 
+/// Layout 1.
 const TABLES: &str = "
     CREATE TABLE tasks (
         id TEXT PRIMARY KEY,
@@ -27,6 +28,26 @@ const TABLES: &str = "
         data BLOB NOT NULL
     ) STRICT;
     CREATE INDEX tasks_by_due ON tasks (due);
+";
+
+/// What layout 2 adds: the bytes of each account, with `Room::OVERHEAD` for each record. The rows
+/// that are there get no account, so none is rewritten.
+const ACCOUNTS: &str = "
+    ALTER TABLE tasks ADD COLUMN account INTEGER;
+    CREATE TABLE accounts (account INTEGER PRIMARY KEY, bytes INTEGER NOT NULL) STRICT;
+    CREATE TRIGGER charge AFTER INSERT ON tasks WHEN new.account IS NOT NULL BEGIN
+        INSERT INTO accounts VALUES (new.account, 256 + length(new.data))
+            ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes;
+    END;
+    CREATE TRIGGER adjust AFTER UPDATE ON tasks WHEN length(new.data) != length(old.data) BEGIN
+        UPDATE accounts SET bytes = bytes + length(new.data) - length(old.data)
+            WHERE account = old.account;
+    END;
+    CREATE TRIGGER refund AFTER DELETE ON tasks BEGIN
+        UPDATE accounts SET bytes = bytes - 256 - length(old.data) WHERE account = old.account;
+        DELETE FROM accounts WHERE account = old.account AND bytes <= 0;
+    END;
+    PRAGMA user_version = 2;
 ";
 
 /// Only with `FULL` is the log synced at each commit, and on macOS only with `fullfsync`.
@@ -44,10 +65,7 @@ pub(crate) fn create(path: &Path) -> Result<(), StoreError> {
     static CREATING: Mutex<()> = Mutex::new(());
     let _alone = CREATING.lock();
 
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    match options.write(true).create_new(true).open(path).map(drop) {
+    match owner_only().create_new(true).open(path).map(drop) {
         Err(cause) if cause.kind() != ErrorKind::AlreadyExists => {
             Err(StoreError::unavailable(format_args!("cannot create {}: {cause}", path.display())))
         }
@@ -55,25 +73,30 @@ pub(crate) fn create(path: &Path) -> Result<(), StoreError> {
     }
 }
 
-pub(crate) fn connect(path: &Path, options: &SqliteOptions) -> Result<Connection, StoreError> {
+/// For writing a file that, if it is new, only its owner can read.
+pub(crate) fn owner_only() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
+
+pub(crate) fn connect(path: &Path, timeout: Duration) -> Result<Connection, StoreError> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut db = Connection::open_with_flags(path, flags).map_err(failure)?;
-    db.busy_timeout(options.timeout).map_err(failure)?;
+    db.busy_timeout(timeout).map_err(failure)?;
+    db.set_prepared_statement_cache_capacity(32);
     db.execute_batch(SETTINGS).map_err(failure)?;
     // The mode is stored in the file, so it is set only once the file is known to be ours.
     lay_out(&mut db)?;
-    use_log(&db, options.timeout)?;
-    erase::free_space(&db)?;
-    if let Some(limit) = options.max_bytes {
-        let pages = signed(limit) / number(&db, "PRAGMA page_size")?;
-        db.pragma_update(None, "max_page_count", pages.max(1)).map_err(failure)?;
-    }
+    use_log(&db, timeout)?;
     Ok(db)
 }
 
 pub(crate) fn check_layout(db: &Connection) -> Result<(), StoreError> {
     match number(db, "PRAGMA user_version")? {
-        LAYOUT => Ok(()),
+        1..=LAYOUT => Ok(()),
         found if found > LAYOUT => Err(StoreError::newer_format(format_args!(
             "the file has layout {found}, and this release reads layout {LAYOUT}"
         ))),
@@ -81,10 +104,30 @@ pub(crate) fn check_layout(db: &Connection) -> Result<(), StoreError> {
     }
 }
 
-pub(crate) fn used_bytes(db: &Connection) -> rusqlite::Result<i64> {
-    let sql = "SELECT (page_count - freelist_count) * page_size
-        FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
-    db.prepare_cached(sql)?.query_row([], |row| row.get(0))
+pub(crate) fn has_accounts(db: &Connection) -> rusqlite::Result<bool> {
+    db.prepare_cached("PRAGMA user_version")?.query_row([], |row| Ok(row.get::<_, i64>(0)? > 1))
+}
+
+/// Moves a file of layout 1 to layout 2. Only a new task needs that, so a file on a full disk can
+/// still be read, and its tasks can end and expire.
+pub(crate) fn add_accounts(db: &Connection) -> rusqlite::Result<()> {
+    if has_accounts(db)? { Ok(()) } else { db.execute_batch(ACCOUNTS) }
+}
+
+/// The bytes of the file's pages, as they will be once the log is copied into it.
+pub(crate) struct Pages {
+    pub(crate) all: u64,
+    pub(crate) used: u64,
+}
+
+impl Pages {
+    pub(crate) fn of(db: &Connection) -> rusqlite::Result<Self> {
+        let number =
+            |sql| db.prepare_cached(sql)?.query_row([], |row| row.get(0).map(i64::cast_unsigned));
+        let size = number("PRAGMA page_size")?;
+        let all = size * number("PRAGMA page_count")?;
+        Ok(Self { all, used: all - size * number("PRAGMA freelist_count")? })
+    }
 }
 
 fn lay_out(db: &mut Connection) -> Result<(), StoreError> {
@@ -92,9 +135,8 @@ fn lay_out(db: &mut Connection) -> Result<(), StoreError> {
     match number(&db, "PRAGMA application_id")? {
         APPLICATION => check_layout(&db),
         0 if number(&db, "SELECT count(*) FROM sqlite_schema")? == 0 => {
-            let marks =
-                format!("PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {LAYOUT};");
-            db.execute_batch(&(marks + TABLES + erase::MARK)).map_err(failure)?;
+            let marks = format!("PRAGMA application_id = {APPLICATION};");
+            db.execute_batch(&(marks + TABLES + ACCOUNTS + erase::MARK)).map_err(failure)?;
             db.commit().map_err(failure)
         }
         _ => Err(StoreError::unavailable("the file is another application's database")),

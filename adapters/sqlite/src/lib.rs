@@ -10,9 +10,12 @@
 //! # Ok::<(), mcp_engine::BoxError>(())
 //! ```
 
+mod commit;
+mod disk;
 mod erase;
 mod file;
 mod session;
+mod write;
 mod writer;
 
 use std::{
@@ -22,11 +25,14 @@ use std::{
 };
 
 use mcp_engine::tasks::{Record, StoreError, TaskStore};
-use rusqlite::{OptionalExtension, TransactionBehavior, types::Value};
+use rusqlite::{OptionalExtension, TransactionBehavior, ffi};
 
 use self::{
+    commit::Committer,
+    disk::{Disk, RESERVE},
     session::Session,
-    writer::{Effect, Writer},
+    write::Write,
+    writer::Writer,
 };
 
 /// The settings of a [`SqliteStore`].
@@ -34,12 +40,12 @@ use self::{
 #[must_use]
 pub struct SqliteOptions {
     timeout: Duration,
-    max_bytes: Option<u64>,
+    max_bytes: u64,
 }
 
 impl Default for SqliteOptions {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(5), max_bytes: None }
+        Self { timeout: Duration::from_secs(5), max_bytes: 1 << 30 }
     }
 }
 
@@ -54,10 +60,11 @@ impl SqliteOptions {
         Self { timeout: timeout.min(Duration::from_secs(24 * 60 * 60)), ..self }
     }
 
-    /// How large the file may grow, without its write-ahead log. It takes new tasks until it is three
-    /// quarters full, and keeps the rest for the results of those that it has. Default: no limit.
+    /// How much the file may hold, which callers share by the rule of [`Room`](mcp_engine::tasks::Room).
+    /// The file can outgrow it by one record, since SQLite frees what it replaces last. On a small disk
+    /// the limit is lower, so that new tasks stop at half of the room there. Default: 1 GiB.
     pub fn max_bytes(self, limit: u64) -> Self {
-        Self { max_bytes: Some(limit), ..self }
+        Self { max_bytes: limit, ..self }
     }
 }
 
@@ -65,9 +72,11 @@ impl SqliteOptions {
 /// to the disk before it returns. The file must not be on a network file system.
 ///
 /// What a write replaces or removes is erased from the file and from its write-ahead log.
+///
+/// It keeps 1 MiB in a file whose name ends in `-reserve`, so that tasks can end and expire on a full disk.
 pub struct SqliteStore {
     path: PathBuf,
-    max_bytes: Option<u64>,
+    timeout: Duration,
     /// With a connection of their own, reads never wait for a write to reach the disk.
     reader: Session,
     writer: Writer,
@@ -75,7 +84,7 @@ pub struct SqliteStore {
 
 impl SqliteStore {
     /// Opens the file, or creates it. On Unix, only its owner can read a new one. A file whose free
-    /// space has never been erased is rebuilt, once.
+    /// space has never been erased is rebuilt, as soon as the disk has room for that.
     ///
     /// # Errors
     /// If it cannot be opened, is some other database, or has the layout of a later release.
@@ -91,31 +100,23 @@ impl SqliteStore {
         // SQLite gives some relative names, such as `:memory:`, a meaning of their own.
         let path = path::absolute(path).map_err(StoreError::unavailable)?;
         file::create(&path)?;
-        let session = || file::connect(&path, &options).map(|it| Session::new(it, options.timeout));
-        let writer = Writer::new(session()?);
-        writer.erase_leftovers();
-        Ok(Self { writer, reader: session()?, max_bytes: options.max_bytes, path })
-    }
-
-    /// Even a swap that adds nothing needs room, since SQLite frees the old record last.
-    fn check_room(&self, new: &Record) -> Result<(), StoreError> {
-        let Some(limit) = self.max_bytes else { return Ok(()) };
-        let used = self.reader.transact(TransactionBehavior::Deferred, file::used_bytes)?;
-        if used + signed(new.data.len()) > signed(limit / 4 * 3) {
-            return Err(StoreError::full(format_args!("it holds {used} of {limit} bytes")));
+        let disk = Disk::new(&path);
+        // Even to read, SQLite needs room for the index of its log.
+        let released = (disk.space().free < RESERVE).then(|| disk.release_reserve());
+        let writing = Session::open(&path, options.timeout)?;
+        let reader = Session::open(&path, options.timeout)?;
+        drop(released);
+        let writer = Writer::new(Committer::new(writing, disk, options.max_bytes));
+        match writer.tidy() {
+            Err(error) if !error.is_full() => Err(error),
+            _ => Ok(Self { writer, reader, timeout: options.timeout, path }),
         }
-        Ok(())
     }
 }
 
 impl TaskStore for SqliteStore {
     fn create(&self, id: &str, record: &Record) -> Result<bool, StoreError> {
-        self.check_room(record)?;
-        self.writer.write(
-            Effect::Adds,
-            "INSERT INTO tasks (id, version, due, data) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-            row(id, record),
-        )
+        self.writer.write(Write::Create { id: id.into(), record: record.clone() })
     }
 
     fn load(&self, id: &str) -> Result<Option<Record>, StoreError> {
@@ -131,18 +132,11 @@ impl TaskStore for SqliteStore {
     }
 
     fn swap(&self, id: &str, version: u64, record: &Record) -> Result<bool, StoreError> {
-        let mut params = row(id, record);
-        params.push(signed(version).into());
-        self.writer.write(
-            Effect::Drops,
-            "UPDATE tasks SET version = ?2, due = ?3, data = ?4 WHERE id = ?1 AND version = ?5",
-            params,
-        )
+        self.writer.write(Write::Swap { id: id.into(), version, record: record.clone() })
     }
 
     fn remove(&self, id: &str, version: u64) -> Result<bool, StoreError> {
-        let params = vec![id.to_owned().into(), signed(version).into()];
-        self.writer.write(Effect::Drops, "DELETE FROM tasks WHERE id = ? AND version = ?", params)
+        self.writer.write(Write::Remove { id: id.into(), version })
     }
 
     fn due(&self, now: u64, limit: usize) -> Result<Vec<String>, StoreError> {
@@ -151,9 +145,13 @@ impl TaskStore for SqliteStore {
                 .query_map([signed(now), signed(limit)], |row| row.get(0))?
                 .collect()
         })?;
-        // A server asks this at every sweep, even while it writes nothing.
-        self.writer.erase_leftovers();
+        // A server asks this at every sweep, even while it writes nothing. A later one tries again.
+        _ = self.writer.tidy();
         Ok(ids)
+    }
+
+    fn timeout(&self) -> Duration {
+        self.timeout + Duration::from_secs(1)
     }
 }
 
@@ -163,19 +161,15 @@ impl fmt::Debug for SqliteStore {
     }
 }
 
-fn row(id: &str, record: &Record) -> Vec<Value> {
-    let (version, due) = (signed(record.version), signed(record.due));
-    vec![id.to_owned().into(), version.into(), due.into(), record.data.clone().into()]
-}
-
 /// A record's numbers always fit. A bound that does not is as good as none.
 fn signed(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
 fn failure(cause: rusqlite::Error) -> StoreError {
-    match cause.sqlite_error_code() {
-        Some(rusqlite::ErrorCode::DiskFull) => StoreError::full(cause),
+    match cause.sqlite_error().map(|it| it.extended_code.get()) {
+        // The second is the index of the log, which could not grow.
+        Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR_SHMSIZE) => StoreError::full(cause),
         _ => StoreError::unavailable(cause),
     }
 }

@@ -1,11 +1,15 @@
-//! Tasks while processes die and stores fail. These tests need `redis-server` and `nginx`.
+//! Tasks while processes die and stores fail. These tests need `redis-server`, `nginx` and `unshare`.
 //! `MCP_SEED` repeats a run's random choices, though not its timing.
 #![cfg(unix)]
 
 mod crashes;
 mod faults;
+mod full_disk;
 mod redis;
+mod redis_bus;
+mod redis_room;
 mod redis_settings;
+mod redis_tls;
 mod replicas;
 
 use std::{

@@ -43,6 +43,69 @@ fn it_opens_the_sample_of_layout_1() {
 }
 
 #[test]
+fn the_first_new_task_moves_layout_1_to_layout_2_and_keeps_the_others() {
+    let (_folder, path) = new_path();
+    let other = Connection::open(&path).unwrap();
+    other.execute_batch(include_str!("../layout-1.sql")).unwrap();
+    let store = SqliteStore::open(path).unwrap();
+    assert_eq!(store.create("new", &record().with_account(u64::MAX)), Ok(true));
+    assert_eq!(other.query_row("PRAGMA user_version", [], |row| row.get(0)), Ok(2));
+    assert_eq!(store.load("early"), Ok(Some(Record::new(1, 1_700_000_000_000, [0, 255]))));
+    assert_eq!(store.swap("late", 7, &Record::new(8, 10, [0; 5_000])), Ok(true));
+    assert_eq!(store.swap("new", 1, &Record::new(2, 10, [0; 5_000])), Ok(true));
+    let charged = || other.query_row("SELECT sum(bytes) FROM accounts", [], |row| row.get(0));
+    assert_eq!(charged(), Ok(Some(5_256)));
+    for (id, version) in [("early", 1), ("late", 8), ("new", 2)] {
+        assert_eq!(store.remove(id, version), Ok(true));
+    }
+    assert_eq!(charged(), Ok(None::<i64>));
+}
+
+#[test]
+fn it_opens_the_sample_of_layout_2() {
+    let (_folder, path) = new_path();
+    Connection::open(&path).unwrap().execute_batch(include_str!("../layout-2.sql")).unwrap();
+    let store = SqliteStore::open(path).unwrap();
+    assert_eq!(store.load("early"), Ok(Some(Record::new(1, 1_700_000_000_000, [0, 255]))));
+    assert_eq!(store.swap("late", 7, &record()), Ok(true));
+    assert_eq!(store.create("new", &record().with_account(7)), Ok(true));
+}
+
+#[test]
+fn one_account_leaves_room_for_another_also_after_a_restart() {
+    let (_folder, path) = new_path();
+    let open = || SqliteStore::open_with(&path, SqliteOptions::new().max_bytes(1 << 20)).unwrap();
+    let sized = |version, size| Record::new(version, 10, vec![0; size]).with_account(1);
+    let store = open();
+    let count =
+        (0..).take_while(|n| store.create(&n.to_string(), &sized(1, 20_000)).is_ok()).count();
+    let grown = (0..count).filter(|n| store.swap(&n.to_string(), 1, &sized(2, 40_000)).is_ok());
+    assert!((1..count).contains(&grown.count()));
+    drop(store);
+
+    let store = open();
+    assert!(store.create("greedy", &sized(1, 10)).unwrap_err().is_full());
+    assert_eq!(store.create("modest", &record().with_account(2)), Ok(true));
+    assert_eq!(store.swap("modest", 1, &sized(2, 10_000)), Ok(true));
+    assert!(store.swap("modest", 2, &sized(3, 1 << 20)).unwrap_err().is_too_large());
+}
+
+#[test]
+fn a_file_past_max_bytes_takes_no_task_but_finishes_and_removes_its_own() {
+    let (_folder, path) = new_path();
+    let store = SqliteStore::open(&path).unwrap();
+    store.create("large", &Record::new(1, 10, vec![0; 500_000])).unwrap();
+    store.create("running", &record()).unwrap();
+    drop(store);
+
+    let store = SqliteStore::open_with(path, SqliteOptions::new().max_bytes(200_000)).unwrap();
+    assert!(store.create("new", &record()).unwrap_err().is_full());
+    assert_eq!(store.swap("running", 1, &Record::new(2, 10, vec![0; 50_000])), Ok(true));
+    assert_eq!(store.remove("large", 1), Ok(true));
+    assert_eq!(store.create("new", &record()), Ok(true));
+}
+
+#[test]
 fn stores_that_open_a_new_file_together_share_it() {
     let (_folder, path) = new_path();
     let create = || SqliteStore::open(&path).unwrap().create("a", &record()).unwrap();
@@ -54,15 +117,15 @@ fn stores_that_open_a_new_file_together_share_it() {
 fn a_newer_layout_is_refused_also_by_a_store_that_is_open() {
     let (_folder, path) = new_path();
     let (store, other) = (SqliteStore::open(&path).unwrap(), Connection::open(&path).unwrap());
-    other.pragma_update(None, "user_version", 2).unwrap();
+    other.pragma_update(None, "user_version", 3).unwrap();
     assert_fails(
         SqliteStore::open(&path),
-        "newer format than this server reads: the file has layout 2",
+        "newer format than this server reads: the file has layout 3",
     );
     assert_fails(store.load("a"), "newer format");
     assert_fails(store.create("a", &record()), "newer format");
 
-    other.pragma_update(None, "user_version", 1).unwrap();
+    other.pragma_update(None, "user_version", 2).unwrap();
     assert_eq!(store.create("a", &record()), Ok(true));
 }
 
@@ -127,12 +190,12 @@ fn a_write_that_does_not_fit_fails_none_of_those_beside_it() {
 
 #[cfg(unix)]
 #[test]
-fn only_the_owner_can_read_the_file_and_its_log() {
+fn only_the_owner_can_read_the_file_its_log_and_its_reserve() {
     use std::os::unix::fs::PermissionsExt;
 
     let (folder, path) = new_path();
     let store = SqliteStore::open(path).unwrap();
     store.create("a", &record()).unwrap();
     let files = fs::read_dir(&folder).unwrap().map(|it| it.unwrap().metadata().unwrap());
-    assert_eq!(Vec::from_iter(files.map(|it| it.permissions().mode() & 0o777)), [0o600; 3]);
+    assert_eq!(Vec::from_iter(files.map(|it| it.permissions().mode() & 0o777)), [0o600; 4]);
 }
