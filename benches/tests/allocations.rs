@@ -5,9 +5,9 @@
 use std::{future, io, time::Duration};
 
 use mcp_engine::{
-    Now, Server,
+    Now, Server, Tool,
     runtime::{BoxFuture, Runtime},
-    server::{HttpOptions, HttpService},
+    server::{HttpOptions, HttpService, List},
     wire::method::TOOLS_CALL,
 };
 use mcp_engine_benches::{
@@ -98,4 +98,16 @@ fn a_modern_call_over_http() {
         respond(&service, requests.pop().unwrap(), &mut out);
         assert_sum(&out);
     });
+}
+
+/// An addition must not copy the catalog, although connections keep their snapshots of it.
+#[test]
+fn ten_times_the_additions_to_a_catalog_allocate_about_ten_times_as_much() {
+    let bytes = |count: usize| {
+        let server = Server::builder("growing", "1").changing(List::Tools).build().unwrap();
+        let tool = Tool::new(|| "done");
+        let add = |n| server.catalog().add_tool(&format!("tool{n}"), tool.clone()).unwrap();
+        allocation_counter::measure(|| (0..count).for_each(add)).bytes_total
+    };
+    assert!(bytes(5000) < 13 * bytes(500));
 }

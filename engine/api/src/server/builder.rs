@@ -363,7 +363,7 @@ impl ServerBuilder {
             offer: Offer::new(registry),
             middleware: self.middleware,
             #[cfg(feature = "tasks")]
-            tasks: self.tasks.map(super::tasks::Hub::new),
+            tasks: self.tasks.map(|options| super::tasks::Hub::new(options, &limits)),
             #[cfg(feature = "tasks")]
             relay: self.bus.map(super::tasks::Relay::new),
             providers: self.providers,

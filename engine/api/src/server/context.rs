@@ -22,7 +22,7 @@ use super::{
     trace::Span,
 };
 use crate::{
-    machine::{Call, CallId, NoRoom, Reply, Share},
+    machine::{Call, CallId, Caller, NoRoom, Reply, Share},
     runtime::{Cancellation, Deferred, lock},
     wire::{LoggingLevel, LoggingMessageParams, Notification},
 };
@@ -181,6 +181,11 @@ impl Context {
             drop(outgoing);
             self.call.wake_by_ref();
         }
+    }
+
+    /// Whose shares of the server's budgets it takes.
+    pub(super) fn caller(&self) -> Caller {
+        self.call.inbox.output.caller()
     }
 
     /// Sets aside room for its result, unless it has enough.

@@ -79,8 +79,7 @@ impl Inbox {
 
 #[cfg(feature = "tasks")]
 impl Inbox {
-    pub(super) fn for_task(server: Server, id: Arc<str>) -> Arc<Self> {
-        let output = server.shared.output.clone();
+    pub(super) fn for_task(server: Server, output: OutputBudget, id: Arc<str>) -> Arc<Self> {
         Arc::new(Self {
             server,
             output,

@@ -30,7 +30,7 @@ impl Erased {
     ) -> BoxFuture<'static, Outcome> {
         // Resources and prompts are many and alike, so a burst of them is paced as one.
         let handler = if self.settings.is_tool { Arc::as_ptr(self).addr() } else { 0 };
-        let origin = Origin { caller: Some(cx.call.inbox.output.caller()), handler: Some(handler) };
+        let origin = Origin { caller: Some(cx.caller()), handler: Some(handler) };
         let (this, its_cx) = (self.clone(), cx.clone());
         let work = move || match its_cx.reserve_room() {
             Ok(()) => Attempt::Ran(this.run_synchronously(&its_cx, json)),
@@ -79,6 +79,19 @@ impl Erased {
             this.start_here(&cx, json).outcome().await
         })));
         Box::pin(outcome)
+    }
+}
+
+#[cfg(feature = "tasks")]
+impl Erased {
+    /// For a task's run, which no machine has let in.
+    pub(super) fn start_with_room(self: Arc<Self>, cx: &Context, json: Arc<str>) -> Started {
+        let Err(no_room) = cx.reserve_room() else { return self.start(cx, json) };
+        let cx = cx.clone();
+        Started::Running(Box::pin(async move {
+            cx.wait_for_room(no_room).await?;
+            self.start(&cx, json).outcome().await
+        }))
     }
 }
 

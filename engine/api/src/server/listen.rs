@@ -96,7 +96,8 @@ impl<P: Pump> Connection<P> {
         server.check_open()?;
         let snapshot = server.snapshot()?;
         let mut machine = ServerMachine::new(snapshot.registry.config.clone());
-        let caller = Caller::default().channel(CONNECTIONS.fetch_add(1, Ordering::Relaxed));
+        let number = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
+        let caller = Caller::default().channel(number.to_le_bytes());
         let output = machine.output_budget().for_caller(caller);
         let driver = Driver::start(Inbox::new(server, output, true), snapshot, machine, None);
         let mut connection = Self { driver, pump, read_error: None };

@@ -140,7 +140,7 @@ struct Shared {
     on_diagnostic: Option<DiagnosticHook>,
     log: Log,
     pool: Arc<Pool>,
-    /// For what no connection or endpoint holds: the results of `handle`, and those of tasks.
+    /// For what no connection or endpoint holds: the results of `handle`, and the states of tasks.
     output: crate::machine::OutputBudget,
     closed: Cancellation,
 }
@@ -176,7 +176,7 @@ impl Server {
     }
 
     /// What it holds under the limit [`output_bytes`](crate::Limits::output_bytes) apart from any connection
-    /// or endpoint: for [`handle`](Self::handle), and for tasks and their listeners.
+    /// or endpoint: for [`handle`](Self::handle), and for the listeners to tasks.
     pub fn output_bytes(&self) -> usize {
         self.shared.output.used()
     }

@@ -104,6 +104,10 @@ impl Registry {
             (method::TOOLS_CALL, _) => {
                 let tool = handler.ok_or_else(gone)?;
                 #[cfg(feature = "tasks")]
+                if cx.task_id().is_some() {
+                    return Ok(tool.start_with_room(cx, arguments));
+                }
+                #[cfg(feature = "tasks")]
                 if let Some(started) =
                     tool.settings.task.and_then(|mode| super::tasks::intercept(cx, mode))
                 {

@@ -159,7 +159,8 @@ fn streams_share_one_copy_of_a_large_state() {
     let result = || format!("{}\u{2028}", "x".repeat(BYTES));
     let a = Replica::with("large", Tool::new(async move || result()).task(TaskMode::new()));
     let id = a.start("large", json!({}));
-    let mut streams = Vec::from_iter((0..20).map(|_| a.listen(&id)));
+    let unread = |_| a.send(support::listen(1, json!({"taskIds": [id]})));
+    let mut streams = Vec::from_iter((0..20).map(unread));
     a.wait(1);
     let held = a.server.output_bytes();
     assert!((BYTES..2 * BYTES).contains(&held), "{held}");

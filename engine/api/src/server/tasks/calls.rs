@@ -7,7 +7,7 @@ use futures_channel::oneshot::{self, Sender};
 use super::{Loaded, Tasks};
 use crate::{
     Context, HandlerError,
-    machine::{Caller, Reply},
+    machine::Reply,
     runtime::{Cancelled, Deferred},
     server::handler::{Outcome, Started},
     tasks::{StoredTask, TaskMode},
@@ -16,9 +16,6 @@ use crate::{
 
 /// What takes the place of a task tool's handler, if anything does.
 pub(in crate::server) fn intercept(cx: &Context, mode: TaskMode) -> Option<Started> {
-    if cx.task_id().is_some() {
-        return None;
-    }
     if let Err(missing) = cx.request().check_takes_tasks() {
         return mode.is_required.then(|| Started::Done(Err(missing.into())));
     }
@@ -72,10 +69,6 @@ where
     answered.await.map_err(|_| "the runtime has stopped")?
 }
 
-fn caller_of(cx: &Context) -> Caller {
-    cx.call.admitted.identity().map(|it| Caller::principal(it.principal())).unwrap_or_default()
-}
-
 async fn hand_over(cx: Context, mode: TaskMode) -> Outcome {
     let tasks = cx.server().tasks().ok_or("the server keeps no tasks")?;
     let id = Arc::<str>::from(cx.server().random_id()?);
@@ -89,7 +82,7 @@ async fn hand_over(cx: Context, mode: TaskMode) -> Outcome {
         tasks.hub.options.ttl,
     )?;
     let task = task.restartable(mode.is_restartable);
-    let caller = caller_of(&cx);
+    let caller = cx.caller();
     let permit = tasks.permit(caller, &task)?;
     let handle = Reply::task(cx.request(), tasks.view(&id, &task))?;
     detached(&tasks, async move |tasks, answer| {
@@ -176,7 +169,7 @@ async fn update(
         // Only the last answer starts a run, and so needs room for one.
         admitted = match answered {
             Ok(false) => return false,
-            Ok(true) => task.current_run().map(|_| tasks.permit(caller_of(&cx), task)).transpose(),
+            Ok(true) => task.current_run().map(|_| tasks.permit(cx.caller(), task)).transpose(),
             Err(refusal) => Err(refusal),
         };
         admitted.is_ok()

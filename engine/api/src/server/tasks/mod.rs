@@ -22,8 +22,8 @@ pub(super) use self::{
 };
 use super::{Change, Server};
 use crate::{
-    Now,
-    machine::{Budget, ServerConfig},
+    Limits, Now,
+    machine::{Budget, OutputBudget, ServerConfig},
     runtime::{Cancellation, Runtime, lock, sleep},
     tasks::{StoreError, StoredTask, TaskOptions},
     wire,
@@ -40,18 +40,13 @@ pub(super) struct Hub {
     threads: access::Threads,
     running: Budget,
     running_bytes: Budget,
+    /// For the results of runs, until they are stored.
+    output: OutputBudget,
     /// What makes each run in this process look at its task at once.
     nudges: Mutex<BTreeMap<(Arc<str>, u32), Cancellation>>,
     orphans: Mutex<orphans::Orphans>,
     reports: Mutex<reporter::Reports>,
     is_sweeping: AtomicBool,
-}
-
-/// A task's state, for the listen streams that name it.
-pub(super) struct Status {
-    pub(super) version: u64,
-    pub(super) owner: crate::machine::TaskOwner,
-    pub(super) task: wire::Task,
 }
 
 /// A server with its hub and its runtime.
@@ -71,11 +66,12 @@ struct Loaded {
 }
 
 impl Hub {
-    pub(super) fn new(options: TaskOptions) -> Arc<Self> {
+    pub(super) fn new(options: TaskOptions, limits: &Limits) -> Arc<Self> {
         Arc::new(Self {
             threads: access::Threads::new(),
             running: Budget::new(options.running),
             running_bytes: Budget::new(options.running_bytes),
+            output: OutputBudget::new(limits),
             nudges: Mutex::default(),
             orphans: Mutex::default(),
             reports: Mutex::default(),

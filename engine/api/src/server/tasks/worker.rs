@@ -109,16 +109,17 @@ impl Permit {
             message: Mutex::default(),
         };
         let nudge = self.listen();
-        let ending = match admitted {
+        let output = self.tasks.hub.output.for_caller(self.caller);
+        let (ending, _unstored) = match admitted {
             Ok((call, open)) => {
-                let ended =
-                    match Running::start(&Inbox::for_task(server.clone(), id), &registry, call) {
-                        Step::Ended(ended) => ended,
-                        Step::Running(running) => self.follow(&run, running, nudge).await?,
-                    };
+                let inbox = Inbox::for_task(server.clone(), output, id);
+                let ended = match Running::start(&inbox, &registry, call) {
+                    Step::Ended(ended) => ended,
+                    Step::Running(running) => self.follow(&run, running, nudge).await?,
+                };
                 ending_of(ended, &registry.config, &open)
             }
-            Err(ending) => ending,
+            Err(ending) => (ending, None),
         };
         closed.guard(self.record(&run, ending)).await.ok()
     }
@@ -264,14 +265,17 @@ fn poll_handler(running: &mut Running, run: &Run, cx: &mut Context<'_>) -> Poll<
     })
 }
 
-fn ending_of(ended: Ended, config: &ServerConfig, open: &OpenCall) -> Ending {
+/// With what its result counts as, so that later runs wait while it is not stored.
+fn ending_of(ended: Ended, config: &ServerConfig, open: &OpenCall) -> (Ending, Option<Arc<Share>>) {
     if let Some(stopped) = ended.cx.take_stopped() {
         ended.discard();
-        return Ending::new(config, open, stopped.conversation, AskError::Unanswered);
+        return (Ending::new(config, open, stopped.conversation, AskError::Unanswered), None);
     }
+    let call = ended.cx.call.clone();
     let (reply, report) = ended.into_reply(config);
     report.send();
-    Ending::new(config, open, Conversation::default(), reply)
+    let share = call.inbox.output.charge(&call.admitted, &reply);
+    (Ending::new(config, open, Conversation::default(), reply), share)
 }
 
 impl Drop for Permit {

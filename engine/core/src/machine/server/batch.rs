@@ -5,9 +5,6 @@ use std::collections::BTreeMap;
 use super::{CallId, encode::Encoded};
 use crate::{Limits, machine::TransmitKind, wire::RpcError};
 
-/// Responses of up to this size together are never sent before the rest of their batch.
-const WHOLE_BYTES: usize = 64 * 1024;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct BatchId(u64);
 
@@ -68,18 +65,18 @@ impl Batches {
         at.map(|at| self.bytes -= responses.remove(at).1.len()).is_some()
     }
 
-    /// The array so far and its calls, once the last hold is gone or if it must not grow. JSON-RPC forbids
-    /// an empty one.
+    /// The array so far and its calls, once the last hold is gone or it has over `most_bytes`. JSON-RPC
+    /// forbids an empty one.
     pub(super) fn release(
         &mut self,
         id: BatchId,
-        is_crowded: bool,
+        most_bytes: usize,
     ) -> Option<(Encoded, Vec<CallId>)> {
         let batch = self.open.get_mut(&id)?;
         batch.holds -= 1;
         let responses = match batch.holds {
             0 => self.open.remove(&id)?.responses,
-            _ if is_crowded && batch.bytes > WHOLE_BYTES => {
+            _ if batch.bytes > most_bytes => {
                 batch.bytes = 0;
                 std::mem::take(&mut batch.responses)
             }

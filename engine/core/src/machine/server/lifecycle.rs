@@ -128,9 +128,8 @@ impl ServerMachine {
     /// One member fewer holds up the route's batch, if it has one.
     pub(super) fn release(&mut self, route: Route) {
         let Some(batch) = route.batch else { return };
-        // Its other members may be waiting for the room that these responses take.
-        let is_crowded = self.output_budget().is_half_full();
-        if let Some((responses, calls)) = self.batches.release(batch, is_crowded) {
+        let most_bytes = self.output_budget().batch_bytes();
+        if let Some((responses, calls)) = self.batches.release(batch, most_bytes) {
             for call in calls {
                 self.calls.remove(call);
             }

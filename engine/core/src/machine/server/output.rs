@@ -139,9 +139,11 @@ impl OutputBudget {
         self.used() >= limit.saturating_add(limit / 2) && !self.has_room(0)
     }
 
-    /// Whether the largest reservation might not fit.
-    pub(super) fn is_half_full(&self) -> bool {
-        self.used() > self.room.bytes.common() / 2
+    /// How much of a batch may wait for its other members. Once half of the budget is spent, those may
+    /// be waiting for that very room.
+    pub(super) fn batch_bytes(&self) -> usize {
+        let limit = self.room.bytes.common();
+        if self.used() > limit / 2 { limit / 1024 } else { usize::MAX }
     }
 
     pub(super) fn is_shared(&self) -> bool {
