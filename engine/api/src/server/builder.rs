@@ -363,7 +363,7 @@ impl ServerBuilder {
             offer: Offer::new(registry),
             middleware: self.middleware,
             #[cfg(feature = "tasks")]
-            tasks: self.tasks.map(super::tasks::Hub::new),
+            tasks: self.tasks.map(|options| super::tasks::Hub::new(options, &limits)),
             #[cfg(feature = "tasks")]
             relay: self.bus.map(super::tasks::Relay::new),
             providers: self.providers,
@@ -372,6 +372,7 @@ impl ServerBuilder {
             on_diagnostic: self.on_diagnostic,
             log: Default::default(),
             pool: Pool::new(limits.get_threads()),
+            output: crate::machine::OutputBudget::new(&limits),
             limits,
             closed: Cancellation::new(),
         };
