@@ -57,9 +57,16 @@ fn a_read_that_stalls_fails_at_its_deadline() {
     let a = Replica::new();
     let id = a.start("work", json!({}));
     a.store.stall(Access::Load, &a.clock, TTL);
-    let refusal = a.send(request(1, "tasks/get", json!({"taskId": id})));
-    a.wait(TIMEOUT);
-    assert_error(&response(refusal), -32603, &["unavailable"]);
+    // Only under the clock's own `run` can the store's thread wait.
+    let get = modern(request(1, "tasks/get", json!({"taskId": id})));
+    let get = with_meta(get, meta::CLIENT_CAPABILITIES, json!({"extensions": {EXTENSION: {}}}));
+    let get = post(get)
+        .set("authorization", "Bearer secret-ada")
+        .set("mcp-protocol-version", MODERN.as_str())
+        .set("mcp-method", "tasks/get")
+        .set("mcp-name", &id);
+    assert!(a.clock.run(seconds(TIMEOUT), a.service.respond(get.0)).is_some());
+    assert_mentions(&a.diagnostics.take()[0], &["no answer within 10s"]);
 }
 
 #[test]

@@ -81,7 +81,7 @@ pub struct Replica {
     pub store: Faulty,
     pub log: Log,
     pub diagnostics: Log,
-    service: HttpService,
+    pub service: HttpService,
     caller: &'static str,
 }
 
