@@ -1,6 +1,7 @@
 //! Accepts connections, serves each with hyper, and lets them finish at shutdown.
 
 use std::{
+    convert::Infallible,
     future::poll_fn,
     io,
     net::SocketAddr,
@@ -13,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{StreamExt, TryFutureExt, future::select, stream::FuturesUnordered};
+use futures_util::{FutureExt, StreamExt, future::select, stream::FuturesUnordered};
 use hyper::{
     Request,
     body::{Body, Bytes, Frame, Incoming, SizeHint},
@@ -27,7 +28,6 @@ use mcp_engine::{
     server::{Diagnostic, HttpOptions, HttpService, ServeError},
     transport::{ByteSink, ByteSource},
 };
-use tower_service::Service;
 
 use crate::{alarm::Alarm, socket::Socket};
 
@@ -129,11 +129,11 @@ async fn connection(
         is_unread.store(!request.body().is_end_stream(), Ordering::Relaxed);
         let request = request.map(|body| Watched { body, is_unread: is_unread.clone() });
         let is_unread = is_unread.clone();
-        service.clone().call(request).map_ok(move |mut response| {
+        service.respond(request).map(move |mut response| {
             if is_unread.load(Ordering::Relaxed) {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
-            response
+            Ok::<_, Infallible>(response)
         })
     });
     let outcome = {

@@ -9,7 +9,7 @@ use std::{
 use mcp_engine::{
     Server,
     runtime::BoxFuture,
-    server::{HttpOptions, ServeError},
+    server::{HttpOptions, HttpService, ServeError},
 };
 use tokio::{
     net::{TcpListener, TcpStream},
@@ -36,6 +36,27 @@ pub async fn serve_http(
     options: HttpOptions,
 ) -> Result<(), ServeError> {
     mcp_engine_hyper::serve(server, Tokio::current(), Listener(listener), options).await
+}
+
+/// The endpoint of `server` on this tokio runtime, to mount in axum or any other framework on tower.
+///
+/// ```no_run
+/// # async fn run(server: mcp_engine::Server, signal: std::future::Ready<()>) -> Result<(), mcp_engine::BoxError> {
+/// let mcp = mcp_engine_tokio::http_service(&server, Default::default())?;
+/// let app = axum::Router::new().nest_service("/mcp", mcp.clone());
+/// let listener = tokio::net::TcpListener::bind("127.0.0.1:8000").await?;
+/// axum::serve(listener, app).with_graceful_shutdown(mcp.shutdown_on(signal)).await?;
+/// mcp.drained().await;
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+/// As [`serve_http`].
+///
+/// # Panics
+/// Outside a tokio runtime.
+pub fn http_service(server: &Server, options: HttpOptions) -> Result<HttpService, ServeError> {
+    HttpService::new(&server.with_runtime(Tokio::current()), options)
 }
 
 struct Listener(TcpListener);

@@ -28,7 +28,7 @@ pub use self::client::connect_http;
 #[cfg(feature = "client")]
 pub use self::client::{connect_child, connect_server, connect_streams};
 #[cfg(feature = "http")]
-pub use self::http::serve_http;
+pub use self::http::{http_service, serve_http};
 pub use self::runtime::Tokio;
 
 /// Serves standard input and output until input ends or the server closes.

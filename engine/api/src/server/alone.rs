@@ -63,7 +63,7 @@ impl<C: Connection> Alone<C> {
 
     pub(super) fn inbox(&mut self) -> Arc<Inbox> {
         let output = self.connection.machine().output_budget().clone();
-        Inbox::new(self.server.clone(), output, self.is_shared)
+        Arc::new(Inbox::new(self.server.clone(), output, self.is_shared))
     }
 
     pub(super) fn drive(self, inbox: Arc<Inbox>) -> OwnedDriver<C> {

@@ -37,6 +37,7 @@ pub struct ServerBuilder {
     bus: Option<Arc<dyn super::ChangeBus>>,
     providers: Providers,
     auth: Option<Arc<dyn AuthProvider>>,
+    local_identity: Option<Arc<Identity>>,
     pub(crate) on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
 }
@@ -54,6 +55,7 @@ impl ServerBuilder {
             bus: None,
             providers: Providers::default(),
             auth: None,
+            local_identity: None,
             on_error: None,
             on_diagnostic: None,
         }
@@ -312,6 +314,14 @@ impl ServerBuilder {
         self
     }
 
+    /// Says who the caller is on standard streams, and on any other transport that carries no credentials.
+    /// So one server with [`scopes`](Tool::scopes) can serve there and over HTTP, where this never holds.
+    /// To name a caller for each connection, use [`Server::with_identity`].
+    pub fn local_identity(mut self, identity: Identity) -> Self {
+        self.local_identity = Some(Arc::new(identity));
+        self
+    }
+
     /// Sets the hook that learns the cause of each unexpected failure, which the client is never
     /// told. That includes a tool that fails after a cancel, or is given up unfinished. It is not
     /// called for deliberate errors, bad arguments or the cancel itself.
@@ -355,7 +365,9 @@ impl ServerBuilder {
             self.config.offer_tasks();
         }
         let limits = self.config.limits().clone();
-        let mut registry = Registry::new(self.config, self.auth.is_some());
+        let mut registry =
+            Registry::new(self.config, self.auth.is_some() || self.local_identity.is_some());
+        registry.has_async = !self.middleware.is_empty();
         for addition in self.additions {
             addition(&mut registry)?;
         }
@@ -368,6 +380,7 @@ impl ServerBuilder {
             relay: self.bus.map(super::tasks::Relay::new),
             providers: self.providers,
             auth: self.auth.map(Auth::new).transpose()?,
+            local_identity: self.local_identity,
             on_error: self.on_error,
             on_diagnostic: self.on_diagnostic,
             log: Default::default(),
@@ -376,10 +389,10 @@ impl ServerBuilder {
             limits,
             closed: Cancellation::new(),
         };
-        let server = Server { shared: Arc::new(shared), runtime: None };
+        let runtime = None;
         #[cfg(feature = "system")]
-        let server = server.with_runtime(crate::runtime::System);
-        Ok(server)
+        let runtime = runtime.or(Some(Arc::new(crate::runtime::System) as _));
+        Ok(Server { shared: Arc::new(shared), runtime, has_chosen_runtime: false, identity: None })
     }
 }
 

@@ -43,7 +43,7 @@ pub struct Context {
 
 pub(super) struct CallState {
     pub(super) admitted: Call,
-    has_read_identity: AtomicBool,
+    depends_on_caller: AtomicBool,
     cancellation: Cancellation,
     pub(super) inbox: Arc<Inbox>,
     /// It is already on the driver's list of calls to look at.
@@ -95,7 +95,7 @@ impl Context {
             cancellation,
             inbox,
             scheduled: AtomicBool::new(false),
-            has_read_identity: AtomicBool::new(false),
+            depends_on_caller: AtomicBool::new(false),
             outgoing: Mutex::default(),
             provided: Mutex::default(),
         };
@@ -107,16 +107,40 @@ impl Context {
         self.call.admitted.request()
     }
 
-    /// The verified caller, on a server with an auth provider. The result of a call that has asked
+    /// The verified caller, on a server with an auth provider or a local identity. The result of a call that has asked
     /// for it may depend on it, and so is kept out of shared caches.
     pub fn identity(&self) -> Option<&Identity> {
         let identity = self.call.admitted.identity()?;
-        self.call.has_read_identity.store(true, Ordering::Relaxed);
+        self.note_caller_matters();
         Some(identity)
     }
 
-    pub(super) fn has_read_identity(&self) -> bool {
-        self.call.has_read_identity.load(Ordering::Relaxed)
+    /// The HTTP request that carried this call: its headers, its peer, and what layers have added.
+    /// Credentials are withheld unless the options [reveal](super::HttpOptions::reveal_credentials) them.
+    /// As after [`identity`](Self::identity), the result is kept out of shared caches.
+    ///
+    /// It is `None` on other transports, and in a task's run, since nothing of it is stored.
+    ///
+    /// ```
+    /// use mcp_engine::{Context, Tool};
+    ///
+    /// let tenant = Tool::new(|cx: Context| {
+    ///     cx.http().and_then(|request| request.header("x-tenant")).unwrap_or("none").to_owned()
+    /// });
+    /// ```
+    #[cfg(feature = "http")]
+    pub fn http(&self) -> Option<&super::RequestHead> {
+        let head = self.call.admitted.http()?;
+        self.note_caller_matters();
+        Some(head)
+    }
+
+    pub(super) fn note_caller_matters(&self) {
+        self.call.depends_on_caller.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn depends_on_caller(&self) -> bool {
+        self.call.depends_on_caller.load(Ordering::Relaxed)
     }
 
     /// Given when the result is no longer wanted: the client cancelled or left, the call timed

@@ -60,6 +60,8 @@ pub(super) struct Driver<C: Connection> {
     snapshot: Snapshot,
     inbox: Arc<Inbox>,
     watched: BTreeSet<Change>,
+    /// How many of the machine's sessions the inbox has been told of.
+    sessions_begun: u32,
     running: BTreeMap<CallId, Running>,
     woken: VecDeque<CallId>,
     timer: Timer,
@@ -85,6 +87,7 @@ impl<C: Connection> Driver<C> {
             now: snapshot.runtime.now(),
             snapshot,
             watched: BTreeSet::new(),
+            sessions_begun: 0,
             running: BTreeMap::new(),
             woken: VecDeque::new(),
             timer: Timer::default(),
@@ -274,6 +277,10 @@ impl<C: Connection> Driver<C> {
     }
 
     fn act_on_effects(&mut self) {
+        let sessions_begun = self.machine().sessions_begun();
+        if std::mem::replace(&mut self.sessions_begun, sessions_begun) != sessions_begun {
+            self.inbox.session.begin();
+        }
         while let Some(effect) = self.machine().poll_effect() {
             match effect {
                 ServerEffect::Call(call) if self.give_up_at.is_none() => {
@@ -351,6 +358,7 @@ impl<C: Connection> Drop for Driver<C> {
         for running in std::mem::take(&mut self.running).into_values() {
             running.stop();
         }
+        self.inbox.session.end();
         for change in std::mem::take(&mut self.watched) {
             self.server().shared.offer.unwatch(change, &self.inbox);
         }

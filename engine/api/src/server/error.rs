@@ -158,7 +158,9 @@ pub enum ServeError {
     #[error("the server has an auth provider: give `handle` a scope from its own `authorize`")]
     Unauthorized,
     /// It has an auth provider, and the transport carries no tokens.
-    #[error("a server with an auth provider cannot listen on a transport that carries no tokens")]
+    #[error(
+        "a server with an auth provider cannot listen on a transport that carries no tokens: name its caller with `local_identity`"
+    )]
     UnauthenticatedTransport,
     /// The `system` feature is off, and it was given no runtime.
     #[error("the server has no runtime: call `with_runtime`, or turn on the `system` feature")]

@@ -66,14 +66,16 @@ impl Server {
         Deferred::new(async move {
             let version = options.protocol_version.as_deref().unwrap_or(DEFAULT_NEGOTIATED_VERSION);
             let mut from = Delivery::from(Lane::MAIN).protocol_version(version);
+            let identity = match options.auth {
+                Some(scope) => Some(scope.redeem(&server).ok_or(ServeError::Unauthorized)?.into()),
+                None => server.identity.clone(),
+            };
             let mut caller = Caller::default();
-            match options.auth.map(|scope| scope.redeem(&server)) {
-                Some(Some(identity)) => {
-                    caller = Caller::principal(identity.principal());
-                    from = from.identity(identity);
-                }
-                None if server.shared.auth.is_none() => {}
-                _ => return Err(ServeError::Unauthorized),
+            if let Some(identity) = identity {
+                caller = Caller::principal(identity.principal());
+                from = from.identity(identity);
+            } else if server.shared.auth.is_some() {
+                return Err(ServeError::Unauthorized);
             }
             server.check_open()?;
             let snapshot = server.snapshot()?;

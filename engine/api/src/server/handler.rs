@@ -88,6 +88,8 @@ pub struct Erased {
 #[derive(Clone, Default)]
 pub(super) struct Settings {
     pub(super) inline: bool,
+    /// A local host polls it.
+    pub(super) is_local: bool,
     /// Its deliberate failures are results, which the model gets to read.
     pub(super) is_tool: bool,
     /// It may write, so a cancel must not cut it short.
@@ -145,6 +147,12 @@ impl Erased {
             settings: Settings::default(),
             body,
         }
+    }
+
+    /// Whether the server's runtime polls any of its code.
+    pub(super) fn needs_executor(&self) -> bool {
+        (matches!(self.body, Body::Async(_)) && !self.settings.is_local)
+            || self.settings.completers.values().any(|completer| completer.needs_executor())
     }
 
     pub(super) fn inline(mut self) -> Self {

@@ -12,6 +12,7 @@ use crate::{
     Server,
     machine::{CallId, Change, OutputBudget},
     runtime::Notified,
+    server::session::SessionValues,
 };
 
 pub(super) struct Inbox {
@@ -23,6 +24,9 @@ pub(super) struct Inbox {
     pub(super) is_shared: bool,
     /// What its calls' results count against, and whose they are.
     pub(super) output: OutputBudget,
+    pub(super) session: SessionValues,
+    /// Its one call is a test's, which has a session although it is modern.
+    pub(super) is_for_test: bool,
     news: Notified<News>,
 }
 
@@ -36,15 +40,22 @@ struct News {
 }
 
 impl Inbox {
-    pub(super) fn new(server: Server, output: OutputBudget, is_shared: bool) -> Arc<Self> {
-        Arc::new(Self {
+    pub(super) fn new(server: Server, output: OutputBudget, is_shared: bool) -> Self {
+        Self {
             server,
             output,
             is_shared,
             #[cfg(feature = "tasks")]
             task: None,
+            session: SessionValues::default(),
+            is_for_test: false,
             news: Notified::default(),
-        })
+        }
+    }
+
+    pub(super) fn for_test(server: Server) -> Self {
+        let output = server.shared.output.clone();
+        Self { is_for_test: true, ..Self::new(server, output, false) }
     }
 
     pub(super) fn schedule(&self, call: CallId) {
@@ -80,13 +91,7 @@ impl Inbox {
 #[cfg(feature = "tasks")]
 impl Inbox {
     pub(super) fn for_task(server: Server, output: OutputBudget, id: Arc<str>) -> Arc<Self> {
-        Arc::new(Self {
-            server,
-            output,
-            task: Some(id),
-            is_shared: true,
-            news: Notified::default(),
-        })
+        Arc::new(Self { task: Some(id), ..Self::new(server, output, true) })
     }
 
     pub(super) fn task_changed(&self, state: &Arc<TaskState>) {

@@ -3,7 +3,10 @@
 use std::{
     future::poll_fn,
     io,
-    sync::atomic::{AtomicUsize, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
     task::{self, Poll},
 };
 
@@ -14,7 +17,7 @@ use super::{
 };
 use crate::{
     codec::Frame,
-    machine::{Caller, Diagnostic, Lane, ServerMachine},
+    machine::{Caller, Delivery, Diagnostic, Lane, ServerMachine},
     runtime::{BoxFuture, Deferred, take_turns},
     transport::{BytePump, MessagePump, MessageTransport, Port, Pump, Streams},
     wire::Message,
@@ -71,8 +74,9 @@ impl Server {
     /// Serves one transport until its peer hangs up or the server closes. Dropping the result
     /// cancels that transport's calls.
     ///
-    /// It fails at once on a closed server, or if the server has an auth provider and the
-    /// transport is not a [`RequestTransport`], since only those can check tokens.
+    /// It fails at once on a closed server, or if the server has an auth provider and nobody is known to
+    /// be the caller. Only a [`RequestTransport`] can check tokens; for any other, name the caller with
+    /// [`local_identity`](super::ServerBuilder::local_identity) or [`with_identity`](Self::with_identity).
     pub fn listen<M>(
         &self,
         transport: impl ServerTransport<M>,
@@ -90,16 +94,23 @@ struct Connection<P> {
 
 impl<P: Pump> Connection<P> {
     async fn serve(server: Server, pump: P) -> Result<(), ServeError> {
-        if server.shared.auth.is_some() {
+        let identity = server.identity.clone().or_else(|| server.shared.local_identity.clone());
+        if server.shared.auth.is_some() && identity.is_none() {
             return Err(ServeError::UnauthenticatedTransport);
         }
         server.check_open()?;
         let snapshot = server.snapshot()?;
         let mut machine = ServerMachine::new(snapshot.registry.config.clone());
         let number = CONNECTIONS.fetch_add(1, Ordering::Relaxed);
-        let caller = Caller::default().channel(number.to_le_bytes());
+        let caller = identity.as_ref().map(|it| Caller::principal(it.principal()));
+        let caller = caller.unwrap_or_default().channel(number.to_le_bytes());
         let output = machine.output_budget().for_caller(caller);
-        let driver = Driver::start(Inbox::new(server, output, true), snapshot, machine, None);
+        let driver = Driver::start(
+            Arc::new(Inbox::new(Server { identity, ..server }, output, true)),
+            snapshot,
+            machine,
+            None,
+        );
         let mut connection = Self { driver, pump, read_error: None };
         let ended = poll_fn(|cx| take_turns(cx, |cx| connection.turn(cx))).await;
         let Self { mut driver, pump, .. } = connection;
@@ -151,13 +162,14 @@ impl Port for Driver<ServerMachine> {
 
     fn receive(&mut self, frame: Frame<'_>) {
         self.refresh();
-        self.connection.receive(self.now, Lane::MAIN, frame);
+        self.connection.receive(self.now, delivery(self.server()), frame);
         self.act();
     }
 
     fn receive_and_answer(&mut self, frame: Frame<'_>, out: &mut Vec<u8>) {
         self.refresh();
-        if let Some((call, open)) = self.connection.admit(self.now, Lane::MAIN, frame) {
+        if let Some((call, open)) = self.connection.admit(self.now, delivery(self.server()), frame)
+        {
             self.serve(call, open, out);
         }
         self.act();
@@ -179,6 +191,10 @@ impl Port for Driver<ServerMachine> {
     fn transmit_message(&mut self) -> Option<Message> {
         self.connection.poll_message(Lane::MAIN)
     }
+}
+
+fn delivery(server: &Server) -> Delivery<'static> {
+    server.identity.iter().cloned().fold(Lane::MAIN.into(), Delivery::identity)
 }
 
 fn is_hang_up(error: &io::Error) -> bool {

@@ -195,7 +195,8 @@ impl<S> LocalHost<S> {
             })) as _)
         };
         // Posting takes no time, so it needs no task of its own.
-        let handler = Erased::new::<A, Kind, R>(Body::Async(Arc::new(post)));
+        let mut handler = Erased::new::<A, Kind, R>(Body::Async(Arc::new(post)));
+        handler.settings.is_local = true;
         LocalHandler(handler.inline(), PhantomData)
     }
 }

@@ -24,6 +24,8 @@
 //! ```
 
 mod alone;
+#[cfg(feature = "resources")]
+pub mod apps;
 #[cfg(feature = "questions")]
 mod ask;
 mod auth;
@@ -37,6 +39,7 @@ mod driver;
 mod edits;
 mod error;
 mod extension;
+mod group;
 mod handle;
 mod handler;
 #[cfg(feature = "http")]
@@ -55,6 +58,7 @@ mod remote;
 #[cfg(feature = "resources")]
 mod resource;
 mod running;
+mod session;
 mod source;
 #[cfg(feature = "tasks")]
 pub(crate) mod tasks;
@@ -69,8 +73,6 @@ use std::{error::Error, fmt, sync::Arc, time::Duration};
 pub(crate) use self::error::DiagnosticHook;
 #[cfg(feature = "testing")]
 pub(crate) use self::error::Panicked;
-#[cfg(feature = "http")]
-pub use self::http::{ConnectionLimits, HttpBody, HttpOptions, HttpService};
 #[cfg(feature = "tasks")]
 pub use self::tasks::{ChangeBus, ChangeSink};
 use self::{
@@ -85,6 +87,7 @@ pub use self::{
     edits::Edits,
     error::{ErrorDetails, HandlerError, ServeError},
     extension::{Method, Next},
+    group::Group,
     handle::HandleOptions,
     handler::Handler,
     listen::{RequestTransport, ServerTransport},
@@ -105,6 +108,14 @@ pub(crate) use self::{
 pub use self::{resource::Resource, source::ResourceQuery, template::ResourceTemplate};
 #[cfg(feature = "questions")]
 pub use {self::ask::Question, crate::machine::Answer};
+#[cfg(feature = "http")]
+pub use {
+    self::{
+        auth::Credentials,
+        http::{ApiKeys, ConnectionLimits, HttpBody, HttpOptions, HttpService, VerifiedByLayer},
+    },
+    crate::machine::RequestHead,
+};
 
 #[doc(no_inline)]
 pub use crate::machine::{
@@ -124,6 +135,9 @@ use crate::{
 pub struct Server {
     shared: Arc<Shared>,
     runtime: Option<Arc<dyn Runtime>>,
+    /// Its author has named the runtime, which may else be the wrong one for its handlers.
+    has_chosen_runtime: bool,
+    identity: Option<Arc<Identity>>,
 }
 
 struct Shared {
@@ -136,6 +150,7 @@ struct Shared {
     relay: Option<Arc<tasks::Relay>>,
     providers: Providers,
     auth: Option<Auth>,
+    local_identity: Option<Arc<Identity>>,
     on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
     log: Log,
@@ -155,7 +170,13 @@ impl Server {
     /// started through the returned handle. Without the `system` feature it starts with none.
     #[must_use]
     pub fn with_runtime(&self, runtime: impl Runtime) -> Self {
-        Self { shared: self.shared.clone(), runtime: Some(Arc::new(runtime)) }
+        Self { runtime: Some(Arc::new(runtime)), has_chosen_runtime: true, ..self.clone() }
+    }
+
+    /// A handle for work that no caller has started.
+    #[cfg(feature = "tasks")]
+    fn in_background(shared: Arc<Shared>, runtime: &Arc<dyn Runtime>) -> Self {
+        Self { shared, runtime: Some(runtime.clone()), has_chosen_runtime: true, identity: None }
     }
 
     /// Cancels all running work and ends every transport, for good. A tool that runs on gets

@@ -79,7 +79,8 @@ impl Prompt {
         entry.definition.name = name.to_owned();
         entry.definition.arguments = Some(arguments).filter(|all| !all.is_empty());
         registry.prepare(name, &handler)?;
-        registry.config().add_prompt(entry.attach(Arc::new(handler)))
+        let entry = entry.attach(registry.adopt(handler));
+        registry.config().add_prompt(entry)
     }
 }
 

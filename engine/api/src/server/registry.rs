@@ -29,11 +29,19 @@ pub(super) struct Registry {
     /// handler is attached to it in the config.
     methods: Handlers,
     has_auth: bool,
+    /// Some code of the author's is async, and so may need the timers or sockets of one runtime.
+    pub(super) has_async: bool,
 }
 
 impl Registry {
     pub(super) fn new(config: ServerConfig, has_auth: bool) -> Self {
-        Self { config: Arc::new(config), methods: Handlers::default(), has_auth }
+        Self { config: Arc::new(config), methods: Handlers::default(), has_auth, has_async: false }
+    }
+
+    /// Takes note of `handler`, and gives it in the form that it is kept in.
+    pub(super) fn adopt(&mut self, handler: Erased) -> Arc<Erased> {
+        self.has_async |= handler.needs_executor();
+        Arc::new(handler)
     }
 
     pub(super) fn config(&mut self) -> &mut ServerConfig {
@@ -54,7 +62,8 @@ impl Registry {
         method: &str,
         handler: Erased,
     ) -> Result<(), BuildError> {
-        match self.methods.insert(method.into(), Arc::new(handler)) {
+        let handler = self.adopt(handler);
+        match self.methods.insert(method.into(), handler) {
             Some(_) => Err(BuildError::Duplicate { kind: "handler", name: name.into() }),
             None => Ok(()),
         }
@@ -78,7 +87,7 @@ impl Registry {
 
     pub(super) fn check_access<T>(&self, key: &str, entry: &Entry<T>) -> Result<(), BuildError> {
         if entry.is_restricted() && !self.has_auth {
-            let fault = "it is only for some callers, and the server has no auth provider";
+            let fault = "it is only for some callers, and the server has no auth provider or `local_identity`";
             return Err(unusable(key, fault));
         }
         Ok(())

@@ -95,7 +95,8 @@ impl Resource {
         if entry.definition.name.is_empty() {
             entry.definition.name = uri.to_owned();
         }
-        registry.config().add_resource(entry.attach(Arc::new(handler)))
+        let entry = entry.attach(registry.adopt(handler));
+        registry.config().add_resource(entry)
     }
 }
 

@@ -121,7 +121,7 @@ impl Ended {
             Err(Failure::Unexpected(cause)) => (Reply::unexpected(), Some(cause)),
         };
         cx.call.span.finish(reply.is_error());
-        (if cx.has_read_identity() { reply.private() } else { reply }, Report(cx, cause))
+        (if cx.depends_on_caller() { reply.private() } else { reply }, Report(cx, cause))
     }
 }
 

@@ -71,6 +71,7 @@ impl ResourceTemplate {
             entry.definition.name = template.to_owned();
         }
         registry.prepare(template, &handler)?;
-        registry.config().add_resource_template(entry.attach(Arc::new(handler)))
+        let entry = entry.attach(registry.adopt(handler));
+        registry.config().add_resource_template(entry)
     }
 }

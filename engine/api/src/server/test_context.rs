@@ -22,6 +22,9 @@ pub struct TestContext {
     server: Option<Server>,
     identity: Option<Arc<Identity>>,
     cancellation: Cancellation,
+    has_session: bool,
+    #[cfg(feature = "http")]
+    head: Option<super::RequestHead>,
     provided: Provided,
     #[cfg(feature = "questions")]
     answers: crate::wire::Object,
@@ -58,6 +61,19 @@ impl TestContext {
         self
     }
 
+    /// Gives it a [session](Context::session), which all calls with this context share.
+    pub fn session(mut self) -> Self {
+        self.has_session = true;
+        self
+    }
+
+    /// Sets the HTTP request that [`Context::http`] gives.
+    #[cfg(feature = "http")]
+    pub fn http<Body>(mut self, request: http::Request<Body>) -> Self {
+        self.head = Some(super::RequestHead::new(request));
+        self
+    }
+
     /// Lets the test cancel the call.
     pub fn cancellation(mut self, cancellation: Cancellation) -> Self {
         self.cancellation = cancellation;
@@ -67,10 +83,13 @@ impl TestContext {
     /// The context.
     pub fn build(self) -> Context {
         let empty = || Server::builder("test", "0").build().expect("an empty server is valid");
-        let server = self.server.unwrap_or_else(empty);
-        let output = server.shared.output.clone();
-        let inbox = Inbox::new(server, output, false);
+        let inbox = Arc::new(Inbox::for_test(self.server.unwrap_or_else(empty)));
+        if self.has_session {
+            inbox.session.begin();
+        }
         let call = self.identity.into_iter().fold(Call::default(), Call::with_identity);
+        #[cfg(feature = "http")]
+        let call = self.head.into_iter().fold(call, Call::with_http);
         let cx = Context::new(inbox, call, self.cancellation);
         *lock(&cx.call.provided) = self.provided;
         #[cfg(feature = "questions")]

@@ -3,6 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | test a server in both eras | [`in_each_revision`] |
+//! | the same, where handlers use real timers or I/O | [`in_each_revision_on`] |
 //! | fuzz a server | `fuzz`, with the `arbitrary` feature |
 //! | control time | [`Clock`] |
 //! | check the traffic of a transport or a loop of your own | [`Invariants`] |
@@ -14,7 +15,9 @@ mod fuzz;
 mod generate;
 mod invariants;
 
+mod live;
 mod pair;
+mod rig;
 mod tap;
 pub use mcp_engine_core::audit::{Violation, ViolationKind};
 
@@ -23,5 +26,6 @@ pub use self::fuzz::fuzz;
 pub use self::{
     clock::Clock,
     invariants::Invariants,
+    live::{LivePair, in_each_revision_on},
     pair::{Pair, in_each_revision},
 };

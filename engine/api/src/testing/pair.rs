@@ -1,22 +1,14 @@
 //! A client and a server, joined in memory on a fake clock, under the invariants.
 
-use std::{
-    future::poll_fn,
-    pin::pin,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{future::poll_fn, pin::pin, time::Duration};
 
 use super::{
-    Clock, Invariants, Violation,
-    ViolationKind::{Panic, Retained, Setup, Unanswered},
+    Clock, Violation,
+    ViolationKind::{Retained, Setup, Unanswered},
+    rig::Rig,
 };
 use crate::{
-    Client, Server,
-    client::ClientBuilder,
-    runtime::{Runtime, without_blocking},
-    server::{Panicked, ServerBuilder},
-    transport::Streams,
+    Client, Server, client::ClientBuilder, runtime::without_blocking, server::ServerBuilder,
     version::Revision,
 };
 
@@ -38,7 +30,9 @@ pub struct Pair {
 /// Runs `test` once in each revision that both sides speak, and so in both eras. Each run has a new
 /// server from `server`, a new client that is connected to it in memory, and a [`Clock`] of its own.
 ///
-/// The server must have no auth provider. The test must `.await`, since `wait` would stop the clock.
+/// The caller is the server's [`local_identity`](ServerBuilder::local_identity), which one with an auth
+/// provider needs. The test must `.await`, since `wait` would stop the clock. For handlers that wait for
+/// real timers or I/O, use [`in_each_revision_on`](super::in_each_revision_on).
 ///
 /// ```
 /// use mcp_engine::{Client, Server, Tool, testing::in_each_revision};
@@ -58,19 +52,26 @@ pub fn in_each_revision(
     client: &ClientBuilder,
     mut test: impl AsyncFnMut(Pair),
 ) -> Result<(), Violation> {
-    let mut revisions = server().revisions;
-    revisions.retain(|it| client.speaks(*it));
-    if revisions.is_empty() {
-        return Err(Setup.because("the server and the client have no revision in common"));
-    }
-    revisions.into_iter().try_for_each(|revision| {
+    common_revisions(&server(), client)?.into_iter().try_for_each(|revision| {
         let _named = NamedOnPanic(revision);
         in_revision(revision, &server(), client.clone(), &mut test)
     })
 }
 
+pub(super) fn common_revisions(
+    server: &ServerBuilder,
+    client: &ClientBuilder,
+) -> Result<Vec<Revision>, Violation> {
+    let revisions =
+        Vec::from_iter(server.revisions.iter().copied().filter(|it| client.speaks(*it)));
+    if revisions.is_empty() {
+        return Err(Setup.because("the server and the client have no revision in common"));
+    }
+    Ok(revisions)
+}
+
 /// A failed assertion would not say which run it was in.
-struct NamedOnPanic(Revision);
+pub(super) struct NamedOnPanic(pub(super) Revision);
 
 impl Drop for NamedOnPanic {
     fn drop(&mut self) {
@@ -86,26 +87,11 @@ pub(super) fn in_revision(
     client: ClientBuilder,
     test: impl AsyncFnOnce(Pair),
 ) -> Result<(), Violation> {
-    let (clock, panic) = (Clock::new(), Arc::new(OnceLock::new()));
-    let (noted, hook) = (panic.clone(), builder.on_error.clone());
-    let server = builder.clone().on_error(move |cause, details| {
-        if cause.is::<Panicked>() {
-            let name = details.request.name().unwrap_or(details.request.method());
-            _ = noted.set(Panic.because(format_args!("`{name}` {cause}")));
-        }
-        hook.iter().for_each(|hook| hook(cause, details));
-    });
-    let server = server.build().map_err(|cause| Setup.because(cause))?.with_runtime(clock.clone());
-    let invariants = Invariants::of_server()
-        .revisions(builder.revisions.iter().copied())
-        .limits(builder.config.limits().clone());
-
-    let (near, far) = Streams::pair();
-    let serving = server.listen(invariants.watch(far));
-    clock.spawn(Box::pin(async { drop(serving.await) }));
-    let connecting = client.revisions([revision]).runtime(clock.clone()).connect(near);
+    let clock = Clock::new();
+    let (server, rig) = Rig::start(builder, clock.clone())?;
+    let connecting = rig.connect(&server, client.revisions([revision]).runtime(clock.clone()));
     let outcome = clock.run(PATIENCE, async {
-        let client = connecting.await.map_err(|cause| Setup.because(cause))?;
+        let client = connecting.await?;
         let mut test = pin!(test(Pair { client, server: server.clone(), clock: clock.clone() }));
         poll_fn(|cx| without_blocking(|| test.as_mut().poll(cx))).await;
         Ok(())
@@ -116,10 +102,9 @@ pub(super) fn in_revision(
     clock.advance(builder.config.limits().get_shutdown_grace().min(PATIENCE));
 
     let verdict = || {
-        panic.get().cloned().map_or(Ok(()), Err)?;
-        invariants.check()?;
+        rig.check()?;
         outcome.ok_or_else(|| Unanswered.because("the test never ends"))??;
-        invariants.finish()?;
+        rig.finish()?;
         match clock.tasks() {
             0 => Ok(()),
             count => Err(Retained.because(format_args!("{count} tasks outlive the server"))),

@@ -29,6 +29,8 @@ pub struct Delivery<'a> {
     pub(crate) lane: Lane,
     pub(crate) version: Option<&'a str>,
     pub(crate) identity: Option<Arc<Identity>>,
+    #[cfg(feature = "http")]
+    pub(crate) head: Option<Arc<super::RequestHead>>,
 }
 
 impl<'a> Delivery<'a> {

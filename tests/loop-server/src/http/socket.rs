@@ -12,7 +12,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use http::{HeaderValue, Method, StatusCode, header};
 use mcp_engine_core::{
     Now, Tick,
-    machine::{Accepted, HttpRequest, HttpResponse, HttpTransmit},
+    machine::{Accepted, Arrival, HttpRequest, HttpResponse, HttpTransmit},
 };
 use mio::{Token, net::TcpStream};
 
@@ -180,7 +180,7 @@ impl Socket {
         let wants_continue = framing::has_token(&head.headers, header::EXPECT, "100-continue");
         self.is_head = head.method == Method::HEAD;
         self.is_last = wants_close || body != Body::ENDED;
-        let request = match endpoint.http.accept_from(self.peer, head) {
+        let request = match endpoint.http.accept_from(Arrival::new().peer(self.peer), head) {
             Accepted::Request(request) => request,
             Accepted::Verify(_) => unreachable!("the endpoint asks for no token"),
             Accepted::Response(response, diagnostic) => {

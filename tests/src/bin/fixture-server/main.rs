@@ -16,8 +16,10 @@ mod forms;
 mod media;
 mod prompts;
 mod questions;
+mod requests;
 mod resources;
 mod schemas;
+mod skills;
 mod streams;
 mod tasks;
 
@@ -52,8 +54,10 @@ fn main() -> Result<(), BoxError> {
         forms::add_to,
         prompts::add_to,
         questions::add_to,
+        requests::add_to,
         resources::add_to,
         schemas::add_to,
+        skills::add_to,
         streams::add_to,
         tasks::add_to,
     ];

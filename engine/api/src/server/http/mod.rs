@@ -1,6 +1,7 @@
 //! Drives the core's HTTP endpoint, as one service that any HTTP server can run.
 
 mod body;
+mod providers;
 mod session;
 
 use std::{
@@ -9,7 +10,10 @@ use std::{
     future::poll_fn,
     net::SocketAddr,
     pin::{Pin, pin},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Context, Poll},
     time::Duration,
 };
@@ -18,18 +22,21 @@ use bytes::Buf;
 use http::{Request, Response};
 use http_body::Body;
 
-pub use self::body::HttpBody;
 use self::session::SessionHandle;
+pub use self::{
+    body::HttpBody,
+    providers::{ApiKeys, VerifiedByLayer},
+};
 use super::{
-    AuthError, BearerToken, Diagnostic, ServeError, Server,
+    AuthError, Credentials, Diagnostic, ServeError, Server,
     alone::{Alone, Served},
     driver::Connection,
 };
 use crate::{
     Now, Tick,
     machine::{
-        Accepted, CallId, EndpointOptions, HttpConnection, HttpEndpoint, HttpRequest, HttpResponse,
-        ServerMachine, Sessions, TokenCheck,
+        Accepted, Arrival, CallId, EndpointOptions, HttpConnection, HttpEndpoint, HttpRequest,
+        HttpResponse, ServerMachine, Sessions, TokenCheck,
     },
     runtime::{BoxFuture, Cancellation, Deferred, Runtime, lock, within},
 };
@@ -37,9 +44,10 @@ use crate::{
 /// Where a server is reached over HTTP, by whom, and within which bounds.
 pub type HttpOptions = EndpointOptions<Cancellation>;
 
-/// A server's HTTP endpoint, as a `tower_service::Service`. The adapters' `serve_http` run one; to
-/// mount it in a framework, route its path to it, and `/.well-known/oauth-protected-resource` and
-/// what lies below if the server has an auth provider.
+/// A server's HTTP endpoint, as a `tower_service::Service`. The adapters' `serve_http` run one. In a
+/// framework, mount it at any path, and at `/.well-known/oauth-protected-resource` and below if the server's
+/// tokens have an issuer. Give the framework's graceful shutdown its signal through
+/// [`shutdown_on`](Self::shutdown_on).
 ///
 /// Clones share their sessions, which end when the last is dropped. Dropping a response, or the
 /// future of one, tells it that the client has gone.
@@ -73,6 +81,9 @@ struct Service {
     endpoint: HttpEndpoint,
     limits: ConnectionLimits,
     shutdown: Cancellation,
+    /// Something will tell it of a shutdown, or a warning has said that nothing does.
+    hears_of_shutdown: AtomicBool,
+    has_warned: AtomicBool,
     sessions: Mutex<Sessions<SessionHandle>>,
 }
 
@@ -83,10 +94,19 @@ impl HttpService {
     /// The endpoint of `server`, whose runtime it uses for timers and sessions.
     ///
     /// # Errors
-    /// If the server is closed or has no runtime, or the options cannot work.
+    /// If the server is closed, or the options cannot work. Also if it has async handlers and has not been
+    /// [given a runtime](Server::with_runtime): those of sessions would run outside the framework's.
     pub fn new(server: &Server, options: HttpOptions) -> Result<Self, ServeError> {
         server.check_open()?;
         let snapshot = server.snapshot()?;
+        if snapshot.registry.has_async && !server.has_chosen_runtime {
+            return Err(ServeError::InvalidOptions(
+                "a server with async handlers must be told which runtime runs them: use \
+                 `mcp_engine_tokio::http_service`, or `with_runtime` with `Tokio::current()`, `Smol::new()` or \
+                 `System::new()`"
+                    .into(),
+            ));
+        }
         let (connections, io_timeout) = options.socket_limits();
         let shutdown_grace = server.shared.limits.get_shutdown_grace();
         let (options, shutdown) = options.split();
@@ -95,12 +115,14 @@ impl HttpService {
         let endpoint = endpoint.map_err(|fault| ServeError::InvalidOptions(fault.to_string()))?;
         Ok(Self(
             Arc::new(Service {
-                server: server.clone(),
+                server: Server { identity: None, ..server.clone() },
                 runtime: snapshot.runtime,
                 sessions: Mutex::new(Sessions::new(&endpoint)),
                 endpoint,
                 limits: ConnectionLimits { connections, io_timeout, shutdown_grace },
-                shutdown,
+                hears_of_shutdown: shutdown.is_some().into(),
+                has_warned: false.into(),
+                shutdown: shutdown.unwrap_or_default(),
             }),
             None,
         ))
@@ -118,14 +140,30 @@ impl HttpService {
         &self,
         request: Request<impl Body<Data: Send> + Send + 'static>,
     ) -> Deferred<Response<HttpBody>> {
-        Deferred::new(self.0.clone().respond(self.1, request))
+        Deferred::new(self.0.clone().respond(Arrival::new().peer(self.1), request))
     }
 
     /// Ends when the shutdown signal is given or the server closes: time to stop accepting.
     pub fn stopping(&self) -> Deferred<()> {
+        self.0.hears_of_shutdown.store(true, Relaxed);
         let shutdown = self.0.shutdown.listener();
         let closed = self.0.server.shared.closed.clone();
         Deferred::new(async move { _ = closed.guard(shutdown).await })
+    }
+
+    /// Shuts down when `signal` ends, and ends then too. Give it to a framework in place of the bare signal:
+    /// the framework waits for every response, and only this ends the streams.
+    pub fn shutdown_on(&self, signal: impl Future + Send + 'static) -> Deferred<()> {
+        let (service, mut stopping) = (self.0.clone(), self.stopping());
+        Deferred::new(async move {
+            let mut signal = pin!(signal);
+            poll_fn(|cx| match signal.as_mut().poll(cx) {
+                Poll::Ready(_) => Poll::Ready(()),
+                Poll::Pending => Pin::new(&mut stopping).poll(cx),
+            })
+            .await;
+            service.shutdown.cancel();
+        })
     }
 
     /// Ends once no request is open, not even one whose client has left. Wait for it after
@@ -162,7 +200,17 @@ impl<B: Body<Data: Send> + Send + 'static> tower_service::Service<Request<B>> fo
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let Self(service, peer) = self.clone();
-        Box::pin(async move { Ok(service.respond(peer, request).await) })
+        let mut arrival = Arrival::new().peer(peer).routed();
+        if !service.hears_of_shutdown.load(Relaxed) {
+            arrival = arrival.brief_streams();
+        }
+        Box::pin(async move {
+            let response = service.clone().respond(arrival, request).await;
+            if response.body().size_hint().exact().is_none() {
+                service.warn_of_streams();
+            }
+            Ok(response)
+        })
     }
 }
 
@@ -173,12 +221,22 @@ impl fmt::Debug for HttpService {
 }
 
 impl Service {
+    fn warn_of_streams(&self) {
+        if !self.hears_of_shutdown.load(Relaxed) && !self.has_warned.swap(true, Relaxed) {
+            self.server.diagnose(&Diagnostic::Transport(
+                "a graceful shutdown would wait for open streams, since nothing tells this service of it: \
+                 pass the signal through `HttpService::shutdown_on`"
+                    .into(),
+            ));
+        }
+    }
+
     async fn respond(
         self: Arc<Self>,
-        peer: Option<SocketAddr>,
+        arrival: Arrival,
         request: Request<impl Body>,
     ) -> Response<HttpBody> {
-        let served = match self.read(peer, request).await {
+        let served = match self.read(arrival, request).await {
             Ok(request) => self.serve(request).await,
             Err(refusal) => Err(refusal),
         };
@@ -191,16 +249,10 @@ impl Service {
         }
     }
 
-    async fn read(
-        &self,
-        peer: Option<SocketAddr>,
-        request: Request<impl Body>,
-    ) -> Checked<HttpRequest> {
+    async fn read(&self, arrival: Arrival, request: Request<impl Body>) -> Checked<HttpRequest> {
         self.stop_if_told();
         let (head, body) = request.into_parts();
-        // An outer layer may know the peer behind a proxy.
-        let peer = head.extensions.get().copied().or(peer);
-        let mut request = match self.endpoint.accept_from(peer, head) {
+        let mut request = match self.endpoint.accept_from(arrival, head) {
             Accepted::Request(request) => request,
             Accepted::Verify(check) => Box::pin(self.verify(check)).await?,
             Accepted::Response(response, diagnostic) => {
@@ -218,7 +270,7 @@ impl Service {
     }
 
     async fn verify(&self, check: TokenCheck) -> Checked<HttpRequest> {
-        let verifying = self.server.verify(BearerToken::new(check.token()), check.resource());
+        let verifying = self.server.identify(Credentials::new(check.head(), check.resource()));
         let verdict = within(&*self.runtime, self.limits.io_timeout, pin!(verifying))
             .await
             .unwrap_or_else(|| {

@@ -208,7 +208,7 @@ impl ChangeSink {
     }
 
     fn server(&self) -> Option<Server> {
-        Some(Server { shared: self.shared.upgrade()?, runtime: Some(self.runtime.clone()) })
+        Some(Server::in_background(self.shared.upgrade()?, &self.runtime))
             .filter(|it| !it.is_closed())
     }
 }

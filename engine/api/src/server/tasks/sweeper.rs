@@ -56,7 +56,7 @@ async fn sweep_for_ever(
 ) -> Option<()> {
     let (lease, mut suspects) = (sweeping.0.options.lease, Suspects::new());
     loop {
-        let tasks = Server { shared: shared.upgrade()?, runtime: Some(runtime.clone()) }.tasks()?;
+        let tasks = Server::in_background(shared.upgrade()?, &runtime).tasks()?;
         tasks.remove_orphans().await;
         if tasks.sweep(&mut suspects).await.is_err() {
             // Their workers may not reach the store either, so each grace begins anew.

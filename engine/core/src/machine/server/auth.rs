@@ -11,13 +11,35 @@ pub struct AuthMetadata {
     pub authorization_servers: Vec<String>,
     /// The scopes that a client should ask for at first.
     pub scopes: Vec<String>,
+    /// The headers beside the standard ones that carry credentials, and so are withheld from handlers.
+    pub credential_headers: Vec<String>,
+    is_without_issuer: bool,
 }
 
 impl AuthMetadata {
     /// Names the authorization servers, of which there must be at least one.
     pub fn new(authorization_servers: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let authorization_servers = authorization_servers.into_iter().map(Into::into).collect();
-        Self { authorization_servers, scopes: Vec::new() }
+        let (scopes, credential_headers) = Default::default();
+        Self { authorization_servers, scopes, credential_headers, is_without_issuer: false }
+    }
+
+    /// For credentials that no authorization server issues, such as API keys. Clients are then pointed to
+    /// none, and the endpoint needs no `url`.
+    pub fn without_issuer() -> Self {
+        Self { is_without_issuer: true, ..Self::new([""; 0]) }
+    }
+
+    /// Whether it names an authorization server.
+    pub fn has_issuer(&self) -> bool {
+        !self.authorization_servers.is_empty()
+    }
+
+    /// Adds a header that carries credentials.
+    #[must_use]
+    pub fn credential_header(mut self, name: impl Into<String>) -> Self {
+        self.credential_headers.push(name.into());
+        self
     }
 
     /// Checks that a client could use it.
@@ -25,9 +47,9 @@ impl AuthMetadata {
     /// # Errors
     /// If it names no authorization server, or a scope is malformed.
     pub fn check(&self) -> Result<(), BuildError> {
-        if self.authorization_servers.is_empty() {
+        if !self.has_issuer() && !self.is_without_issuer {
             return Err(BuildError::Invalid(
-                "the auth provider names no authorization server".into(),
+                "the auth provider names no authorization server; if it has none, use `AuthMetadata::without_issuer`".into(),
             ));
         }
         checks::scopes(&self.scopes)
@@ -45,6 +67,9 @@ impl AuthMetadata {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum AuthError {
+    /// The request has no credentials.
+    #[error("there are no credentials")]
+    Missing,
     /// The credentials are not a bearer token.
     #[error("the credentials are malformed")]
     Malformed,
@@ -70,7 +95,7 @@ impl AuthError {
     pub fn status(&self) -> u16 {
         match self {
             Self::Malformed => 400,
-            Self::InvalidToken => 401,
+            Self::Missing | Self::InvalidToken => 401,
             Self::Denied | Self::InsufficientScope(_) => 403,
             Self::Unavailable(_) | Self::Cancelled => 503,
         }

@@ -53,6 +53,8 @@ pub struct Call {
     pub(super) arguments: Arc<str>,
     #[cfg(feature = "questions")]
     pub(super) accepts_unchecked: bool,
+    #[cfg(feature = "http")]
+    pub(super) head: Option<Arc<super::RequestHead>>,
     /// `None` if its result is always small.
     pub(super) results: Option<Arc<ResultSize>>,
     pub(super) extras: Option<Box<Extras>>,
@@ -139,6 +141,19 @@ impl Call {
     #[must_use]
     pub fn with_identity(self, identity: impl Into<Arc<Identity>>) -> Self {
         Self { identity: Some(identity.into()), ..self }
+    }
+
+    /// The HTTP request that it came in, if it did. A task's run has none.
+    #[cfg(feature = "http")]
+    pub fn http(&self) -> Option<&super::RequestHead> {
+        self.head.as_deref()
+    }
+
+    /// The same call, as if it had come in this HTTP request.
+    #[cfg(feature = "http")]
+    #[must_use]
+    pub fn with_http(self, head: super::RequestHead) -> Self {
+        Self { head: Some(Arc::new(head)), ..self }
     }
 
     /// The arguments as the text of a JSON object. They are unchecked, unless the entry has types.

@@ -234,6 +234,8 @@ impl ServerConfig {
             },
             identity: request.from.identity.clone(),
             arguments,
+            #[cfg(feature = "http")]
+            head: request.from.head.clone(),
             #[cfg(feature = "questions")]
             accepts_unchecked: self.accepts_unchecked,
             results: results.cloned(),

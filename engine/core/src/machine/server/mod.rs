@@ -165,6 +165,7 @@ pub struct ServerMachine {
     grace: Option<Tick>,
     is_shutting_down: bool,
     peer: Peer,
+    sessions_begun: u32,
     calls: Calls,
     batches: Batches,
     subscriptions: Subscriptions,
@@ -202,6 +203,7 @@ impl ServerMachine {
             grace: None,
             is_shutting_down: false,
             peer: Peer::default(),
+            sessions_begun: 0,
             calls: Calls::default(),
             batches: Batches::default(),
             subscriptions: Subscriptions::default(),
@@ -454,6 +456,12 @@ impl ServerMachine {
         self.phase == Phase::Open
             && self.outbox.bytes() < self.config.limits.unsent_bytes
             && !self.calls.is_pausing_input()
+    }
+
+    /// How many legacy sessions it has begun, so that you can tell when to drop what you keep for one. Each
+    /// `initialize` begins one.
+    pub fn sessions_begun(&self) -> u32 {
+        self.sessions_begun
     }
 
     /// Whether it has closed, so that only its last output and any held calls remain.

@@ -194,6 +194,7 @@ impl ServerMachine {
         let revision = self.peer.initialize(&self.config, &request.params.members)?;
         let has_session = request.from.version.is_none();
         if has_session {
+            self.sessions_begun = self.sessions_begun.saturating_add(1);
             self.subscribe_session();
         }
         let result = self.config.initialize(revision, has_session);

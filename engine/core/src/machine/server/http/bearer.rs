@@ -7,7 +7,7 @@ use http::{HeaderValue, StatusCode, header};
 use serde_json::json;
 
 use super::{
-    Accepted, HttpRequest, HttpResponse,
+    Accepted, HttpRequest, HttpResponse, RequestHead,
     endpoint::Shared,
     permit::Permit,
     response::{self, Rejection},
@@ -15,39 +15,28 @@ use super::{
 use crate::{
     Now,
     http::headers::single,
-    machine::{AuthError, Caller, Identity, server::checks},
+    machine::{AuthError, AuthMetadata, Caller, Identity, server::checks},
 };
 
 /// How long a token is trusted for if its verifier does not say when it expires.
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(3600);
 
-/// A request whose bearer token is yet to be verified.
+/// A request whose caller is yet to be verified.
 pub struct TokenCheck {
     request: HttpRequest,
-    token: String,
 }
 
 impl TokenCheck {
     pub(super) fn start(request: HttpRequest) -> Accepted {
-        let shared = &*request.endpoint.0;
-        let Some(auth) = &shared.auth else { return Accepted::Request(request) };
-        let credentials = single(&request.head.headers, &header::AUTHORIZATION);
-        let rejection =
-            match credentials.map(|it| it.map(|it| it.split_once(' ').unwrap_or((it, "")))) {
-                Ok(Some((scheme, token))) if scheme.eq_ignore_ascii_case("bearer") => {
-                    let token = token.trim_ascii_start().to_owned();
-                    return Accepted::Verify(Self { request, token });
-                }
-                Ok(_) => Rejection::new(StatusCode::UNAUTHORIZED, "Send a bearer token")
-                    .header(header::WWW_AUTHENTICATE, shared.challenge("", &auth.scopes)),
-                Err(_) => shared.refuse_token(&AuthError::Malformed),
-            };
-        Accepted::Response(*request.permit.refuse(rejection), None)
+        match request.endpoint.0.auth {
+            Some(_) => Accepted::Verify(Self { request }),
+            None => Accepted::Request(request),
+        }
     }
 
-    /// The token. Keep it out of logs and errors.
-    pub fn token(&self) -> &str {
-        &self.token
+    /// The request's head, with its credentials. Keep those out of logs and errors.
+    pub fn head(&self) -> &RequestHead {
+        &self.request.head
     }
 
     /// The URL that the token must have been issued for.
@@ -75,10 +64,26 @@ impl TokenCheck {
     }
 }
 
+impl RequestHead {
+    /// The bearer token in its `Authorization` header.
+    ///
+    /// # Errors
+    /// If it has none, or that is malformed: the verdict for the request.
+    pub fn bearer_token(&self) -> Result<&str, AuthError> {
+        let credentials = single(self.headers(), &header::AUTHORIZATION);
+        let credentials = credentials.map_err(|_| AuthError::Malformed)?.unwrap_or_default();
+        let (scheme, token) = credentials.split_once(' ').unwrap_or((credentials, ""));
+        if !scheme.eq_ignore_ascii_case("bearer") {
+            return Err(AuthError::Missing);
+        }
+        Ok(token.trim_ascii_start())
+    }
+}
+
 impl Shared {
     /// RFC 9728, section 2.
     pub(super) fn metadata(&self) -> Option<HttpResponse> {
-        let metadata = self.auth.as_ref()?;
+        let metadata = self.auth.as_ref().filter(|it| it.has_issuer())?;
         let mut document = json!({
             "resource": self.options.url,
             "authorization_servers": metadata.authorization_servers,
@@ -92,8 +97,17 @@ impl Shared {
 
     fn refuse_token(&self, error: &AuthError) -> Rejection {
         let status = StatusCode::from_u16(error.status()).unwrap_or(StatusCode::FORBIDDEN);
-        let rejection = Rejection::new(status, format!("Not authorized: {error}"));
+        let own_header = self.auth.as_ref().and_then(|it| it.credential_headers.first());
+        let message = match (error, own_header) {
+            (AuthError::Missing, None) => "Send a bearer token".into(),
+            (AuthError::Missing, Some(name)) => format!("Send credentials in `{name}`"),
+            _ => format!("Not authorized: {error}"),
+        };
+        let rejection = Rejection::new(status, message);
         let challenge = match error {
+            AuthError::Missing => {
+                self.challenge("", self.auth.as_ref().map_or(&[], |it| &it.scopes))
+            }
             AuthError::Malformed => self.challenge("invalid_request", &[]),
             AuthError::InvalidToken => {
                 self.challenge("invalid_token", self.auth.as_ref().map_or(&[], |it| &it.scopes))
@@ -121,12 +135,14 @@ impl Shared {
     pub(super) fn challenge(&self, error: &str, scopes: &[String]) -> HeaderValue {
         let is_sound = |scope: &&String| checks::scopes(std::slice::from_ref(scope)).is_ok();
         let scopes = Vec::from_iter(scopes.iter().filter(is_sound).map(String::as_str)).join(" ");
-        let metadata_url = self.site.metadata_url().unwrap_or_default();
+        let has_issuer = self.auth.as_ref().is_some_and(AuthMetadata::has_issuer);
+        let metadata_url = self.site.metadata_url().filter(|_| has_issuer).unwrap_or_default();
         let parameters =
             [("error", error), ("scope", &scopes), ("resource_metadata", &metadata_url)];
         let given = parameters.into_iter().filter(|(_, value)| !value.is_empty());
         let given = Vec::from_iter(given.map(|(name, value)| format!(r#"{name}="{value}""#)));
         format!("Bearer {}", given.join(", "))
+            .trim_end()
             .try_into()
             .unwrap_or(HeaderValue::from_static("Bearer"))
     }

@@ -1,17 +1,14 @@
 //! The checks of a request's head, and what all of an endpoint's requests share.
 
-use std::{
-    net::SocketAddr,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
 };
 
-use http::{HeaderMap, Method, StatusCode, header, request::Parts};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts};
 
 use super::{
-    EndpointOptions, HttpRequest, HttpResponse, TokenCheck,
+    Arrival, EndpointOptions, HttpRequest, HttpResponse, RequestHead, TokenCheck,
     permit::Permit,
     response::{Rejection, empty},
     site::{Route, Site},
@@ -81,7 +78,7 @@ pub(super) struct Shared {
 pub enum Accepted {
     /// Send this, and read no body. Log the diagnostic, if there is one.
     Response(HttpResponse, Option<Diagnostic>),
-    /// Have its token verified, before any of its body is read.
+    /// Have its caller verified, before any of its body is read.
     Verify(TokenCheck),
     /// Read its body.
     Request(HttpRequest),
@@ -98,7 +95,7 @@ impl HttpEndpoint {
         auth: Option<AuthMetadata>,
     ) -> Result<Self, BuildError> {
         auth.iter().try_for_each(AuthMetadata::check)?;
-        if auth.is_some() && options.url.is_none() {
+        if auth.as_ref().is_some_and(AuthMetadata::has_issuer) && options.url.is_none() {
             let fault = "a server with an auth provider needs `HttpOptions::url`, which tokens are issued for";
             return Err(BuildError::Invalid(fault.into()));
         }
@@ -139,16 +136,17 @@ impl HttpEndpoint {
         self.0.output.used()
     }
 
-    /// [`accept_from`](Self::accept_from) the `SocketAddr` among the request's extensions, if it has one.
+    /// [`accept_from`](Self::accept_from) a transport that knows nothing more of the request.
     pub fn accept(&self, head: Parts) -> Accepted {
-        let peer = head.extensions.get().copied();
-        self.accept_from(peer, head)
+        self.accept_from(Arrival::new(), head)
     }
 
     /// Checks a request's host and origin, path, method and media types, and looks for its token. Without
-    /// a token, its `peer` and its session decide whose shares of the budgets it takes.
-    pub fn accept_from(&self, peer: Option<SocketAddr>, head: Parts) -> Accepted {
+    /// a token, its peer and its session decide whose shares of the budgets it takes.
+    pub fn accept_from(&self, arrival: Arrival, head: Parts) -> Accepted {
         let shared = &*self.0;
+        // An outer layer may know the peer behind a proxy.
+        let peer = head.extensions.get().copied().or(arrival.peer);
         let mut caller = peer.map(|it| Caller::address(it.ip())).unwrap_or_default();
         if let Some(session) = head.headers.get(&headers::SESSION_ID) {
             caller = caller.channel(session.as_bytes());
@@ -159,19 +157,37 @@ impl HttpEndpoint {
             let diagnostic = Diagnostic::Refused(rejection.message().into());
             return Accepted::Response(*permit.refuse(rejection), Some(diagnostic));
         }
-        match self.route(&head) {
-            Ok(None) => TokenCheck::start(HttpRequest::new(self.clone(), head, permit)),
+        match self.route(&head, arrival.is_routed) {
+            Ok(None) => TokenCheck::start(HttpRequest {
+                endpoint: self.clone(),
+                head: RequestHead { parts: head, peer },
+                has_brief_stream: arrival.has_brief_streams,
+                caller: None,
+                permit,
+                body: Default::default(),
+            }),
             Ok(Some(response)) => Accepted::Response(permit.with_cors(response), None),
             Err(rejection) => Accepted::Response(*permit.refuse(rejection), None),
         }
     }
 
     /// Gives the response to what is not for the protocol itself.
-    fn route(&self, head: &Parts) -> Result<Option<HttpResponse>, Rejection> {
+    fn route(&self, head: &Parts, is_routed: bool) -> Result<Option<HttpResponse>, Rejection> {
         let headers = &head.headers;
         let not_found =
             || Rejection::new(StatusCode::NOT_FOUND, "There is no MCP endpoint at this path");
-        match (self.0.site.route(&head.uri).ok_or_else(not_found)?, &head.method) {
+        let mut route = self.0.site.route(&head.uri, is_routed).ok_or_else(not_found)?;
+        // A router may have cut the well-known path off. Only that document is fetched with such a GET.
+        let names_stream = |it: &HeaderValue| it.to_str().is_ok_and(|it| it.contains(EVENT_STREAM));
+        if is_routed
+            && head.method == Method::GET
+            && self.0.auth.as_ref().is_some_and(AuthMetadata::has_issuer)
+            && !headers.contains_key(&headers::SESSION_ID)
+            && !headers.get_all(header::ACCEPT).iter().any(names_stream)
+        {
+            route = Route::Metadata;
+        }
+        match (route, &head.method) {
             (_, &Method::OPTIONS) => return Ok(Some(empty(StatusCode::NO_CONTENT))),
             (Route::Metadata, &Method::GET | &Method::HEAD) => {
                 let mut response = self.0.metadata().ok_or_else(not_found)?;

@@ -24,7 +24,8 @@ pub struct EndpointOptions<Signal = ()> {
     pub(crate) hosts: Vec<String>,
     pub(crate) origins: Vec<String>,
     pub(crate) sessionless: bool,
-    shutdown: Signal,
+    pub(crate) reveals_credentials: bool,
+    shutdown: Option<Signal>,
     pub(crate) connections: usize,
     pub(crate) requests: usize,
     pub(crate) request_bytes: usize,
@@ -35,7 +36,7 @@ pub struct EndpointOptions<Signal = ()> {
     pub(crate) keep_alive: Duration,
 }
 
-impl<Signal: Default> Default for EndpointOptions<Signal> {
+impl<Signal> Default for EndpointOptions<Signal> {
     fn default() -> Self {
         Self {
             url: None,
@@ -43,7 +44,8 @@ impl<Signal: Default> Default for EndpointOptions<Signal> {
             hosts: Vec::new(),
             origins: Vec::new(),
             sessionless: false,
-            shutdown: Signal::default(),
+            reveals_credentials: false,
+            shutdown: None,
             connections: 10_000,
             requests: 10_000,
             request_bytes: 64 * MIB,
@@ -56,7 +58,7 @@ impl<Signal: Default> Default for EndpointOptions<Signal> {
     }
 }
 
-impl<Signal: Default> EndpointOptions<Signal> {
+impl<Signal> EndpointOptions<Signal> {
     /// The defaults.
     pub fn new() -> Self {
         Self::default()
@@ -68,8 +70,8 @@ impl<Signal: Default> EndpointOptions<Signal> {
         Self { url: Some(url.into()), ..self }
     }
 
-    /// Sets the path that requests arrive with, if a proxy or router changes it. The default is
-    /// that of the [`url`](Self::url), or else `/mcp`.
+    /// Sets the path that requests arrive with, if a proxy changes it. The default is that of the
+    /// [`url`](Self::url), or else `/mcp`; behind a router it is whichever path that passes on.
     pub fn path(self, path: impl Into<String>) -> Self {
         Self { path: Some(path.into()), ..self }
     }
@@ -92,43 +94,38 @@ impl<Signal: Default> EndpointOptions<Signal> {
         Self { sessionless: true, ..self }
     }
 
+    /// Lets handlers read `Authorization`, `Cookie`, `Proxy-Authorization` and the auth provider's own
+    /// headers. A token for this server must never be passed on to another.
+    pub fn reveal_credentials(self) -> Self {
+        Self { reveals_credentials: true, ..self }
+    }
+
     /// Shuts down gracefully when `signal` is given: new requests are refused, running calls get
     /// [`Limits::shutdown_grace`](crate::Limits::shutdown_grace), and streams are ended.
     pub fn shutdown(self, signal: Signal) -> Self {
-        Self { shutdown: signal, ..self }
+        Self { shutdown: Some(signal), ..self }
     }
 
     /// The options for the endpoint, and the signal for the loop.
-    pub fn split(self) -> (EndpointOptions, Signal) {
-        let Self {
-            url, path, hosts, origins, sessionless, shutdown, connections, requests, ..
-        } = self;
-        let Self {
-            request_bytes,
-            sessions,
-            session_idle,
-            replay_bytes,
-            io_timeout,
-            keep_alive,
-            ..
-        } = self;
+    pub fn split(self) -> (EndpointOptions, Option<Signal>) {
         let options = EndpointOptions {
-            url,
-            path,
-            hosts,
-            origins,
-            sessionless,
-            shutdown: (),
-            connections,
-            requests,
-            request_bytes,
-            sessions,
-            session_idle,
-            replay_bytes,
-            io_timeout,
-            keep_alive,
+            url: self.url,
+            path: self.path,
+            hosts: self.hosts,
+            origins: self.origins,
+            sessionless: self.sessionless,
+            reveals_credentials: self.reveals_credentials,
+            shutdown: None,
+            connections: self.connections,
+            requests: self.requests,
+            request_bytes: self.request_bytes,
+            sessions: self.sessions,
+            session_idle: self.session_idle,
+            replay_bytes: self.replay_bytes,
+            io_timeout: self.io_timeout,
+            keep_alive: self.keep_alive,
         };
-        (options, shutdown)
+        (options, self.shutdown)
     }
 
     /// The limits [`connections`](Self::connections) and [`io_timeout`](Self::io_timeout), which only

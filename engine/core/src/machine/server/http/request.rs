@@ -2,10 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use http::{Method, StatusCode, request::Parts};
+use http::{Method, StatusCode};
 
 use super::{
-    HttpConnection, HttpEndpoint, HttpResponse,
+    HttpConnection, HttpEndpoint, HttpResponse, RequestHead,
     blocks::Blocks,
     exchange::{self, Exchange},
     permit::Permit,
@@ -33,20 +33,18 @@ const BUFFER_BYTES: usize = 256 * 1024;
 /// A request that has been accepted. Dropping it gives back what it takes of the budgets.
 pub struct HttpRequest {
     pub(super) endpoint: HttpEndpoint,
-    pub(super) head: Parts,
+    pub(super) head: RequestHead,
+    /// A GET for the session's own stream ends at its first keep-alive.
+    pub(super) has_brief_stream: bool,
     pub(super) caller: Option<Arc<Identity>>,
     pub(super) permit: Permit,
     pub(super) body: Blocks,
 }
 
 impl HttpRequest {
-    pub(super) fn new(endpoint: HttpEndpoint, head: Parts, permit: Permit) -> Self {
-        Self { endpoint, head, caller: None, permit, body: Blocks::default() }
-    }
-
     /// Whether its body means anything. Only that of a POST does.
     pub fn has_body(&self) -> bool {
-        self.head.method == Method::POST
+        self.head.parts.method == Method::POST
     }
 
     /// Checks the length that its body is announced to have, before any of it is read.
@@ -136,12 +134,14 @@ impl HttpRequest {
             return Err(refuse(&self, self.lacks_session()));
         }
         self.take_place().map_err(|it| refuse(&self, it))?;
-        let version = match self.version().ok().flatten() {
+        let head = self.take_head();
+        let version = match single(&head.parts.headers, &headers::PROTOCOL_VERSION).ok().flatten() {
             _ if in_session => None,
             None if era == Era::Legacy => Some(DEFAULT_NEGOTIATED_VERSION),
             version => version,
         };
-        let from = Delivery { lane: exchange::LANE, version, identity: self.caller.clone() };
+        let identity = self.caller.clone();
+        let from = Delivery { lane: exchange::LANE, version, identity, head: Some(head.clone()) };
         let is_awaited = expects_answer(&incoming);
         let mut machine = ServerMachine::new(config);
         machine.set_output_budget(self.permit.output.clone());
@@ -159,14 +159,27 @@ impl HttpRequest {
         Ok((connection, admitted))
     }
 
+    /// Its head as its calls may read it. The checks must be over, since none is left.
+    pub(super) fn take_head(&mut self) -> Arc<RequestHead> {
+        let mut head = std::mem::replace(&mut self.head, RequestHead::new(http::Request::new(())));
+        let shared = &self.endpoint.0;
+        if !shared.options.reveals_credentials {
+            head.withhold_credentials(
+                shared.auth.as_ref().map_or(&[], |it| &it.credential_headers),
+            );
+        }
+        head.compact();
+        Arc::new(head)
+    }
+
     /// Whether it may be for a session, which is known without the table.
     pub fn names_session(&self) -> bool {
-        self.head.headers.contains_key(&headers::SESSION_ID)
+        self.head.parts.headers.contains_key(&headers::SESSION_ID)
     }
 
     /// The session that it is for. `initialize` always opens a new one.
     pub(super) fn session_id(&self) -> Option<SessionId> {
-        let id = SessionId::parse(single(&self.head.headers, &headers::SESSION_ID).ok()??)?;
+        let id = SessionId::parse(single(&self.head.parts.headers, &headers::SESSION_ID).ok()??)?;
         let is_legacy =
             self.version().is_ok_and(|it| it.is_none_or(|it| negotiate_version(it).is_some()));
         (is_legacy && peek_method(self.body.start()).is_none_or(|it| it != method::INITIALIZE))
@@ -174,7 +187,7 @@ impl HttpRequest {
     }
 
     fn lacks_session(&self) -> Rejection {
-        match single(&self.head.headers, &headers::SESSION_ID) {
+        match single(&self.head.parts.headers, &headers::SESSION_ID) {
             Ok(Some(_)) => Rejection::no_session(),
             Ok(None) => Rejection::bad_request(
                 "`Mcp-Session-Id` is missing: send `initialize` first, or a modern request",
@@ -184,7 +197,7 @@ impl HttpRequest {
     }
 
     fn version(&self) -> Result<Option<&str>, String> {
-        single(&self.head.headers, &headers::PROTOCOL_VERSION)
+        single(&self.head.parts.headers, &headers::PROTOCOL_VERSION)
     }
 
     pub(super) fn check_session_request(&self, config: &ServerConfig) -> Result<(), Rejection> {
@@ -218,7 +231,7 @@ impl HttpRequest {
         let caller = self.caller.as_deref();
         match (era, method) {
             (Era::Modern, Some(method)) => {
-                routing::check(&self.head.headers, (method, params), config, caller)
+                routing::check(&self.head.parts.headers, (method, params), config, caller)
                     .map_err(Rejection::mismatch)?;
             }
             (Era::Legacy, Some(method::INITIALIZE)) => {}
@@ -237,6 +250,7 @@ impl HttpRequest {
 
     /// The heaviest request still fits, and by default leaves room for others.
     fn weigh(&mut self, weight: usize) -> Result<(), Rejection> {
+        let weight = weight + self.head.weight();
         let shared = &self.endpoint.0;
         let most = (shared.options.request_bytes / 4 * 3).max(shared.message_bytes);
         let fits = self.permit.bytes.resize(weight.saturating_sub(FREE_BYTES).min(most));
@@ -284,6 +298,6 @@ pub(super) fn expects_answer(incoming: &Incoming<'_>) -> bool {
 /// Leaves out the headers, which hold the token.
 impl fmt::Debug for HttpRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("HttpRequest").field(&self.head.method).finish()
+        f.debug_tuple("HttpRequest").field(&self.head.parts.method).finish()
     }
 }

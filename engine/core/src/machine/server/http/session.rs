@@ -78,7 +78,7 @@ struct Reader {
     stream: Option<Lane>,
     /// It ends once it has caught up.
     is_released: bool,
-    /// When the token of a GET expires.
+    /// When a GET ends: with its token, or because it must be brief.
     expiry: Option<Tick>,
     /// That, or when a comment is due.
     deadline: Tick,
@@ -165,7 +165,7 @@ impl Session {
             return Ok(lane);
         }
         request.check_session_request(&machine.config).map_err(|it| request.permit.refuse(it))?;
-        if request.head.method == Method::DELETE {
+        if request.head.parts.method == Method::DELETE {
             machine.close_with(&RpcError::internal("The session has ended"));
             let head = Head::Whole(Box::new(request.permit.with_cors(empty(StatusCode::OK))));
             self.add_reader(now.tick(), lane, request.permit, head, None);
@@ -180,7 +180,10 @@ impl Session {
         if events.is_empty() && !is_open {
             return Err(Box::new(request.permit.with_cors(empty(StatusCode::NO_CONTENT))));
         }
-        let expiry = request.caller.as_ref().and_then(|caller| caller.deadline(now));
+        let is_brief = request.has_brief_stream && self.can_poll && stream == Lane::MAIN;
+        let brief_end = is_brief.then(|| now.tick() + self.endpoint.0.options.keep_alive);
+        let token_end = request.caller.as_ref().and_then(|caller| caller.deadline(now));
+        let expiry = token_end.into_iter().chain(brief_end).min();
         if let Some(caller) = request.caller.filter(|_| stream == Lane::MAIN) {
             machine.subscriptions.callers.insert(SESSION, caller);
             machine.subscriptions.has_session_reader = true;
@@ -202,7 +205,7 @@ impl Session {
         request: &HttpRequest,
     ) -> Result<(Lane, VecDeque<Bytes>), Rejection> {
         self.endpoint.0.check_can_stream(now, request.caller.as_deref())?;
-        let last_event = single(&request.head.headers, &headers::LAST_EVENT_ID)
+        let last_event = single(&request.head.parts.headers, &headers::LAST_EVENT_ID)
             .map_err(Rejection::bad_request)?;
         let Some(last_event) = last_event.filter(|id| !id.is_empty()) else {
             return Ok((Lane::MAIN, self.begin(Lane::MAIN)));
@@ -510,7 +513,8 @@ fn deliver(
         return Err(request.permit.refuse(rejection.answering(id)));
     }
     let is_awaited = expects_answer(&incoming);
-    let from = Delivery { lane, version: None, identity: request.caller.clone() };
+    let head = Some(request.take_head());
+    let from = Delivery { lane, version: None, identity: request.caller.clone(), head };
     let admitted = machine.admit_read(now, &from, incoming);
     machine.hand_over(now.tick(), admitted);
     Ok(is_awaited)

@@ -21,6 +21,7 @@ pub(crate) enum Route {
 pub(crate) struct Site {
     /// Without a trailing slash, as all paths are compared.
     path: String,
+    is_path_fixed: bool,
     public: Option<Public>,
     hosts: Vec<Authority>,
     /// Those that may also read the answers.
@@ -49,6 +50,7 @@ impl Site {
         let origin = |it: &String| if it == ANY { Ok(it.clone()) } else { Ok(parse_url(it)?.1) };
         Ok(Self {
             path: path.trim_end_matches('/').to_owned(),
+            is_path_fixed: options.path.is_some(),
             public: url.as_ref().map(|(url, origin)| Public {
                 origin: origin.clone(),
                 metadata_path: format!("{WELL_KNOWN}{}", url.path().trim_end_matches('/')),
@@ -62,14 +64,14 @@ impl Site {
         self.public.as_ref().map(|it| format!("{}{}", it.origin, it.metadata_path))
     }
 
-    pub(crate) fn route(&self, uri: &Uri) -> Option<Route> {
-        match uri.path().trim_end_matches('/') {
-            path if path == self.path => Some(Route::Endpoint),
-            path => {
-                let public = self.public.as_ref()?;
-                (path == public.metadata_path || path == WELL_KNOWN).then_some(Route::Metadata)
-            }
+    pub(crate) fn route(&self, uri: &Uri, is_routed: bool) -> Option<Route> {
+        let path = uri.path().trim_end_matches('/');
+        let is_metadata = |public: &Public| path == public.metadata_path || path == WELL_KNOWN;
+        if self.public.as_ref().is_some_and(is_metadata) {
+            return Some(Route::Metadata);
         }
+        let may_be_any = is_routed && !self.is_path_fixed && !path.contains("/.well-known");
+        (path == self.path || may_be_any).then_some(Route::Endpoint)
     }
 
     /// Keeps out a page that reaches this server through DNS rebinding or from another origin.

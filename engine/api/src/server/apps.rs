@@ -1,0 +1,1 @@
+//! MCP Apps: tools with a user interface.
