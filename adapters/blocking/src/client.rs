@@ -96,3 +96,10 @@ pub fn connect_http(
     let connect = mcp_engine_hyper::connect(builder, target, System::new(), background::open);
     mcp_engine::runtime::Deferred::new(connect).wait()
 }
+
+/// The HTTP client of [`connect_http`], for whatever else takes a
+/// [`Fetch`](mcp_engine::transport::Fetch), such as a verifier of JWTs.
+#[cfg(feature = "http-client")]
+pub fn fetcher() -> crate::Fetcher {
+    crate::Fetcher::new(System::new(), background::open)
+}

@@ -26,14 +26,16 @@ mod stdio;
 use std::io::{Read, Write};
 
 use mcp_engine::{Server, server::ServeError, transport::Streams};
+#[cfg(feature = "http-client")]
+pub use mcp_engine_hyper::Fetcher;
 #[cfg(feature = "client")]
 pub use mcp_engine_stdio::Program;
 use mcp_engine_stdio::{Stdio, sink, source};
 
-#[cfg(feature = "http-client")]
-pub use self::client::connect_http;
 #[cfg(feature = "client")]
 pub use self::client::{connect_child, connect_server, connect_streams};
+#[cfg(feature = "http-client")]
+pub use self::client::{connect_http, fetcher};
 #[cfg(feature = "http")]
 pub use self::http::serve_http;
 use self::reactor::Reactor;

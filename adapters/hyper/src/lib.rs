@@ -11,6 +11,6 @@ mod server;
 mod socket;
 
 #[cfg(feature = "client")]
-pub use self::client::connect;
+pub use self::client::{Fetcher, connect};
 #[cfg(feature = "server")]
 pub use self::server::{Listener, serve};

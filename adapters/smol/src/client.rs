@@ -91,10 +91,21 @@ pub async fn connect_http(
     builder: ClientBuilder,
     target: mcp_engine::client::HttpTarget,
 ) -> Result<Client, ClientError> {
-    mcp_engine_hyper::connect(builder, target, Smol::new(), |address| async move {
-        let stream = smol::Async::<std::net::TcpStream>::connect(address).await?;
-        _ = stream.get_ref().set_nodelay(true);
-        Ok(streams::Stream(Box::pin(stream)))
-    })
-    .await
+    mcp_engine_hyper::connect(builder, target, Smol::new(), open).await
+}
+
+/// The HTTP client of [`connect_http`], for whatever else takes a
+/// [`Fetch`](mcp_engine::transport::Fetch), such as a verifier of JWTs.
+#[cfg(feature = "http-client")]
+pub fn fetcher() -> crate::Fetcher {
+    crate::Fetcher::new(Smol::new(), open)
+}
+
+#[cfg(feature = "http-client")]
+async fn open(
+    address: std::net::SocketAddr,
+) -> std::io::Result<streams::Stream<smol::Async<std::net::TcpStream>>> {
+    let stream = smol::Async::<std::net::TcpStream>::connect(address).await?;
+    _ = stream.get_ref().set_nodelay(true);
+    Ok(streams::Stream(Box::pin(stream)))
 }

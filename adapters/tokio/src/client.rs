@@ -92,10 +92,33 @@ pub async fn connect_http(
     builder: ClientBuilder,
     target: mcp_engine::client::HttpTarget,
 ) -> Result<Client, ClientError> {
-    mcp_engine_hyper::connect(builder, target, Tokio::current(), |address| async move {
-        let stream = tokio::net::TcpStream::connect(address).await?;
-        _ = stream.set_nodelay(true);
-        Ok(streams::Stream(Box::pin(stream)))
+    mcp_engine_hyper::connect(builder, target, Tokio::current(), open).await
+}
+
+/// The HTTP client of [`connect_http`], for whatever else takes a
+/// [`Fetch`](mcp_engine::transport::Fetch), such as a verifier of JWTs.
+/// Its sockets belong to the current runtime, whichever thread polls its requests.
+///
+/// # Panics
+/// Outside a tokio runtime.
+#[cfg(feature = "http-client")]
+pub fn fetcher() -> crate::Fetcher {
+    let handle = tokio::runtime::Handle::current();
+    crate::Fetcher::new(Tokio::current(), move |address| {
+        let handle = handle.clone();
+        let mut opening = Box::pin(open(address));
+        std::future::poll_fn(move |cx| {
+            let _entered = handle.enter();
+            opening.as_mut().poll(cx)
+        })
     })
-    .await
+}
+
+#[cfg(feature = "http-client")]
+async fn open(
+    address: std::net::SocketAddr,
+) -> std::io::Result<streams::Stream<tokio::net::TcpStream>> {
+    let stream = tokio::net::TcpStream::connect(address).await?;
+    _ = stream.set_nodelay(true);
+    Ok(streams::Stream(Box::pin(stream)))
 }

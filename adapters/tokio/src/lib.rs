@@ -18,15 +18,17 @@ mod runtime;
 mod streams;
 
 use mcp_engine::{Server, server::ServeError, transport::Streams};
+#[cfg(feature = "http-client")]
+pub use mcp_engine_hyper::Fetcher;
 #[cfg(feature = "client")]
 pub use mcp_engine_stdio::Program;
 use mcp_engine_stdio::Stdio;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-#[cfg(feature = "http-client")]
-pub use self::client::connect_http;
 #[cfg(feature = "client")]
 pub use self::client::{connect_child, connect_server, connect_streams};
+#[cfg(feature = "http-client")]
+pub use self::client::{connect_http, fetcher};
 #[cfg(feature = "http")]
 pub use self::http::{http_service, serve_http};
 pub use self::runtime::Tokio;

@@ -35,7 +35,10 @@ pub(super) struct Dialer {
 }
 
 impl Dialer {
-    pub(super) fn new<F, S>(runtime: Arc<dyn Runtime>, open: fn(SocketAddr) -> F) -> Self
+    pub(super) fn new<F, S>(
+        runtime: Arc<dyn Runtime>,
+        open: impl Fn(SocketAddr) -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = io::Result<S>> + Send + 'static,
         S: Duplex,

@@ -8,7 +8,7 @@ mod origin;
 mod pool;
 mod tls;
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{fmt, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::future::{Either, select};
@@ -39,15 +39,8 @@ where
     F: Future<Output = io::Result<S>> + Send + 'static,
     S: ByteSource + ByteSink,
 {
-    let builder = builder.runtime(runtime.clone());
-    let runtime: Arc<dyn Runtime> = Arc::new(runtime);
-    let fetcher = Fetcher(Arc::new(Shared {
-        dialer: Dialer::new(runtime.clone(), open),
-        tls: Tls::new(target.root_certificates())?,
-        pool: Pool::new(runtime.clone()),
-        runtime,
-    }));
-    builder.connect(target.via(fetcher)).await
+    let fetcher = Fetcher::new(runtime.clone(), open).trusting(target.root_certificates())?;
+    builder.runtime(runtime).connect(target.via(fetcher)).await
 }
 
 /// A connection, with or without TLS.
@@ -55,13 +48,55 @@ trait Duplex: ByteSource + ByteSink {}
 
 impl<T: ByteSource + ByteSink> Duplex for T {}
 
-struct Fetcher(Arc<Shared>);
+/// Makes HTTP and HTTPS requests. It trusts the system's root certificates, follows no redirect and
+/// uses no proxy. Clones share their connections.
+#[derive(Clone)]
+pub struct Fetcher(Arc<Shared>);
 
 struct Shared {
     runtime: Arc<dyn Runtime>,
-    dialer: Dialer,
+    dialer: Arc<Dialer>,
     tls: Tls,
     pool: Pool,
+}
+
+impl Fetcher {
+    /// For an adapter to call. `open` makes one TCP connection, which is closed by being dropped.
+    pub fn new<F, S>(
+        runtime: impl Runtime,
+        open: impl Fn(SocketAddr) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = io::Result<S>> + Send + 'static,
+        S: ByteSource + ByteSink,
+    {
+        let runtime: Arc<dyn Runtime> = Arc::new(runtime);
+        Self(Arc::new(Shared {
+            dialer: Arc::new(Dialer::new(runtime.clone(), open)),
+            tls: Tls::default(),
+            pool: Pool::new(runtime.clone()),
+            runtime,
+        }))
+    }
+
+    /// Sets the root certificates, in PEM form, that it trusts beside the system's.
+    ///
+    /// # Errors
+    /// If one of them is unusable.
+    pub fn trusting(self, root_certificates: &[Vec<u8>]) -> io::Result<Self> {
+        Ok(Self(Arc::new(Shared {
+            runtime: self.0.runtime.clone(),
+            dialer: self.0.dialer.clone(),
+            tls: Tls::new(root_certificates)?,
+            pool: Pool::new(self.0.runtime.clone()),
+        })))
+    }
+}
+
+impl fmt::Debug for Fetcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fetcher").finish_non_exhaustive()
+    }
 }
 
 impl Fetch for Fetcher {

@@ -36,6 +36,12 @@ pub(super) struct Tls {
     connector: OnceLock<Connector>,
 }
 
+impl Default for Tls {
+    fn default() -> Self {
+        Self { extra_roots: RootCertStore::empty(), connector: OnceLock::new() }
+    }
+}
+
 impl Tls {
     pub(super) fn new(pems: &[Vec<u8>]) -> io::Result<Self> {
         let mut extra_roots = RootCertStore::empty();
