@@ -38,6 +38,7 @@ mod manual {
         Deploying: "docs/deploying.md",
         Embedding: "docs/embedding.md",
         Http: "docs/http.md",
+        Jwt: "docs/jwt.md",
         Limits: "docs/limits.md",
         OAuth: "docs/oauth.md",
         Performance: "docs/performance.md",

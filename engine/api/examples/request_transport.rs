@@ -49,7 +49,7 @@ async fn answer(
     Ok(server.handle(message, HandleOptions::new().auth(scope)).await?)
 }
 
-/// Knows one token. `jwt.rs` of `mcp-engine-tokio` verifies real ones.
+/// Knows one token. `mcp-engine-jwt` verifies real ones.
 struct OneToken;
 
 impl AuthProvider for OneToken {
