@@ -1,13 +1,13 @@
 //! Connects a client on an adapter that is picked by name.
 
-use std::{io, process::Command};
+use std::{io, process::Command, sync::LazyLock};
 
 use mcp_engine::{
     Server,
     client::{Client, ClientBuilder, ClientError, HttpTarget},
     runtime::Deferred,
 };
-use mcp_engine_blocking::Program;
+use mcp_engine_blocking::{Fetcher, Program};
 
 use crate::adapter::{Adapter, tokio_runtime};
 
@@ -33,6 +33,23 @@ impl Adapter {
             Self::Smol => smol::block_on(work),
             Self::Blocking => Deferred::new(work).wait(),
         })
+    }
+
+    /// The adapter's HTTP client. A fixture builds its server before it starts a runtime, so tokio's
+    /// client gets a runtime of its own.
+    pub fn fetcher(self) -> Fetcher {
+        static TOKIO: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+            let mut builder = tokio::runtime::Builder::new_multi_thread();
+            builder.worker_threads(1).enable_all().build().expect("tokio starts")
+        });
+        match self {
+            Self::Tokio => {
+                let _entered = TOKIO.enter();
+                mcp_engine_tokio::fetcher()
+            }
+            Self::Smol => mcp_engine_smol::fetcher(),
+            Self::Blocking => mcp_engine_blocking::fetcher(),
+        }
     }
 
     /// Connects from within the adapter's runtime. On the blocking adapter, this blocks.

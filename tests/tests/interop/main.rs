@@ -4,6 +4,8 @@
 
 mod client;
 mod inspector;
+mod issuer;
+mod jwt;
 mod servers;
 mod tools;
 mod wasm;

@@ -4,7 +4,7 @@
 //! ```text
 //! fixture-server --runtime tokio|smol|blocking [--http ADDRESS]
 //!                [--bulk TOOLS] [--state-key HEX] [--token TOKEN=PRINCIPAL]...
-//!                [--tasks sqlite:PATH|redis://HOST:PORT]
+//!                [--tasks sqlite:PATH|redis://HOST:PORT] [--jwt ISSUER]
 //! ```
 
 mod auth;
@@ -32,6 +32,7 @@ fn main() -> Result<(), BoxError> {
     let http = arguments.opt_value_from_str("--http")?;
     let state_key = arguments.opt_value_from_fn("--state-key", parse_key)?;
     let grants = arguments.values_from_fn("--token", auth::parse_grant)?;
+    let issuer: Option<String> = arguments.opt_value_from_str("--jwt")?;
     let store = arguments.opt_value_from_str("--tasks")?;
     let bulk = arguments.opt_value_from_str("--bulk")?;
     finish_arguments(arguments)?;
@@ -39,6 +40,12 @@ fn main() -> Result<(), BoxError> {
     let mut server = Server::builder("fixture-server", env!("CARGO_PKG_VERSION"));
     if let Some(key) = state_key {
         server = server.state_keys(key, []);
+    }
+    if let Some(issuer) = issuer {
+        if !grants.is_empty() {
+            return Err("give either --jwt or --token".into());
+        }
+        server = server.auth(mcp_engine_jwt::JwtVerifier::new(issuer, adapter.fetcher())?);
     }
     if !grants.is_empty() {
         server = server.auth(auth::Tokens(grants.into_iter().collect()));
