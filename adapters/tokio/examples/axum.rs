@@ -4,12 +4,14 @@
 //! cargo run -p mcp-engine-tokio --features http --example axum
 //! ```
 
-use axum::{Router, routing::get};
+use std::net::SocketAddr;
+
+use axum::{Router, extract::ConnectInfo, routing::get};
 use mcp_engine::{
     BoxError, Server, Tool,
     server::{HttpOptions, HttpService},
 };
-use mcp_engine_tokio::Tokio;
+
 use tokio::net::TcpListener;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -18,19 +20,22 @@ struct Greet {
     name: String,
 }
 
-fn service(options: HttpOptions) -> Result<HttpService, BoxError> {
+fn service() -> Result<HttpService, BoxError> {
     let greet = Tool::new(|g: Greet| format!("Hello, {}!", g.name)).description("Say hello");
     let server = Server::builder("hello", "1.0.0").tool("greet", greet).build()?;
-    // Sessions run as tasks of this runtime, so their handlers can use tokio too.
-    Ok(HttpService::new(&server.with_runtime(Tokio::current()), options)?)
+    let mcp = mcp_engine_tokio::http_service(&server, HttpOptions::new())?;
+    // Each address then gets its own share of the limits.
+    Ok(mcp.peer_from(|info: &ConnectInfo<SocketAddr>| info.0))
 }
 
 async fn serve(listener: TcpListener, mcp: HttpService) -> std::io::Result<()> {
     let app = Router::new()
         .route("/health", get(async || "ok"))
-        .route_service("/mcp", mcp.clone())
-        .route_service("/mcp/", mcp.clone());
-    axum::serve(listener, app).with_graceful_shutdown(mcp.stopping()).await?;
+        .nest_service("/mcp", mcp.clone())
+        .into_make_service_with_connect_info::<SocketAddr>();
+    // axum waits for every response, so the service must hear of the signal, to end its streams.
+    let stopping = mcp.shutdown_on(tokio::signal::ctrl_c());
+    axum::serve(listener, app).with_graceful_shutdown(stopping).await?;
     // axum waits only for connections, and a tool runs on after its client has left.
     mcp.drained().await;
     Ok(())
@@ -40,13 +45,12 @@ async fn serve(listener: TcpListener, mcp: HttpService) -> std::io::Result<()> {
 async fn main() -> Result<(), BoxError> {
     let listener = TcpListener::bind("127.0.0.1:8000").await?;
     eprintln!("listening on http://{}/mcp", listener.local_addr()?);
-    // To stop on a signal, give a `Cancellation` to `HttpOptions::shutdown`.
-    Ok(serve(listener, service(HttpOptions::new())?).await?)
+
+    Ok(serve(listener, service()?).await?)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::net::SocketAddr;
 
     use serde_json::{Value, json};
     use tokio::{
@@ -59,7 +63,7 @@ mod tests {
     async fn start() -> SocketAddr {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(serve(listener, service(HttpOptions::new()).unwrap()));
+        tokio::spawn(serve(listener, service().unwrap()));
         address
     }
 

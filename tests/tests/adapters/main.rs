@@ -32,6 +32,8 @@ macro_rules! on_every_adapter {
 
 mod blocked;
 mod client;
+mod framework;
+mod harness;
 mod http;
 mod load;
 mod log;

@@ -8,12 +8,17 @@ use super::{
     rig::Rig,
 };
 use crate::{
-    Client, Server, client::ClientBuilder, runtime::without_blocking, server::ServerBuilder,
+    Client, Server,
+    client::ClientBuilder,
+    runtime::{Runtime, without_blocking},
+    server::ServerBuilder,
     version::Revision,
 };
 
 /// How long a test may take on the fake clock.
 const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
+
+const REAL_TIME: &str = "to wait for real timers or I/O, use `in_each_revision_on`";
 
 /// What one run of [`in_each_revision`] has to work with.
 #[derive(Debug)]
@@ -81,6 +86,17 @@ impl Drop for NamedOnPanic {
     }
 }
 
+/// A handler that waits for real time only seems to be slow, so its timeout would be a riddle.
+struct HintOnPanic<'a>(&'a Clock, Duration);
+
+impl Drop for HintOnPanic<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() && self.0.now().unix() >= self.1 {
+            eprintln!("the fake clock has jumped past the calls' timeout; {REAL_TIME}");
+        }
+    }
+}
+
 pub(super) fn in_revision(
     revision: Revision,
     builder: &ServerBuilder,
@@ -90,6 +106,7 @@ pub(super) fn in_revision(
     let clock = Clock::new();
     let (server, rig) = Rig::start(builder, clock.clone())?;
     let connecting = rig.connect(&server, client.revisions([revision]).runtime(clock.clone()));
+    let _hint = HintOnPanic(&clock, builder.config.limits().get_call_timeout());
     let outcome = clock.run(PATIENCE, async {
         let client = connecting.await?;
         let mut test = pin!(test(Pair { client, server: server.clone(), clock: clock.clone() }));
@@ -103,7 +120,9 @@ pub(super) fn in_revision(
 
     let verdict = || {
         rig.check()?;
-        outcome.ok_or_else(|| Unanswered.because("the test never ends"))??;
+        outcome.ok_or_else(|| {
+            Unanswered.because(format_args!("the test never ends; {REAL_TIME}"))
+        })??;
         rig.finish()?;
         match clock.tasks() {
             0 => Ok(()),

@@ -213,6 +213,15 @@ impl Exchange {
         self.events().into_iter().map(|event| event.data).filter(|it| !it.is_null()).collect()
     }
 
+    /// The last message, whether it came alone or on a stream.
+    #[track_caller]
+    pub fn response(&mut self) -> Value {
+        match self.header("content-type") {
+            Some("text/event-stream") => self.messages().pop().unwrap(),
+            _ => serde_json::from_str(self.text()).unwrap(),
+        }
+    }
+
     #[track_caller]
     pub fn last_id(&mut self) -> String {
         self.events().pop().unwrap().id.unwrap()

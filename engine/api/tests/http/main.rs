@@ -7,12 +7,16 @@ mod clock;
 #[cfg(feature = "resources")]
 mod expiry;
 mod fairness;
+mod heads;
+mod identities;
 mod limits;
 mod modern;
+mod mounted;
 #[cfg(feature = "questions")]
 mod questions;
 mod resumption;
 mod routing;
+mod session_state;
 mod sessionless;
 mod sessions;
 mod shutdown;

@@ -51,3 +51,13 @@ fn a_finished_task_of_format_1_needs_the_scopes_that_made_it() {
     assert_error(&a.get(&id), -32600, &["staff"]);
     assert_eq!(a.by("ada+staff").result(&id), "a");
 }
+
+#[test]
+fn a_task_neither_stores_nor_sees_its_request() {
+    let has_head = Tool::new(|cx: Context| cx.http().is_some().to_string()).task(TaskMode::new());
+    let replica = Replica::with("head", has_head);
+    let id = replica.start("head", json!({}));
+    assert_eq!(replica.result(&id), "false");
+    let stored = format!("{:?}", String::from_utf8_lossy(&replica.store.record(&id).data));
+    assert!(stored.contains("false") && !stored.contains("secret-"), "{stored}");
+}

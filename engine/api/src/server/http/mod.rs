@@ -19,7 +19,7 @@ use std::{
 };
 
 use bytes::Buf;
-use http::{Request, Response};
+use http::{Extensions, Request, Response};
 use http_body::Body;
 
 use self::session::SessionHandle;
@@ -61,7 +61,9 @@ pub type HttpOptions = EndpointOptions<Cancellation>;
 /// # Ok::<(), mcp_engine::BoxError>(())
 /// ```
 #[derive(Clone)]
-pub struct HttpService(Arc<Service>, Option<SocketAddr>);
+pub struct HttpService(Arc<Service>, Option<Arc<FindPeer>>);
+
+type FindPeer = dyn Fn(&Extensions) -> Option<SocketAddr> + Send + Sync;
 
 /// What an [`HttpService`] leaves to whoever holds its connections.
 #[derive(Clone, Debug)]
@@ -132,7 +134,18 @@ impl HttpService {
     /// the limits by address. A `SocketAddr` among a request's extensions does the same.
     #[must_use]
     pub fn for_peer(&self, peer: SocketAddr) -> Self {
-        Self(self.0.clone(), Some(peer))
+        Self(self.0.clone(), Some(Arc::new(move |_| Some(peer))))
+    }
+
+    /// As [`for_peer`](Self::for_peer), for a framework that puts the address among each request's extensions
+    /// in a type of its own. In axum that is `|info: &ConnectInfo<SocketAddr>| info.0`.
+    #[must_use]
+    pub fn peer_from<T: Send + Sync + 'static>(&self, address: fn(&T) -> SocketAddr) -> Self {
+        Self(self.0.clone(), Some(Arc::new(move |extensions| extensions.get().map(address))))
+    }
+
+    fn arrival(&self, extensions: &Extensions) -> Arrival {
+        Arrival::new().peer(self.1.as_ref().and_then(|find| find(extensions)))
     }
 
     /// Serves one request. It cannot fail: whatever is wrong is the response.
@@ -140,7 +153,7 @@ impl HttpService {
         &self,
         request: Request<impl Body<Data: Send> + Send + 'static>,
     ) -> Deferred<Response<HttpBody>> {
-        Deferred::new(self.0.clone().respond(Arrival::new().peer(self.1), request))
+        Deferred::new(self.0.clone().respond(self.arrival(request.extensions()), request))
     }
 
     /// Ends when the shutdown signal is given or the server closes: time to stop accepting.
@@ -199,8 +212,8 @@ impl<B: Body<Data: Send> + Send + 'static> tower_service::Service<Request<B>> fo
     }
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
-        let Self(service, peer) = self.clone();
-        let mut arrival = Arrival::new().peer(peer).routed();
+        let service = self.0.clone();
+        let mut arrival = self.arrival(request.extensions()).routed();
         if !service.hears_of_shutdown.load(Relaxed) {
             arrival = arrival.brief_streams();
         }

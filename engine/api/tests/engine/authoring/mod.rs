@@ -12,7 +12,9 @@ mod connection;
 mod context;
 mod extensions;
 mod failures;
+mod groups;
 mod handle;
+mod identities;
 #[cfg(not(feature = "validation"))]
 mod lean;
 mod listen;
@@ -27,6 +29,7 @@ mod questions;
 mod resources;
 mod results;
 mod schemas;
+mod sessions;
 mod sources;
 #[cfg(feature = "resources")]
 mod templates;
