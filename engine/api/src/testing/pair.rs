@@ -87,12 +87,13 @@ impl Drop for NamedOnPanic {
 }
 
 /// A handler that waits for real time only seems to be slow, so its timeout would be a riddle.
-struct HintOnPanic<'a>(&'a Clock, Duration);
+struct HintOnPanic<'a>(&'a Clock);
 
 impl Drop for HintOnPanic<'_> {
     fn drop(&mut self) {
-        if std::thread::panicking() && self.0.now().unix() >= self.1 {
-            eprintln!("the fake clock has jumped past the calls' timeout; {REAL_TIME}");
+        let passed = self.0.now().unix();
+if std::thread::panicking() && !passed.is_zero() {
+eprintln!("the fake clock had jumped by {passed:?}; {REAL_TIME}");
         }
     }
 }
@@ -106,7 +107,7 @@ pub(super) fn in_revision(
     let clock = Clock::new();
     let (server, rig) = Rig::start(builder, clock.clone())?;
     let connecting = rig.connect(&server, client.revisions([revision]).runtime(clock.clone()));
-    let _hint = HintOnPanic(&clock, builder.config.limits().get_call_timeout());
+    let _hint = HintOnPanic(&clock);
     let outcome = clock.run(PATIENCE, async {
         let client = connecting.await?;
         let mut test = pin!(test(Pair { client, server: server.clone(), clock: clock.clone() }));
