@@ -57,6 +57,7 @@ step_deps() {
   forbid 'futures(-.*)?|mcp-engine' mcp-engine-core --all-features
   local runtimes='tokio|smol|mio|polling|async-(std|io|executor|global-executor)|futures-executor'
   forbid "$runtimes" mcp-engine --all-features
+  forbid anyhow mcp-engine
   forbid 'tokio(-.*)?' mcp-engine-smol
   forbid 'tokio(-.*)?' mcp-engine-blocking
   forbid "$runtimes" mcp-engine-sqlite

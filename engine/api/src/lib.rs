@@ -19,6 +19,7 @@
 //! | `http` | Streamable HTTP, as a service that any HTTP server can run |
 //! | `http-client` | the client over HTTP, given a way to make requests |
 //! | `oauth` | OAuth 2.1 for that client |
+//! | `anyhow` | handlers that return `anyhow::Result`, and `?` on a `HandlerError` in them |
 //! | `tracing` | a span for each request |
 //! | `testing` | a fake clock, the invariants, and tests of a server with no transport |
 //! | `arbitrary` | fuzzing a server of your own |
@@ -55,7 +56,7 @@ pub use self::client::Client;
 
 #[cfg(feature = "server")]
 #[doc(no_inline)]
-pub use self::server::{Context, HandlerError, Json, Prompt, Server, Tool, ToolResult};
+pub use self::server::{Context, HandlerError, Json, Prompt, Server, State, Tool, ToolResult};
 #[cfg(feature = "resources")]
 #[doc(no_inline)]
 pub use self::server::{Resource, ResourceTemplate};

@@ -37,10 +37,26 @@ struct Listeners {
 }
 
 /// The work was cancelled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cancelled")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cancelled;
+
+/// The source of a [`Cancelled`], which is all that a transparent wrapper shows of it.
+#[derive(Debug, thiserror::Error)]
+#[error("the result is no longer wanted")]
+pub(crate) struct Unwanted;
+
+impl std::fmt::Display for Cancelled {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("cancelled")
+    }
+}
+
+impl std::error::Error for Cancelled {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&Unwanted)
+    }
+}
 
 impl Cancellation {
     /// A signal that has not been given.

@@ -33,8 +33,12 @@ pub use self::system::System;
 pub(crate) use self::timer::sleep;
 #[cfg(any(feature = "http", feature = "tasks"))]
 pub(crate) use self::timer::within;
+pub use self::{
+    cancellation::{Cancellation, Cancelled},
+    deferred::Deferred,
+};
 pub(crate) use self::{
-    cancellation::Listener,
+    cancellation::{Listener, Unwanted},
     deferred::without_blocking,
     jobs::Origin,
     log::{Log, Topic},
@@ -42,10 +46,6 @@ pub(crate) use self::{
     pool::Pool,
     timer::Timer,
     turns::take_turns,
-};
-pub use self::{
-    cancellation::{Cancellation, Cancelled},
-    deferred::Deferred,
 };
 use crate::Now;
 

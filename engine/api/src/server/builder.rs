@@ -11,6 +11,7 @@ use super::{
     offer::Offer,
     provider::Providers,
     registry::Registry,
+    state::States,
 };
 use crate::{
     Limits,
@@ -36,6 +37,7 @@ pub struct ServerBuilder {
     #[cfg(feature = "tasks")]
     bus: Option<Arc<dyn super::ChangeBus>>,
     providers: Providers,
+    states: States,
     auth: Option<Arc<dyn AuthProvider>>,
     local_identity: Option<Arc<Identity>>,
     pub(crate) on_error: Option<ErrorHook>,
@@ -54,6 +56,7 @@ impl ServerBuilder {
             #[cfg(feature = "tasks")]
             bus: None,
             providers: Providers::default(),
+            states: States::default(),
             auth: None,
             local_identity: None,
             on_error: None,
@@ -293,6 +296,19 @@ impl ServerBuilder {
         self
     }
 
+    /// Shares `value` with every handler that takes a [`State<T>`](super::State). A server has one value
+    /// of each type.
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.states.add(value);
+        self
+    }
+
+    /// Like [`state`](Self::state), but takes the place of the `T` that there is so far.
+    pub fn replace_state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.states.remove::<T>();
+        self.state(value)
+    }
+
     /// Says how to make the `T` that handlers get from [`Context::get`](super::Context::get).
     pub fn provide<T: Send + Sync + 'static, M>(mut self, provider: impl Provider<T, M>) -> Self {
         self.providers.add(provider);
@@ -353,11 +369,12 @@ impl ServerBuilder {
     /// Checks everything, and takes a snapshot of it. No transport is opened.
     ///
     /// # Errors
-    /// The first name, schema, metadata or provider that cannot work.
+    /// The first name, schema, metadata or provider that cannot work, or handler whose state is missing.
     pub fn build(mut self) -> Result<Server, BuildError> {
         self.config.set_revisions(self.revisions.clone())?;
         self.config.check_info()?;
         self.providers.check()?;
+        self.states.check_unique()?;
         #[cfg(feature = "tracing")]
         self.config.report_served();
         #[cfg(feature = "tasks")]
@@ -365,8 +382,8 @@ impl ServerBuilder {
             self.config.offer_tasks();
         }
         let limits = self.config.limits().clone();
-        let mut registry =
-            Registry::new(self.config, self.auth.is_some() || self.local_identity.is_some());
+        let has_auth = self.auth.is_some() || self.local_identity.is_some();
+        let mut registry = Registry::new(self.config, has_auth, self.states.clone());
         registry.has_async = !self.middleware.is_empty();
         for addition in self.additions {
             addition(&mut registry)?;
@@ -379,6 +396,7 @@ impl ServerBuilder {
             #[cfg(feature = "tasks")]
             relay: self.bus.map(super::tasks::Relay::new),
             providers: self.providers,
+            states: self.states,
             auth: self.auth.map(Auth::new).transpose()?,
             local_identity: self.local_identity,
             on_error: self.on_error,

@@ -3,7 +3,8 @@
 use std::{
     any::Any,
     error::Error,
-    fmt, io,
+    fmt, io, iter,
+    ops::Deref,
     panic::{self, AssertUnwindSafe},
     pin::pin,
     sync::Arc,
@@ -27,7 +28,10 @@ pub(crate) type DiagnosticHook = Arc<dyn Fn(&Diagnostic) + Send + Sync>;
 /// Only a tool has failures of its own. For other handlers they are internal errors, with the same
 /// text.
 ///
-/// It is no [`Error`] itself, or it could not take every one. In a test, `unwrap` it.
+/// It is no [`Error`] itself, or it could not take every one. It dereferences to one, so it can be a
+/// `#[from]` or `#[error(transparent)]` variant of a `thiserror` enum, and with the feature `anyhow`,
+/// `?` makes an `anyhow::Error` of it. A deliberate one keeps its meaning inside those. To return
+/// them from a handler, see [`fallible`](super::fallible).
 ///
 /// ```
 /// use mcp_engine::HandlerError;
@@ -42,9 +46,15 @@ pub(crate) type DiagnosticHook = Arc<dyn Fn(&Diagnostic) + Send + Sync>;
 /// assert!(port("x").unwrap_err().cause().is_some());
 /// ```
 #[derive(Clone)]
-pub struct HandlerError(pub(super) Failure);
+pub struct HandlerError(pub(super) Carrier);
 
-#[derive(Clone, Debug)]
+/// A failure as an [`Error`]. A transparent wrapper hides its type and passes on only its source, so a
+/// deliberate failure is that source, where it can be found again.
+#[derive(Clone)]
+pub(super) struct Carrier(pub(super) Failure);
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("meant for the client")]
 pub(super) enum Failure {
     Shown(Box<ErrorResult>),
     Protocol(Box<RpcError>),
@@ -61,12 +71,12 @@ impl HandlerError {
     /// The caller needs all these scopes. Over HTTP the client is challenged to get them, if the
     /// response has not begun.
     pub fn insufficient_scope(scopes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self(Failure::Forbidden(scopes.into_iter().map(Into::into).collect()))
+        Self(Carrier(Failure::Forbidden(scopes.into_iter().map(Into::into).collect())))
     }
 
     /// The protocol error, if it is one.
     pub fn rpc_error(&self) -> Option<&RpcError> {
-        match &self.0 {
+        match &self.0.0 {
             Failure::Protocol(error) => Some(error),
             _ => None,
         }
@@ -74,24 +84,62 @@ impl HandlerError {
 
     /// The original error, if the failure was unexpected.
     pub fn cause(&self) -> Option<&(dyn Error + Send + Sync + 'static)> {
-        match &self.0 {
+        match &self.0.0 {
             Failure::Unexpected(cause) => Some(&**cause),
             _ => None,
         }
     }
+
+    /// Makes an [`Error`] of it, so that `?` takes it into a [`BoxError`] or a report of any library.
+    /// It keeps its meaning if it comes back.
+    pub fn into_error(self) -> impl Error + Send + Sync + 'static {
+        self.0
+    }
+
+    pub(super) fn into_failure(self) -> Failure {
+        self.0.0
+    }
 }
 
-/// Only the error itself can be deliberate, never its source: an upstream server's protocol error
-/// must not pass for ours.
+/// An [`RpcError`] is deliberate only as the error itself, never as its source: an upstream server's
+/// protocol error must not pass for ours. A `HandlerError` is ours at any depth.
 impl<E: Into<BoxError>> From<E> for HandlerError {
     fn from(error: E) -> Self {
         let failure = error.into().downcast().map(Failure::Protocol);
         let failure = failure.or_else(|error| error.downcast().map(Failure::Shown));
-        Self(failure.unwrap_or_else(|error| Failure::Unexpected(error.into())))
+        let failure = failure.or_else(|error| error.downcast::<Carrier>().map(|it| it.0));
+        Self(Carrier(failure.unwrap_or_else(|error| {
+            let carried = chain(&*error).find_map(|it| it.downcast_ref::<Failure>()).cloned();
+            carried.unwrap_or_else(|| Failure::Unexpected(error.into()))
+        })))
     }
 }
 
-impl fmt::Display for HandlerError {
+/// An error and its sources. The bound ends a chain that leads back to itself.
+pub(super) fn chain<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |error| (*error).source()).take(64)
+}
+
+impl Deref for HandlerError {
+    type Target = dyn Error + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        self.cause().unwrap_or(&self.0)
+    }
+}
+
+impl Error for Carrier {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match &self.0 {
+            Failure::Unexpected(cause) => cause.source(),
+            deliberate => Some(deliberate),
+        }
+    }
+}
+
+impl fmt::Display for Carrier {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Failure::Shown(error) => error.fmt(f),
@@ -99,6 +147,18 @@ impl fmt::Display for HandlerError {
             Failure::Forbidden(scopes) => write!(f, "needs the scopes: {}", scopes.join(" ")),
             Failure::Unexpected(error) => error.fmt(f),
         }
+    }
+}
+
+impl fmt::Debug for Carrier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Display for HandlerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 

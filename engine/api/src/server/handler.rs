@@ -1,62 +1,32 @@
-//! Lets a plain function be a handler, and runs it where it cannot hold up the connection.
+//! A handler without its types, and how it is run where it cannot hold up the connection.
 
 use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
 
-use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{Context, HandlerError, error::Failure};
+use super::{
+    Context, HandlerError,
+    error::{Carrier, Failure},
+    parameter::Needs,
+    provider::Key,
+};
 use crate::{machine::Reply, runtime::BoxFuture, schema::Schema, wire::RpcError};
 
-/// A function that can serve as the handler of a `Kind`, such as [`Tool`](super::Tool).
-///
-/// It may be synchronous or async, and takes one of:
-///
-/// - nothing
-/// - its arguments, as one struct of owned fields with `Deserialize` and `JsonSchema`
-/// - a [`Context`]
-/// - its arguments and a [`Context`]
-///
-/// It returns what its `Kind` documents, or a `Result` of that and [`HandlerError`]. An async
-/// closure is cloned for each call, so it can move an `Arc` into its future. `Marker` is inferred.
+// What is `pub` here is so only because `Handler` names it. No other crate can.
+
+/// What the handler of a `Kind` can return. A new type also needs its place in `signature::Returned`.
 #[diagnostic::on_unimplemented(
-    message = "this function cannot be the handler of a `{Kind}`",
-    label = "not a handler",
-    note = "it takes `()`, `(Args)`, `(Context)` or `(Args, Context)`, by value and with the types \
-            written out; `Args` is a struct that derives `Deserialize` and `JsonSchema`",
+    message = "a handler cannot return `{Self}` for a `{Kind}`",
+    label = "returns `{Self}`",
     note = "a tool returns `String`, `serde_json::Value`, `ToolResult`, `()`, or `Json<T>` where `T` \
-            derives `Serialize` and `JsonSchema`; for other kinds, see the docs of `{Kind}`",
-    note = "it may return those in a `Result`, whose error must be `HandlerError`",
-    note = "it must be `Send + Sync + 'static` and cannot change what it captures: use \
-            `Arc<Mutex<_>>`, or a `LocalHost`; an async one must be `Clone`, with a `Send` future"
+            derives `Serialize` and `JsonSchema`; for other kinds, see the docs of `{Kind}`"
 )]
-pub trait Handler<Kind, Marker>: Erase<Kind, Marker> {}
-
-impl<F: Erase<Kind, Marker>, Kind, Marker> Handler<Kind, Marker> for F {}
-
-// The traits below are public only so that `Handler` can name them. No other crate can.
-
-pub trait Erase<Kind, Marker>: Send + Sync + 'static {
-    fn erase(self) -> Erased;
-}
-
-/// What the handler of a `Kind` can return.
 pub trait Output<Kind> {
     fn schema() -> Option<Arc<Schema>> {
         None
     }
 
     fn into_reply(self) -> Outcome;
-}
-
-impl<Kind, T: Output<Kind>> Output<Kind> for Result<T, HandlerError> {
-    fn schema() -> Option<Arc<Schema>> {
-        T::schema()
-    }
-
-    fn into_reply(self) -> Outcome {
-        self?.into_reply()
-    }
 }
 
 pub(super) type Outcome = Result<Reply, HandlerError>;
@@ -80,6 +50,8 @@ impl Started {
 pub struct Erased {
     pub(super) input: Arc<Schema>,
     pub(super) output: Option<Arc<Schema>>,
+    /// The shared values that it takes.
+    pub(super) states: Vec<Key>,
     pub(super) settings: Settings,
     body: Body,
 }
@@ -105,12 +77,14 @@ pub(super) struct Settings {
 type BodyFn<T> = Arc<dyn Fn(Arguments<'_>, &Context) -> Result<T, HandlerError> + Send + Sync>;
 
 #[derive(Clone)]
-pub(super) enum Body {
+#[expect(missing_debug_implementations, reason = "no other crate can name it")]
+pub enum Body {
     Sync(BodyFn<Reply>),
     Async(BodyFn<BoxFuture<'static, Outcome>>),
 }
 
-pub(super) struct Arguments<'a> {
+#[expect(missing_debug_implementations, reason = "they may hold secrets")]
+pub struct Arguments<'a> {
     json: Arc<str>,
     schema: Cow<'a, Arc<Schema>>,
     is_for_tool: bool,
@@ -140,10 +114,13 @@ impl Arguments<'_> {
 }
 
 impl Erased {
-    pub(super) fn new<A: JsonSchema, Kind, R: Output<Kind>>(body: Body) -> Self {
+    pub(super) fn new(declare: fn(&mut Needs), output: Option<Arc<Schema>>, body: Body) -> Self {
+        let mut needs = Needs::default();
+        declare(&mut needs);
         Self {
-            input: Schema::input::<A>(),
-            output: R::schema(),
+            input: needs.input(),
+            output,
+            states: needs.states,
             settings: Settings::default(),
             body,
         }
@@ -194,7 +171,7 @@ impl Erased {
     /// Makes a result of a tool's own failure, and holds each result to the output schema.
     fn finish(&self, outcome: Outcome) -> Outcome {
         let reply = match outcome {
-            Err(HandlerError(Failure::Shown(failure))) if self.settings.is_tool => {
+            Err(HandlerError(Carrier(Failure::Shown(failure)))) if self.settings.is_tool => {
                 Reply::try_from(failure.0)?
             }
             outcome => outcome?,
@@ -212,52 +189,7 @@ impl fmt::Debug for Erased {
     }
 }
 
-// The arguments of a handler that takes none. A doc comment would end up in its schema.
-#[derive(serde::Deserialize, JsonSchema)]
-pub(super) struct NoArguments {}
-
 #[derive(Debug)]
 pub struct Synchronous;
 #[derive(Debug)]
 pub struct Asynchronous;
-#[derive(Debug)]
-pub struct WithContext;
-
-/// Implements both forms for one list of parameters.
-macro_rules! erase {
-    ([$($generic:ident)?] $decoded:ty, $marker:ty, ($($type:ty),*), |$arguments:pat, $cx:pat_param| ($($value:expr),*)) => {
-        impl<Kind, F, R, $($generic)?> Erase<Kind, (Synchronous, $marker)> for F
-        where
-            F: Fn($($type),*) -> R + Send + Sync + 'static,
-            R: Output<Kind>,
-            $($generic: DeserializeOwned + JsonSchema,)?
-        {
-            fn erase(self) -> Erased {
-                Erased::new::<$decoded, Kind, R>(Body::Sync(Arc::new(move |arguments, $cx| {
-                    let $arguments = arguments.decode::<$decoded>()?;
-                    self($($value),*).into_reply()
-                })))
-            }
-        }
-
-        impl<Kind, F, R, $($generic)?> Erase<Kind, (Asynchronous, $marker)> for F
-        where
-            F: FnOnce($($type),*) -> R + Clone + Send + Sync + 'static,
-            R: Future<Output: Output<Kind>> + Send + 'static,
-            $($generic: DeserializeOwned + JsonSchema,)?
-        {
-            fn erase(self) -> Erased {
-                Erased::new::<$decoded, Kind, R::Output>(Body::Async(Arc::new(move |arguments, $cx| {
-                    let $arguments = arguments.decode::<$decoded>()?;
-                    let running = self.clone()($($value),*);
-                    Ok(Box::pin(async move { running.await.into_reply() }))
-                })))
-            }
-        }
-    };
-}
-
-erase!([] NoArguments, (), (), |_, _| ());
-erase!([] NoArguments, WithContext, (Context), |_, cx| (cx.clone()));
-erase!([A] A, (A,), (A), |arguments, _| (arguments));
-erase!([A] A, (A, WithContext), (A, Context), |arguments, cx| (arguments, cx.clone()));

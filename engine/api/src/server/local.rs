@@ -11,21 +11,19 @@ use std::{
     task::{self, Poll, Waker},
 };
 
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-
 use super::{
     Context, HandlerError,
     error::guarded,
-    handler::{
-        Arguments, Asynchronous, Body, Erase, Erased, NoArguments, Outcome, Output, Synchronous,
-        WithContext,
-    },
+    function::{CallBorrowing, CallMut, CallOnce},
+    handler::{Arguments, Asynchronous, Body, Erased, Outcome, Synchronous},
+    parameter::{Needs, Parameters},
     remote::{Remote, remote},
+    signature::{Conclude, Erase, OurErrors, OwnErrors, Returned},
 };
 use crate::{
     machine::NoRoom,
     runtime::{Cancelled, Notified},
+    schema::Schema,
 };
 
 type LocalFuture = Pin<Box<dyn Future<Output = Outcome>>>;
@@ -88,17 +86,32 @@ pub struct LocalHandler<Kind>(Erased, PhantomData<fn() -> Kind>);
 
 /// A function in one of the shapes of a [`Handler`](super::Handler), but neither `Send` nor `Sync`.
 #[diagnostic::on_unimplemented(
-    message = "this function cannot be a local handler of a `{Kind}`",
-    note = "it takes `()`, `(Args)`, `(Context)` or `(Args, Context)`, each with its type written out, after any \
-            `&mut` state that its host lends, and returns what any handler of a `{Kind}` does; an async one must be `Clone`"
+    message = "this function cannot be a local handler",
+    note = "after any `&mut` state that its host lends, it takes by value its arguments as one struct with \
+            `Deserialize` and `JsonSchema`, any `State`s, and last a `Context`, each with its type written out",
+    note = "it returns what any handler of its kind does; an async one must be `Clone`",
+    note = "for an error type other than `HandlerError`, use `LocalHost::fallible`"
 )]
-pub trait LocalFn<Kind, Marker, S = ()>: Localize<Kind, Marker, S> {}
+pub trait LocalFn<Kind, Marker, S = ()>: Localize<Kind, Marker, S, OurErrors> {}
 
 #[diagnostic::do_not_recommend]
-impl<F: Localize<Kind, Marker, S>, Kind, Marker, S> LocalFn<Kind, Marker, S> for F {}
+impl<F: Localize<Kind, Marker, S, OurErrors>, Kind, Marker, S> LocalFn<Kind, Marker, S> for F {}
+
+/// A [`LocalFn`] whose error type implements [`Disclose`](super::Disclose).
+#[diagnostic::on_unimplemented(
+    message = "this function cannot be a fallible local handler",
+    note = "it takes what any local handler does, and returns a `Result` whose error implements `Disclose`"
+)]
+pub trait FallibleLocalFn<Kind, Marker, S = ()>: Localize<Kind, Marker, S, OwnErrors> {}
+
+#[diagnostic::do_not_recommend]
+impl<F: Localize<Kind, Marker, S, OwnErrors>, Kind, Marker, S> FallibleLocalFn<Kind, Marker, S>
+    for F
+{
+}
 
 /// Public only so that `LocalFn` can name it.
-pub trait Localize<Kind, Marker, S>: 'static {
+pub trait Localize<Kind, Marker, S, Errors>: 'static {
     fn localize(self, host: &mut LocalHost<S>) -> LocalHandler<Kind>;
 }
 
@@ -135,6 +148,14 @@ impl LocalHost {
 impl<S> LocalHost<S> {
     /// Keeps `function`, and gives a handler that stands for it.
     pub fn handler<Kind, M>(&mut self, function: impl LocalFn<Kind, M, S>) -> LocalHandler<Kind> {
+        function.localize(self)
+    }
+
+    /// [`handler`](Self::handler) for a function with another error type, as [`fallible`](super::fallible) takes.
+    pub fn fallible<Kind, M>(
+        &mut self,
+        function: impl FallibleLocalFn<Kind, M, S>,
+    ) -> LocalHandler<Kind> {
         function.localize(self)
     }
 
@@ -175,8 +196,10 @@ impl<S> LocalHost<S> {
         task.waker().wake_by_ref();
     }
 
-    fn add<A: JsonSchema, Kind, R: Output<Kind>>(
+    fn add<Kind>(
         &mut self,
+        declare: fn(&mut Needs),
+        output: Option<Arc<Schema>>,
         body: LocalBody<S>,
     ) -> LocalHandler<Kind> {
         let (queue, index) = (Arc::downgrade(&self.queue), self.bodies.len());
@@ -195,7 +218,7 @@ impl<S> LocalHost<S> {
             })) as _)
         };
         // Posting takes no time, so it needs no task of its own.
-        let mut handler = Erased::new::<A, Kind, R>(Body::Async(Arc::new(post)));
+        let mut handler = Erased::new(declare, output, Body::Async(Arc::new(post)));
         handler.settings.is_local = true;
         LocalHandler(handler.inline(), PhantomData)
     }
@@ -222,64 +245,57 @@ impl Drop for Ticket {
     }
 }
 
-impl<Kind: 'static> Erase<Kind, LocalHost> for LocalHandler<Kind> {
+impl<Kind: 'static> Erase<Kind, LocalHost, OurErrors> for LocalHandler<Kind> {
     fn erase(self) -> Erased {
         self.0
     }
 }
 
-/// Implements every form for one list of parameters.
-macro_rules! localize {
-    ([$($generic:ident)?] $decoded:ty, $marker:ty, ($($type:ty),*), |$arguments:pat, $cx:pat_param| ($($value:expr),*)) => {
-        impl<Kind, F, R, S, $($generic)?> Localize<Kind, (Borrowing, $marker), S> for F
-        where
-            F: FnMut(&mut S, $($type),*) -> R + 'static,
-            R: Output<Kind>,
-            $($generic: DeserializeOwned + JsonSchema,)?
-        {
-            fn localize(mut self, host: &mut LocalHost<S>) -> LocalHandler<Kind> {
-                host.add::<$decoded, Kind, R>(Box::new(move |state, arguments, $cx| {
-                    let $arguments = arguments.decode::<$decoded>()?;
-                    Ok(Box::pin(std::future::ready(self(state, $($value),*).into_reply())))
-                }))
-            }
-        }
-
-        impl<Kind, F, R, S, $($generic)?> Localize<Kind, (Synchronous, $marker), S> for F
-        where
-            F: FnMut($($type),*) -> R + 'static,
-            R: Output<Kind>,
-            $($generic: DeserializeOwned + JsonSchema,)?
-        {
-            fn localize(mut self, host: &mut LocalHost<S>) -> LocalHandler<Kind> {
-                host.add::<$decoded, Kind, R>(Box::new(move |_, arguments, $cx| {
-                    let $arguments = arguments.decode::<$decoded>()?;
-                    Ok(Box::pin(std::future::ready(self($($value),*).into_reply())))
-                }))
-            }
-        }
-
-        impl<Kind, F, R, S, $($generic)?> Localize<Kind, (Asynchronous, $marker), S> for F
-        where
-            F: FnOnce($($type),*) -> R + Clone + 'static,
-            R: Future<Output: Output<Kind>> + 'static,
-            $($generic: DeserializeOwned + JsonSchema,)?
-        {
-            fn localize(self, host: &mut LocalHost<S>) -> LocalHandler<Kind> {
-                host.add::<$decoded, Kind, R::Output>(Box::new(move |_, arguments, $cx| {
-                    let $arguments = arguments.decode::<$decoded>()?;
-                    let running = self.clone()($($value),*);
-                    Ok(Box::pin(async move { running.await.into_reply() }))
-                }))
-            }
-        }
-    };
+impl<F, Kind, S, Errors, P, Roles> Localize<Kind, (Borrowing, P, Roles), S, Errors> for F
+where
+    F: CallBorrowing<S, P> + 'static,
+    P: Parameters<Roles>,
+    Errors: Conclude<Kind, F::Returned>,
+{
+    fn localize(mut self, host: &mut LocalHost<S>) -> LocalHandler<Kind> {
+        let body: LocalBody<S> = Box::new(move |state, arguments, cx| {
+            let done = self.invoke_with(state, P::extract(Some(arguments), &cx)?);
+            Ok(Box::pin(std::future::ready(Errors::conclude(done))))
+        });
+        host.add(P::declare, Errors::schema(), body)
+    }
 }
 
-localize!([] NoArguments, (), (), |_, _| ());
-localize!([] NoArguments, WithContext, (Context), |_, cx| (cx));
-localize!([A] A, (A,), (A), |arguments, _| (arguments));
-localize!([A] A, (A, WithContext), (A, Context), |arguments, cx| (arguments, cx));
+impl<F, Kind, S, Errors, P, Roles> Localize<Kind, (Synchronous, P, Roles), S, Errors> for F
+where
+    F: CallMut<P, Returned: Returned<Synchronous>> + 'static,
+    P: Parameters<Roles>,
+    Errors: Conclude<Kind, F::Returned>,
+{
+    fn localize(mut self, host: &mut LocalHost<S>) -> LocalHandler<Kind> {
+        let body: LocalBody<S> = Box::new(move |_, arguments, cx| {
+            let done = self.invoke_mut(P::extract(Some(arguments), &cx)?);
+            Ok(Box::pin(std::future::ready(Errors::conclude(done))))
+        });
+        host.add(P::declare, Errors::schema(), body)
+    }
+}
+
+impl<F, Kind, S, Errors, P, Roles> Localize<Kind, (Asynchronous, P, Roles), S, Errors> for F
+where
+    F: CallOnce<P, Returned: Future + 'static> + Clone + 'static,
+    P: Parameters<Roles>,
+    Errors: Conclude<Kind, <F::Returned as Future>::Output>,
+{
+    fn localize(self, host: &mut LocalHost<S>) -> LocalHandler<Kind> {
+        let body: LocalBody<S> = Box::new(move |_, arguments, cx| {
+            let parameters = P::extract(Some(arguments), &cx)?;
+            let running = self.clone().invoke_once(parameters);
+            Ok(Box::pin(async move { Errors::conclude(running.await) }))
+        });
+        host.add(P::declare, Errors::schema(), body)
+    }
+}
 
 impl<S> fmt::Debug for LocalHost<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -35,10 +35,12 @@ mod completion;
 mod context;
 #[cfg(feature = "questions")]
 mod dialogue;
+mod disclose;
 mod driver;
 mod edits;
 mod error;
 mod extension;
+mod function;
 mod group;
 mod handle;
 mod handler;
@@ -50,6 +52,7 @@ mod listen;
 mod local;
 mod offer;
 mod output;
+mod parameter;
 mod parts;
 mod prompt;
 mod provider;
@@ -59,7 +62,9 @@ mod remote;
 mod resource;
 mod running;
 mod session;
+mod signature;
 mod source;
+mod state;
 #[cfg(feature = "tasks")]
 pub(crate) mod tasks;
 #[cfg(feature = "resources")]
@@ -67,6 +72,8 @@ mod template;
 mod test_context;
 mod tool;
 mod trace;
+#[cfg(feature = "anyhow")]
+mod with_anyhow;
 
 use std::{error::Error, fmt, sync::Arc, time::Duration};
 
@@ -75,6 +82,8 @@ pub(crate) use self::error::DiagnosticHook;
 pub(crate) use self::error::Panicked;
 #[cfg(feature = "tasks")]
 pub use self::tasks::{ChangeBus, ChangeSink};
+#[cfg(feature = "anyhow")]
+pub use self::with_anyhow::AnyhowContext;
 use self::{
     auth::Auth, error::ErrorHook, extension::Middleware, offer::Offer, provider::Providers,
 };
@@ -84,18 +93,20 @@ pub use self::{
     catalog::Catalog,
     completion::CompletionQuery,
     context::Context,
+    disclose::Disclose,
     edits::Edits,
     error::{ErrorDetails, HandlerError, ServeError},
     extension::{Method, Next},
     group::Group,
     handle::HandleOptions,
-    handler::Handler,
     listen::{RequestTransport, ServerTransport},
-    local::{LocalFn, LocalHandler, LocalHost},
+    local::{FallibleLocalFn, LocalFn, LocalHandler, LocalHost},
     output::{ErrorResult, Json, ToolResult},
     prompt::Prompt,
     provider::Provider,
+    signature::{FallibleFn, FallibleHandler, Handler, fallible},
     source::{PageQuery, PromptQuery},
+    state::State,
     test_context::TestContext,
     tool::Tool,
 };
@@ -149,6 +160,7 @@ struct Shared {
     #[cfg(feature = "tasks")]
     relay: Option<Arc<tasks::Relay>>,
     providers: Providers,
+    states: state::States,
     auth: Option<Auth>,
     local_identity: Option<Arc<Identity>>,
     on_error: Option<ErrorHook>,

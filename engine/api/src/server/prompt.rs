@@ -79,7 +79,7 @@ impl Prompt {
         entry.definition.name = name.to_owned();
         entry.definition.arguments = Some(arguments).filter(|all| !all.is_empty());
         registry.prepare(name, &handler)?;
-        let entry = entry.attach(registry.adopt(handler));
+        let entry = entry.attach(registry.adopt(name, handler)?);
         registry.config().add_prompt(entry)
     }
 }

@@ -53,14 +53,23 @@ where
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Key {
+pub(super) struct Key {
     id: TypeId,
-    name: &'static str,
+    pub(super) name: &'static str,
 }
 
 impl Key {
-    fn of<T: 'static>() -> Self {
+    pub(super) fn of<T: 'static>() -> Self {
         Self { id: TypeId::of::<T>(), name: type_name::<T>() }
+    }
+
+    pub(super) fn check_unique<V>(kind: &'static str, all: &[(Self, V)]) -> Result<(), BuildError> {
+        for (at, (key, _)) in all.iter().enumerate() {
+            if all[..at].iter().any(|(earlier, _)| earlier == key) {
+                return Err(BuildError::Duplicate { kind, name: key.name.into() });
+            }
+        }
+        Ok(())
     }
 }
 
@@ -84,12 +93,7 @@ impl Providers {
     }
 
     pub(super) fn check(&self) -> Result<(), BuildError> {
-        for (at, (key, _)) in self.0.iter().enumerate() {
-            if self.0[..at].iter().any(|(earlier, _)| earlier == key) {
-                return Err(BuildError::Duplicate { kind: "provider", name: key.name.into() });
-            }
-        }
-        Ok(())
+        Key::check_unique("provider", &self.0)
     }
 }
 
@@ -117,6 +121,11 @@ impl Provided {
         if let Ok((slot, _)) = self.claim(Key::of::<T>(), None) {
             self.settle(slot, Ok(Arc::new(value))).cancel();
         }
+    }
+
+    /// The `T` that is there already.
+    pub(super) fn peek<T: 'static>(&self) -> Option<&T> {
+        self.slots.iter().find_map(|slot| slot.made.as_ref()?.as_ref().ok()?.downcast_ref())
     }
 
     /// The slot of `key`, and whether it is new, so that the caller must make its value.

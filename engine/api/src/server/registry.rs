@@ -11,6 +11,7 @@ use serde_json::json;
 use super::{
     BuildError, Context, HandlerError, completion,
     handler::{Erased, Started},
+    state::States,
 };
 use crate::{
     machine::{Call, Entry, List, ServerConfig, check_source_uri},
@@ -29,19 +30,27 @@ pub(super) struct Registry {
     /// handler is attached to it in the config.
     methods: Handlers,
     has_auth: bool,
+    states: States,
     /// Some code of the author's is async, and so may need the timers or sockets of one runtime.
     pub(super) has_async: bool,
 }
 
 impl Registry {
-    pub(super) fn new(config: ServerConfig, has_auth: bool) -> Self {
-        Self { config: Arc::new(config), methods: Handlers::default(), has_auth, has_async: false }
+    pub(super) fn new(config: ServerConfig, has_auth: bool, states: States) -> Self {
+        Self {
+            config: Arc::new(config),
+            methods: Handlers::default(),
+            has_auth,
+            states,
+            has_async: false,
+        }
     }
 
-    /// Takes note of `handler`, and gives it in the form that it is kept in.
-    pub(super) fn adopt(&mut self, handler: Erased) -> Arc<Erased> {
+    /// Takes note of `handler`, and gives it in the form that it is kept in. An error calls it `name`.
+    pub(super) fn adopt(&mut self, name: &str, handler: Erased) -> Result<Arc<Erased>, BuildError> {
+        self.states.check_needs(name, &handler)?;
         self.has_async |= handler.needs_executor();
-        Arc::new(handler)
+        Ok(Arc::new(handler))
     }
 
     pub(super) fn config(&mut self) -> &mut ServerConfig {
@@ -62,7 +71,7 @@ impl Registry {
         method: &str,
         handler: Erased,
     ) -> Result<(), BuildError> {
-        let handler = self.adopt(handler);
+        let handler = self.adopt(name, handler)?;
         match self.methods.insert(method.into(), handler) {
             Some(_) => Err(BuildError::Duplicate { kind: "handler", name: name.into() }),
             None => Ok(()),

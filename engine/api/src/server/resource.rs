@@ -95,7 +95,7 @@ impl Resource {
         if entry.definition.name.is_empty() {
             entry.definition.name = uri.to_owned();
         }
-        let entry = entry.attach(registry.adopt(handler));
+        let entry = entry.attach(registry.adopt(uri, handler)?);
         registry.config().add_resource(entry)
     }
 }

@@ -6,15 +6,15 @@ use std::{
 };
 
 use super::{
-    Context, Next,
-    error::{Failure, discard, guarded},
+    Context, HandlerError, Next,
+    error::{Failure, chain, discard, guarded},
     handler::{Outcome, Started},
     inbox::Inbox,
     registry::Registry,
 };
 use crate::{
     machine::{Call, Reply, ServerConfig},
-    runtime::{BoxFuture, Cancellation, Cancelled},
+    runtime::{BoxFuture, Cancellation, Cancelled, Unwanted},
 };
 
 pub(super) struct Running {
@@ -92,8 +92,8 @@ impl Ended {
     /// For a call that nobody waits for. The author still learns if its work has failed.
     pub(super) fn discard(self) {
         self.cx.end();
-        match self.outcome.map_err(|error| error.0) {
-            Err(Failure::Unexpected(cause)) if !cause.is::<Cancelled>() => {
+        match self.outcome.map_err(HandlerError::into_failure) {
+            Err(Failure::Unexpected(cause)) if !chain(&*cause).any(|it| it.is::<Unwanted>()) => {
                 Report(self.cx, Some(cause)).send()
             }
             outcome => discard(outcome),
@@ -113,7 +113,7 @@ impl Ended {
             None => outcome,
         };
         cx.end();
-        let (reply, cause) = match outcome.map_err(|error| error.0) {
+        let (reply, cause) = match outcome.map_err(HandlerError::into_failure) {
             Ok(reply) => (reply, None),
             Err(Failure::Protocol(error)) => ((*error).into(), None),
             Err(Failure::Forbidden(scopes)) => (Reply::insufficient_scope(&*scopes), None),

@@ -71,7 +71,7 @@ impl ResourceTemplate {
             entry.definition.name = template.to_owned();
         }
         registry.prepare(template, &handler)?;
-        let entry = entry.attach(registry.adopt(handler));
+        let entry = entry.attach(registry.adopt(template, handler)?);
         registry.config().add_resource_template(entry)
     }
 }

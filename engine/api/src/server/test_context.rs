@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Context, Identity, Server, inbox::Inbox, provider::Provided};
+use super::{Context, Identity, Server, State, inbox::Inbox, provider::Provided};
 use crate::{
     machine::Call,
     runtime::{Cancellation, lock},
@@ -36,7 +36,7 @@ impl TestContext {
         Self::default()
     }
 
-    /// Takes the providers and the runtime from `server`.
+    /// Takes the shared state, the providers and the runtime from `server`.
     pub fn server(mut self, server: &Server) -> Self {
         self.server = Some(server.clone());
         self
@@ -46,6 +46,11 @@ impl TestContext {
     pub fn value<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.provided.preset(value);
         self
+    }
+
+    /// Gives `value` to a handler that takes a [`State<T>`], whatever the server has.
+    pub fn state<T: Send + Sync + 'static>(self, value: T) -> Self {
+        self.value(State(Arc::new(value)))
     }
 
     /// Answers the questions under `key` with `result`, as a client would write it.

@@ -127,7 +127,7 @@ impl Tool {
             handler.settings.runs_on = false;
         }
         entry.definition.name = name.to_owned();
-        let handler = registry.adopt(handler);
+        let handler = registry.adopt(name, handler)?;
         let entry = entry.attach(handler.clone());
         registry.config().add_tool_with_schemas(entry, &handler.input, handler.output.as_deref())
     }

@@ -23,7 +23,7 @@ fn post(server: &Server, request: Value) -> Pending {
     pending
 }
 
-fn tick(host: &mut LocalHost, server: &Server, request: Value) -> Value {
+pub fn tick(host: &mut LocalHost, server: &Server, request: Value) -> Value {
     let mut pending = post(server, request);
     host.tick();
     let Poll::Ready(response) = poll(&mut pending) else { panic!("one tick was not enough") };

@@ -10,6 +10,7 @@ mod close;
 mod completion;
 mod connection;
 mod context;
+mod error_types;
 mod extensions;
 mod failures;
 mod handle;
@@ -27,10 +28,14 @@ mod questions;
 mod resources;
 mod results;
 mod schemas;
+mod shared_state;
+mod signatures;
 mod sources;
 #[cfg(feature = "resources")]
 mod templates;
 mod tool;
+#[cfg(feature = "anyhow")]
+mod with_anyhow;
 
 use std::{
     sync::{Arc, Mutex, mpsc},
