@@ -78,7 +78,8 @@ impl<T> Parameter<AsState> for State<T> {}
 impl Parameter<AsContext> for Context {}
 // Not `?Sized`: a `&str` would then have two roles, and get an error about type annotations.
 impl<T> Parameter<AsReference> for &T {}
-impl<T: ?Sized> Parameter<AsReference> for &mut T {}
+// No other `&mut`: that is how a local handler's borrowed state is told from a parameter.
+impl Parameter<AsReference> for &mut Context {}
 
 #[diagnostic::on_unimplemented(
     message = "a handler's arguments must implement `Deserialize`, and `{Self}` does not",

@@ -19,7 +19,7 @@ use crate::{
 /// server that it is added to.
 ///
 /// The input schema comes from the type of the [`Handler`]'s arguments. It returns one of these,
-/// or a `Result` of one and [`HandlerError`]:
+/// or a `Result` of one and [`HandlerError`], or another error through [`fallible`](super::fallible):
 ///
 /// | Returns | The client gets | Output schema |
 /// |---|---|---|

@@ -38,7 +38,7 @@ fn states_go_on_either_side_of_the_arguments_and_stay_out_of_the_schema() {
     let server = builder(tool).state(Unit("kg")).state(Total::default()).build().unwrap();
     assert_eq!(keys(&json!(server.tools()[0].input_schema)["properties"]), ["n"]);
     assert_eq!(text(&run_under(MODERN, &server, json!({"n": 2}))), r#"2 kg Some("t")"#);
-    assert_tool_error(&run(&server), &["`n`"]);
+    assert_tool_error(&run(&server), &["Invalid arguments", "required"]);
 }
 
 #[test]

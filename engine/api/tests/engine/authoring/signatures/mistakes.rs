@@ -21,6 +21,10 @@ fn no_mistake<M>(handler: impl Handler<Tool, M>) {
     Tool::new(|_: State<Plain>, a: Args, _: State<Mine>, _: Context| async move { Ok(a.value) });
     Tool::new(fallible(|| Err::<(), _>("no")));
     Tool::new(LocalHost::new().handler(|a: Args| Ok(a.value.parse::<u8>()?.to_string())));
+    let mut host = LocalHost::<String>::default();
+    Tool::new(host.handler(|_: &mut String| ()));
+    Tool::new(host.handler(|_: &mut String, a: Args, _: Context| Ok(a.value)));
+    Tool::new(host.handler(async |a: Args, _: Context| Ok(a.value)));
     Prompt::new(|| "").complete("a", || vec![]);
 }
 
