@@ -1,5 +1,7 @@
 //! What the compiler says of a handler with a faulty signature.
 
+#![expect(clippy::disallowed_types, reason = "the test runs the compiler")]
+
 use std::{
     env, fs,
     path::{Path, PathBuf},
