@@ -74,7 +74,7 @@ impl ClientBuilder {
         Self { config: self.config.log_level(level), ..self }
     }
 
-    /// Declares an extension, such as `com.example/search`, to modern servers.
+    /// Declares an extension, such as `com.example/search`, to servers of both eras.
     pub fn extension(mut self, identifier: impl Into<String>, settings: Object) -> Self {
         self.capabilities
             .extensions

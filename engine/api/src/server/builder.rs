@@ -217,7 +217,7 @@ impl ServerBuilder {
         })
     }
 
-    /// Declares an extension, such as `com.example/search`, to modern clients.
+    /// Declares an extension, such as `com.example/search`, to clients of both eras.
     pub fn extension(self, identifier: impl Into<String>, settings: Object) -> Self {
         self.add(identifier, move |registry, key| {
             registry.config().offer_extension(key, settings.clone())
@@ -283,7 +283,7 @@ impl ServerBuilder {
         Self { bus: Some(Arc::new(bus)), ..self }
     }
 
-    fn add(
+    pub(super) fn add(
         mut self,
         key: impl Into<String>,
         add: impl Fn(&mut Registry, &str) -> Result<(), BuildError> + Send + Sync + 'static,
@@ -371,6 +371,7 @@ impl ServerBuilder {
         for addition in self.additions {
             addition(&mut registry)?;
         }
+        registry.config.check_app_links()?;
         let shared = Shared {
             offer: Offer::new(registry),
             middleware: self.middleware,

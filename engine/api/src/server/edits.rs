@@ -106,6 +106,7 @@ impl Edits {
                 changed.insert(Change::List(*list));
             }
         }
+        registry.config.check_app_links()?;
         Ok(changed)
     }
 }

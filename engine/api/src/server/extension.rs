@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Context, HandlerError, Json,
+    BuildError, Context, HandlerError, Json, ServerBuilder,
     error::catch_async,
     handler::{Outcome, Output, Started},
     registry::Registry,
@@ -38,6 +38,22 @@ impl<T: Serialize> Output<Method> for Json<T> {
 impl Output<Method> for Value {
     fn into_reply(self) -> Outcome {
         Output::<Method>::into_reply(Json(self))
+    }
+}
+
+impl ServerBuilder {
+    /// Makes [`build`](Self::build) fail with `error`. So a builder method of another crate can
+    /// report a fault as the built-in ones do.
+    ///
+    /// ```
+    /// use mcp_engine::{Server, server::BuildError};
+    ///
+    /// let fault = BuildError::Invalid("the index is missing".into());
+    /// let built = Server::builder("search", "1.0.0").fail_build(fault.clone()).build();
+    /// assert_eq!(built.unwrap_err(), fault);
+    /// ```
+    pub fn fail_build(self, error: BuildError) -> Self {
+        self.add("", move |_, _| Err(error.clone()))
     }
 }
 

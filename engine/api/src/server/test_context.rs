@@ -6,6 +6,7 @@ use super::{Context, Identity, Server, inbox::Inbox, provider::Provided};
 use crate::{
     machine::Call,
     runtime::{Cancellation, lock},
+    wire::ClientCapabilities,
 };
 
 /// Builds a [`Context`] for calling a handler directly: a modern request with the id 0.
@@ -22,6 +23,7 @@ pub struct TestContext {
     server: Option<Server>,
     identity: Option<Arc<Identity>>,
     cancellation: Cancellation,
+    capabilities: ClientCapabilities,
     has_session: bool,
     #[cfg(feature = "http")]
     head: Option<super::RequestHead>,
@@ -61,6 +63,12 @@ impl TestContext {
         self
     }
 
+    /// Sets what the client has declared. The default is nothing.
+    pub fn client_capabilities(mut self, capabilities: ClientCapabilities) -> Self {
+        self.capabilities = capabilities;
+        self
+    }
+
     /// Gives it a [session](Context::session), which all calls with this context share.
     pub fn session(mut self) -> Self {
         self.has_session = true;
@@ -87,7 +95,8 @@ impl TestContext {
         if self.has_session {
             inbox.session.begin();
         }
-        let call = self.identity.into_iter().fold(Call::default(), Call::with_identity);
+        let call = Call::default().with_client_capabilities(&self.capabilities);
+        let call = self.identity.into_iter().fold(call, Call::with_identity);
         #[cfg(feature = "http")]
         let call = self.head.into_iter().fold(call, Call::with_http);
         let cx = Context::new(inbox, call, self.cancellation);

@@ -104,11 +104,13 @@ impl CacheHint {
         Self { public: self.public && !private, ..self }
     }
 
-    pub(crate) fn ttl_ms(self) -> u32 {
+    /// Its `ttlMs`.
+    pub fn ttl_ms(self) -> u32 {
         self.ttl_ms
     }
 
-    pub(crate) fn scope(self) -> CacheScope {
+    /// Its `cacheScope`.
+    pub fn scope(self) -> CacheScope {
         if self.public { CacheScope::PUBLIC } else { CacheScope::PRIVATE }
     }
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::rules::{Feature, Shape};
 use crate::{
-    version::Revision,
-    wire::{RpcError, content},
+    version::{Revision, TASKS_EXTENSION},
+    wire::{Object, RpcError, apps, content, method},
 };
 
 impl Revision {
@@ -23,12 +23,21 @@ impl Revision {
         }
         let Some(object) = value.as_object_mut() else { return };
         for field in self.missing_fields(shape) {
-            object.remove(field);
+            let removed = object.remove(field);
+            // MCP Apps is negotiated in any revision, and brings its own part of `_meta`.
+            if field == "_meta"
+                && let Some(ui) = removed.as_ref().and_then(|meta| meta.get(apps::META_KEY))
+            {
+                object.insert(field.into(), json!({apps::META_KEY: ui}));
+            }
         }
         for (field, shape) in shape.parts() {
             object.get_mut(field).into_iter().for_each(|part| self.convert(shape, part));
         }
         match shape {
+            Shape::ClientCapabilities | Shape::ServerCapabilities => {
+                self.convert_extensions(object)
+            }
             Shape::Block => self.convert_block(value),
             Shape::Tool => self.convert_tool(value),
             _ => {}
@@ -49,6 +58,18 @@ impl Revision {
             code => code,
         };
         error
+    }
+
+    /// Extensions are negotiated in `initialize` too, but that for tasks needs a modern revision.
+    fn convert_extensions(self, capabilities: &mut Object) {
+        if !self.has_method(method::TASKS_GET)
+            && let Some(Value::Object(extensions)) = capabilities.get_mut("extensions")
+        {
+            extensions.remove(TASKS_EXTENSION);
+            if extensions.is_empty() {
+                capabilities.remove("extensions");
+            }
+        }
     }
 
     /// A kind that the peer lacks becomes text, so that the model still learns of it.

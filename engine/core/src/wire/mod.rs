@@ -15,6 +15,7 @@
 #[macro_use]
 mod define;
 
+pub mod apps;
 mod capabilities;
 mod completion;
 pub mod content;

@@ -1,6 +1,8 @@
 //! The authoring API, one module for each of its pieces.
 
 mod access;
+#[cfg(feature = "resources")]
+mod apps;
 mod arguments;
 mod auth;
 mod builder;

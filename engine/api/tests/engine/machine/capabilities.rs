@@ -50,14 +50,26 @@ fn only_what_is_offered_is_declared() {
 fn a_revision_is_not_told_of_capabilities_that_it_lacks() {
     let config = offering(|it| {
         it.offer_completions();
-        it.offer_extension("com.example/search", wire::Object::new()).unwrap();
+        it.offer_tasks();
     });
     for (revision, expected) in [
         (Revision::V2024_11_05, json!({})),
         (LEGACY, json!({"completions": {}})),
-        (MODERN, json!({"completions": {}, "extensions": {"com.example/search": {}}})),
+        (MODERN, json!({"completions": {}, "extensions": {wire::TASKS_EXTENSION: {}}})),
     ] {
         assert_eq!(declared(config.clone(), revision), expected);
+    }
+}
+
+#[test]
+fn every_revision_is_told_of_an_extension() {
+    let config =
+        offering(|it| it.offer_extension("com.example/search", wire::Object::new()).unwrap());
+    for revision in Revision::all() {
+        assert_eq!(
+            declared(config.clone(), revision),
+            json!({"extensions": {"com.example/search": {}}})
+        );
     }
 }
 

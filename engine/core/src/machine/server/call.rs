@@ -143,6 +143,18 @@ impl Call {
         Self { identity: Some(identity.into()), ..self }
     }
 
+    /// The same call from a client that has declared these capabilities.
+    #[must_use]
+    pub fn with_client_capabilities(
+        mut self,
+        capabilities: &crate::wire::ClientCapabilities,
+    ) -> Self {
+        let capabilities = serde_json::json!(capabilities).to_string();
+        self.request.client =
+            super::request::Client::new(&capabilities, self.request.client.info.as_deref());
+        self
+    }
+
     /// The HTTP request that it came in, if it did. A task's run has none.
     #[cfg(feature = "http")]
     pub fn http(&self) -> Option<&super::RequestHead> {

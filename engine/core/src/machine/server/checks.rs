@@ -6,6 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
+    apps,
     listing::Matchers,
     spelling::{Folded, FoldedTemplate},
     template::UriTemplate,
@@ -82,9 +83,9 @@ impl fmt::Display for SchemaKind {
     }
 }
 
-type Checked = Result<(), String>;
+pub(super) type Checked = Result<(), String>;
 
-fn require(holds: bool, rule: &str) -> Checked {
+pub(super) fn require(holds: bool, rule: &str) -> Checked {
     if holds { Ok(()) } else { Err(rule.to_owned()) }
 }
 
@@ -99,6 +100,7 @@ pub(super) fn tool(tool: &wire::Tool) -> Result<Vec<Mirror>, BuildError> {
         (SchemaKind::Input, input.and(schema(&tool.input_schema))),
         (SchemaKind::Output, tool.output_schema.iter().try_for_each(schema)),
         (SchemaKind::Metadata, icons(tool.icons.as_deref()).and(meta(tool.meta.as_ref()))),
+        (SchemaKind::Metadata, apps::check_tool(tool.meta.as_ref())),
     ];
     let unusable = |kind, cause| ToolSchemaError { tool: tool.name.clone(), kind, cause };
     parts.into_iter().try_for_each(|(kind, checked)| checked.map_err(|it| unusable(kind, it)))?;
@@ -121,6 +123,11 @@ pub(super) fn resource(resource: &wire::Resource) -> Result<Folded, BuildError> 
         .and(icons(resource.icons.as_deref()))
         .and(resource.annotations.iter().try_for_each(annotations))
         .and(meta(resource.meta.as_ref()))
+        .and(apps::check_resource(
+            &resource.uri,
+            resource.mime_type.as_deref(),
+            resource.meta.as_ref(),
+        ))
         .map(|()| Folded::new(&resource.uri))
         .map_err(|cause| unusable("resource", &resource.uri, &cause))
 }
@@ -129,6 +136,11 @@ pub(super) fn template(template: &wire::ResourceTemplate) -> Result<Matchers, Bu
     icons(template.icons.as_deref())
         .and(template.annotations.iter().try_for_each(annotations))
         .and(meta(template.meta.as_ref()))
+        .and(apps::check_resource(
+            &template.uri_template,
+            template.mime_type.as_deref(),
+            template.meta.as_ref(),
+        ))
         .and(UriTemplate::parse(&template.uri_template))
         .map(|exact| Matchers { folded: FoldedTemplate::new(&exact), exact })
         .map_err(|cause| unusable("resource template", &template.uri_template, &cause))

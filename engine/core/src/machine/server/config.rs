@@ -4,7 +4,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde_json::json;
 
-use super::{BuildError, Entry, checks, entry::Subscribable, listing::Listing};
+use super::{
+    BuildError, Entry,
+    apps::{Apps, is_app},
+    checks,
+    entry::Subscribable,
+    listing::Listing,
+};
 use crate::{
     Limits,
     machine::{CacheHint, Identity, List},
@@ -39,6 +45,7 @@ pub struct ServerConfig {
     pub(super) methods: BTreeSet<String>,
     pub(super) notifications: BTreeSet<String>,
     pub(super) extensions: Object,
+    pub(super) apps: Apps,
     pub(super) reports_served: bool,
     pub(super) accepts_unchecked: bool,
     pub(super) result_sizes: super::output::ResultSizes,
@@ -71,6 +78,7 @@ impl ServerConfig {
             methods: BTreeSet::new(),
             notifications: BTreeSet::new(),
             extensions: Object::new(),
+            apps: Apps::default(),
             reports_served: false,
             accepts_unchecked: false,
             result_sizes: Default::default(),
@@ -131,12 +139,14 @@ impl ServerConfig {
 
     /// Adds a tool.
     pub fn add_tool(&mut self, tool: impl Into<Entry<wire::Tool>>) -> Result<(), BuildError> {
-        self.tools.add(tool.into())
+        let added = self.tools.add(tool.into())?;
+        self.apps.note_tool(&added.definition);
+        Ok(())
     }
 
     /// Adds a prompt.
     pub fn add_prompt(&mut self, prompt: impl Into<Entry<wire::Prompt>>) -> Result<(), BuildError> {
-        self.prompts.add(prompt.into())
+        self.prompts.add(prompt.into()).map(drop)
     }
 
     /// Adds a resource.
@@ -144,7 +154,9 @@ impl ServerConfig {
         &mut self,
         resource: impl Into<Entry<wire::Resource>>,
     ) -> Result<(), BuildError> {
-        self.resources.add(resource.into())
+        let added = self.resources.add(resource.into())?;
+        self.apps.is_declared |= is_app(added.definition.mime_type.as_deref());
+        Ok(())
     }
 
     /// Adds a resource template. A URI goes to the first that matches it.
@@ -152,11 +164,14 @@ impl ServerConfig {
         &mut self,
         template: impl Into<Entry<wire::ResourceTemplate>>,
     ) -> Result<(), BuildError> {
-        self.templates.add(template.into())
+        let added = self.templates.add(template.into())?;
+        self.apps.is_declared |= is_app(added.definition.mime_type.as_deref());
+        Ok(())
     }
 
     /// Removes a tool, and says whether it was there.
     pub fn remove_tool(&mut self, name: &str) -> bool {
+        self.apps.forget_tool(name);
         self.tools.remove(name)
     }
 
@@ -228,7 +243,7 @@ impl ServerConfig {
         offer(&mut self.notifications, "notification", name, reserved)
     }
 
-    /// Declares an extension to modern clients.
+    /// Declares an extension to clients of both eras.
     ///
     /// # Errors
     /// If `identifier` is not like `com.example/name`, or is offered already.

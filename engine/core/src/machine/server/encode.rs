@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    OpenCall, ServerConfig, TaskState,
+    OpenCall, ServerConfig, TaskState, apps,
     listing::{Listed, Page},
     methods::SOURCE_CURSOR,
     reply::{Body, Contents, Expected, Reply, Reuse},
@@ -257,6 +257,11 @@ fn read_result(
         item["uri"] = (*expected.uri).into();
         if let Some(mime_type) = expected.mime_type.as_deref().or(default_type) {
             item["mimeType"] = mime_type.into();
+        }
+    }
+    if apps::is_app(expected.mime_type.as_deref()) {
+        for item in read.contents.iter_mut().filter(|item| item["uri"] == *expected.uri) {
+            apps::complete_contents(item, expected.ui.as_ref());
         }
     }
     let ttl_ms = read.ttl_ms.unwrap_or(expected.hint.ttl_ms().into());

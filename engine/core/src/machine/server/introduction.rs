@@ -8,8 +8,8 @@ use crate::{
     machine::{List, rules::Shape},
     version::Revision,
     wire::{
-        Object, PromptsCapability, ResourcesCapability, ServerCapabilities, ToolsCapability, meta,
-        method,
+        Object, PromptsCapability, ResourcesCapability, ServerCapabilities, ToolsCapability, apps,
+        meta, method,
     },
 };
 
@@ -26,13 +26,17 @@ impl ServerConfig {
             PromptsCapability { list_changed: changes(List::Prompts), ..Default::default() };
         let (list_changed, subscribe) = (changes(List::Resources), changes(List::Resources));
         let resources = ResourcesCapability { list_changed, subscribe, ..Default::default() };
+        let mut extensions = self.extensions.clone();
+        if self.apps.is_declared {
+            extensions.entry(apps::EXTENSION).or_insert_with(|| json!({}));
+        }
         ServerCapabilities {
             tools: self.offers(method::TOOLS_LIST).then_some(tools),
             prompts: self.offers(method::PROMPTS_LIST).then_some(prompts),
             resources: self.offers(method::RESOURCES_LIST).then_some(resources),
             completions: self.completions.then(Object::new),
             logging: self.logging.then(Object::new),
-            extensions: Some(self.extensions.clone()).filter(|all| !all.is_empty()),
+            extensions: Some(extensions).filter(|all| !all.is_empty()),
             ..ServerCapabilities::new()
         }
     }

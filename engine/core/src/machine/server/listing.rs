@@ -121,7 +121,7 @@ impl<T: Listed> Listing<T> {
     pub(super) fn add(
         &mut self,
         Entry { definition, settings }: Entry<T>,
-    ) -> Result<(), BuildError> {
+    ) -> Result<Arc<Item<T>>, BuildError> {
         let (compiled, key) = (definition.compile()?, Arc::<str>::from(definition.key()));
         checks::scopes(&settings.scopes)?;
         let rank = match self.items.get(&key) {
@@ -135,10 +135,11 @@ impl<T: Listed> Listing<T> {
         self.filtered += usize::from(settings.filter.is_some());
         self.restricted += usize::from(settings.depends_on_caller());
         let results = Arc::default();
-        let item = Item { key: key.clone(), definition, settings, compiled, results, rank };
-        self.items.set(&key, Some(Arc::new(item)));
+        let item =
+            Arc::new(Item { key: key.clone(), definition, settings, compiled, results, rank });
+        self.items.set(&key, Some(item.clone()));
         (self.ordered, self.rendered) = Default::default();
-        Ok(())
+        Ok(item)
     }
 
     pub(super) fn remove(&mut self, key: &str) -> bool {

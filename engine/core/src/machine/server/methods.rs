@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    Call, CallId, OpenCall, RequestInfo, Route, ServerConfig,
+    Call, CallId, OpenCall, RequestInfo, Route, ServerConfig, apps,
     encode::{self, Encoded},
     listing::{Listed, Listing, Page},
     peer::{self, Requester},
@@ -286,6 +286,7 @@ fn read(mut target: Target<'_>) -> Work<'_> {
     let contents = Contents {
         uri: target.name.clone().unwrap_or_default(),
         mime_type: target.mime_type.map(Into::into),
+        ui: apps::ui_of(target.meta).cloned(),
         hint: target.settings.map(|it| it.cache).unwrap_or_default(),
         reuse: if target.is_restricted { Reuse::SameCaller } else { Reuse::Anyone },
     };

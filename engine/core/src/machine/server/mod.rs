@@ -1,6 +1,7 @@
 //! The server's side of one connection.
 
 mod access;
+mod apps;
 mod auth;
 mod backlog;
 mod batch;

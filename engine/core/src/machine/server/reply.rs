@@ -66,6 +66,8 @@ pub(super) enum Expected {
 pub(super) struct Contents {
     pub(super) uri: Arc<str>,
     pub(super) mime_type: Option<String>,
+    /// The `_meta.ui` of its entry.
+    pub(super) ui: Option<Value>,
     pub(super) hint: CacheHint,
     pub(super) reuse: Reuse,
 }

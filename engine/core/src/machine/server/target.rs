@@ -49,6 +49,8 @@ pub(super) struct Target<'a> {
     pub(super) template: Option<Arc<str>>,
     pub(super) variables: Object,
     pub(super) mime_type: Option<&'a str>,
+    /// The `_meta` of a resource or a template.
+    pub(super) meta: Option<&'a Object>,
     /// Some callers may not use it.
     pub(super) is_restricted: bool,
 }
@@ -166,14 +168,17 @@ impl ServerConfig {
         }
         let is_restricted = self.guard_uri(uri, &owner, caller)?;
         let target = match owner {
-            UriOwner::Resource(item) => {
-                Target { mime_type: item.definition.mime_type.as_deref(), ..Target::listed(item) }
-            }
+            UriOwner::Resource(item) => Target {
+                mime_type: item.definition.mime_type.as_deref(),
+                meta: item.definition.meta.as_ref(),
+                ..Target::listed(item)
+            },
             UriOwner::Template(item, variables) => Target {
                 settings: Some(&item.settings),
                 template: Some(item.key.clone()),
                 variables,
                 mime_type: item.definition.mime_type.as_deref(),
+                meta: item.definition.meta.as_ref(),
                 ..Target::named(uri)
             },
             UriOwner::Nobody => Target::named(uri),
