@@ -61,6 +61,7 @@ step_deps() {
   forbid 'tokio(-.*)?' mcp-engine-blocking
   forbid "$runtimes" mcp-engine-sqlite
   forbid "$runtimes" mcp-engine-redis
+  forbid "$runtimes" mcp-engine-skills
   forbid_tokio_runtime mcp-engine-smol --all-features
   forbid_tokio_runtime mcp-engine-blocking --all-features
   forbid_protocol_in_adapters
