@@ -32,6 +32,7 @@ mod manual {
 
     pages! {
         Readme: "README.md",
+        Apps: "docs/apps.md",
         Architecture: "docs/architecture.md",
         Client: "docs/client.md",
         Compatibility: "docs/compatibility.md",
@@ -44,6 +45,7 @@ mod manual {
         Revisions: "docs/revisions.md",
         Rmcp: "docs/rmcp.md",
         Server: "docs/server.md",
+        Skills: "docs/skills.md",
         Tasks: "docs/tasks.md",
         Testing: "docs/testing.md",
     }

@@ -74,6 +74,13 @@ impl Results {
         self
     }
 
+    /// The ids of the checks that the suite left out.
+    #[allow(dead_code, reason = "loop-server's tests share this file, and have no use for it")]
+    pub fn skipped_checks(&self) -> Vec<&str> {
+        let skipped = self.scenarios.values().flatten().filter(|it| it.status == Status::Skipped);
+        skipped.map(|check| check.id.as_str()).collect()
+    }
+
     /// The count shows that no scenario was left out, or broke off before it wrote its checks.
     #[track_caller]
     pub fn assert_all_pass(&self, expected: usize) {

@@ -86,7 +86,7 @@ impl Fixture {
         Self::Http(HttpServer::start(FIXTURE_SERVER, adapter, &[]))
     }
 
-    fn in_plan(&self) -> Value {
+    pub fn in_plan(&self) -> Value {
         match self {
             Self::Stdio(adapter) => {
                 json!({"command": FIXTURE_SERVER, "args": ["--runtime", adapter.to_string()]})

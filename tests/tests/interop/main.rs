@@ -2,6 +2,7 @@
 //! `fixture-client` against the official servers.
 //! `tests/interop/README.md` says what these tests need.
 
+mod apps;
 mod client;
 mod inspector;
 mod servers;

@@ -67,6 +67,11 @@ impl Schema {
 
 fn close_definition(name: &str, definition: &mut Value) {
     close(definition);
+    if matches!(name, "ClientCapabilities" | "ServerCapabilities") {
+        // Extensions such as MCP Apps are negotiated in `initialize`, whose schemas predate the field.
+        let fields = definition["properties"].as_object_mut().unwrap();
+        fields.entry("extensions").or_insert(json!({"type": "object"}));
+    }
     if name.ends_with("MetaObject") {
         // Anyone may add keys to `_meta`, except under the specification's own prefix.
         definition["patternProperties"] = json!({r"^(?!io\.modelcontextprotocol/)": true});
