@@ -63,6 +63,7 @@ step_deps() {
   forbid "$runtimes" mcp-engine-sqlite
   forbid "$runtimes" mcp-engine-redis
   forbid "$runtimes" mcp-engine-jwt
+  forbid "$runtimes" mcp-engine-skills
   forbid_tokio_runtime mcp-engine-smol --all-features
   forbid_tokio_runtime mcp-engine-blocking --all-features
   forbid_protocol_in_adapters
