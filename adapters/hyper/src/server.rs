@@ -24,6 +24,7 @@ use hyper::{
 };
 use mcp_engine::{
     Server,
+    machine::{Budget, Caller},
     runtime::{BoxFuture, Runtime},
     server::{Diagnostic, HttpOptions, HttpService, ServeError},
     transport::{ByteSink, ByteSource},
@@ -77,6 +78,7 @@ pub async fn serve(
     let (runtime, limits): (Arc<dyn Runtime>, _) = (Arc::new(runtime), service.connection_limits());
     let (mut open, mut stopping) = (FuturesUnordered::new(), service.stopping());
     let mut pause: Option<BoxFuture<'static, ()>> = None;
+    let places = Budget::new(limits.connections);
     poll_fn(|cx| {
         while Pin::new(&mut stopping).poll(cx).is_pending() {
             while let Poll::Ready(Some(())) = open.poll_next_unpin(cx) {}
@@ -85,15 +87,20 @@ pub async fn serve(
                 return Poll::Pending;
             }
             match ready!(listener.poll_accept(cx)) {
-                Ok(stream) => open.push(
-                    listener.place(Box::pin(connection(
-                        listener
-                            .peer(&stream)
-                            .map_or_else(|| service.clone(), |peer| service.for_peer(peer)),
-                        runtime.clone(),
-                        stream,
-                    ))),
-                ),
+                Ok(stream) => {
+    let peer = listener.peer(&stream);
+    let mut place = places.share(peer.map(|it| Caller::address(it.ip())).unwrap_or_default());
+    // Left waiting, it would stand before everyone else's in the system's queue.
+    if !place.resize(1) {
+        let fault = "a connection was closed: its address has its share of the limit `connections`";
+        server.diagnose(&Diagnostic::Transport(fault.into()));
+        cx.waker().wake_by_ref();
+        return Poll::Pending;
+    }
+    let service = peer.map_or_else(|| service.clone(), |peer| service.for_peer(peer));
+    let served = connection(service, runtime.clone(), stream).map(move |()| drop(place));
+    open.push(listener.place(Box::pin(served)));
+}
                 Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
                     return Poll::Ready(Err(error));
                 }

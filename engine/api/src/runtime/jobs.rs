@@ -7,6 +7,9 @@ use crate::machine::{Budget, Caller, Share};
 /// How many jobs of one handler start before any has shown how large its results are.
 const FIRST_WIDTH: usize = 8;
 
+/// How many waiting callers are compared for one thread, so that many of them cost no more than few.
+const CALLERS_COMPARED: usize = 64;
+
 pub(super) type Work = Box<dyn FnOnce() + Send>;
 
 /// What a job's turn depends on, beside its age.
@@ -35,6 +38,10 @@ pub(super) struct Jobs {
     fresh: BTreeMap<u64, Job>,
     /// Those whose callers have all the threads that they may.
     over_share: BTreeMap<(Caller, u64), Job>,
+    /// The caller after whom the next comparison begins.
+    cursor: Caller,
+    /// A thread has been freed since a comparison last found nobody.
+    has_freed: bool,
     bursts: BTreeMap<usize, Burst>,
     /// How many jobs wait in `bursts`.
     paced: usize,
@@ -50,8 +57,17 @@ struct Burst {
 
 impl Jobs {
     pub(super) fn new(threads: usize) -> Self {
-        let (fresh, over_share, bursts) = Default::default();
-        Self { last_ticket: 0, fresh, over_share, bursts, paced: 0, threads: Budget::new(threads) }
+        let (fresh, over_share, cursor, has_freed, bursts) = Default::default();
+        Self {
+            last_ticket: 0,
+            fresh,
+            over_share,
+            cursor,
+            has_freed,
+            bursts,
+            paced: 0,
+            threads: Budget::new(threads),
+        }
     }
 
     pub(super) fn push(&mut self, work: Work, origin: Origin) -> u64 {
@@ -114,17 +130,29 @@ impl Jobs {
 
     /// The oldest job of whoever holds least, among the callers that may have a thread again.
     fn take_deserving(&mut self) -> Option<(u64, Job)> {
-        let first = self.over_share.keys().next().copied();
-        let oldest_of_each = std::iter::successors(first, |&(caller, _)| {
-            self.over_share.range((caller, u64::MAX)..).next().map(|(key, _)| *key)
-        });
-        let key = oldest_of_each
+        if !self.has_freed {
+            return None;
+        }
+        let after = |caller: Caller| {
+            let later = self.over_share.range((caller, u64::MAX)..).next();
+            later.or(self.over_share.first_key_value()).map(|(key, _)| *key)
+        };
+        let first = after(self.cursor)?;
+        let round =
+            std::iter::successors(Some(first), |key| after(key.0).filter(|next| *next != first));
+        let compared = Vec::from_iter(round.take(CALLERS_COMPARED));
+        self.cursor = compared.last()?.0;
+        let key = compared
+            .into_iter()
             .filter(|&(caller, _)| self.threads.has_room(caller, 1))
-            .min_by_key(|&(caller, ticket)| (self.threads.held_by(caller), ticket))?;
+            .min_by_key(|&(caller, ticket)| (self.threads.held_by(caller), ticket));
+        self.has_freed = key.is_some();
+        let key = key?;
         self.over_share.remove(&key).map(|job| (key.1, job))
     }
 
     pub(super) fn finish(&mut self, Turn { handler, share }: Turn) {
+        self.has_freed |= share.is_some();
         drop(share);
         let Some(handler) = handler else { return };
         let Some(burst) = self.bursts.get_mut(&handler) else { return };

@@ -216,7 +216,8 @@ impl Context {
     pub(super) fn reserve_room(&self) -> Result<(), NoRoom> {
         let mut outgoing = lock(&self.call.outgoing);
         if !outgoing.ended {
-            self.call.inbox.output.reserve(&self.call.admitted, &mut outgoing.room)?;
+            let now = || self.server().runtime().map(|it| it.now().tick()).unwrap_or_default();
+            self.call.inbox.output.reserve(now, &self.call.admitted, &mut outgoing.room)?;
         }
         Ok(())
     }

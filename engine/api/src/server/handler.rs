@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use super::{
     Context, HandlerError,
     error::{Carrier, Failure},
+    launch::WithRoom,
     parameter::Needs,
     provider::Key,
 };
@@ -160,7 +161,7 @@ impl Erased {
             Body::Sync(body) => Started::Done(self.finish(body(arguments, cx))),
             Body::Async(body) => match body(arguments, cx) {
                 Ok(running) => {
-                    let this = self.clone();
+                    let (this, running) = (self.clone(), WithRoom::new(cx, running));
                     Started::Running(Box::pin(async move { this.finish(running.await) }))
                 }
                 Err(error) => Started::Done(self.finish(Err(error))),

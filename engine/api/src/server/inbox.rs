@@ -1,8 +1,9 @@
 //! How calls and the catalog reach whoever polls the calls, from any thread.
 
+#[cfg(feature = "tasks")]
+use std::sync::Arc;
 use std::{
     collections::{BTreeSet, VecDeque},
-    sync::Arc,
     task::{Context, Poll},
 };
 

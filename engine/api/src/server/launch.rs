@@ -1,7 +1,12 @@
 //! Starts a handler away from its driver. It may then start long after its machine has let it, so it
 //! looks for room for its result again.
 
-use std::{future::poll_fn, pin::Pin, sync::Arc, task::Poll};
+use std::{
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{self, Poll, ready},
+};
 
 use super::{
     Context, HandlerError,
@@ -111,5 +116,40 @@ impl Context {
                 }
             }
         })
+    }
+}
+
+/// An async handler, which goes on only while there is room for its result. Many may have started
+/// before the first of them has shown that their results are large.
+pub(super) struct WithRoom {
+    cx: Context,
+    handler: BoxFuture<'static, Outcome>,
+    waiting: Option<BoxFuture<'static, Result<(), HandlerError>>>,
+}
+
+impl WithRoom {
+    pub(super) fn new(cx: &Context, handler: BoxFuture<'static, Outcome>) -> Self {
+        Self { cx: cx.clone(), handler, waiting: None }
+    }
+}
+
+impl Future for WithRoom {
+    type Output = Outcome;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Outcome> {
+        let Self { cx, handler, waiting } = &mut *self;
+        if waiting.is_none()
+            && cx.call.inbox.output.expects_much(&cx.call.admitted)
+            && !cx.cancellation().is_cancelled()
+            && let Err(no_room) = cx.reserve_room()
+        {
+            *waiting = Some(cx.wait_for_room(no_room));
+        }
+        if let Some(wait) = waiting {
+            // A cancel ends the wait too, and the handler must hear of that.
+            drop(ready!(wait.as_mut().poll(task)));
+            *waiting = None;
+        }
+        handler.as_mut().poll(task)
     }
 }

@@ -147,6 +147,10 @@ pub struct Server {
     shared: Arc<Shared>,
     runtime: Option<Arc<dyn Runtime>>,
     /// Its author has named the runtime, which may else be the wrong one for its handlers.
+    #[cfg_attr(
+        not(feature = "http"),
+        expect(dead_code, reason = "only a framework brings its own")
+    )]
     has_chosen_runtime: bool,
     identity: Option<Arc<Identity>>,
 }

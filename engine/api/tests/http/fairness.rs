@@ -184,3 +184,73 @@ fn kept_events_are_dropped_from_whoever_keeps_most() {
         assert_eq!(kept.iter().filter(|it| **it).count(), 8);
     });
 }
+
+/// Its tool waits for `seconds`, and gives `size` bytes. The budget holds five large results.
+fn sizeable() -> World {
+    let make = async |plan: Value, cx: Context| {
+        cx.sleep(seconds(plan["seconds"].as_u64().unwrap())).await?;
+        Ok::<_, HandlerError>("x".repeat(plan["size"].as_u64().unwrap() as usize))
+    };
+    World::build(HttpOptions::new(), |server| {
+        server.limits(Limits::default().output_bytes(5 * LARGE)).tool("make", Tool::new(make))
+    })
+}
+
+fn make(world: &World, caller: u8, seconds: u64, size: usize) -> Exchange {
+    let plan = json!({"seconds": seconds, "size": size});
+    world.send(by_address(caller, post_modern(call(1, "make", plan))))
+}
+
+/// Lets time pass while the server attends to all of `open`, and no body is read.
+fn attend(world: &World, open: &mut [Exchange], tenths: u32) {
+    for _ in 0..tenths {
+        open.iter_mut().rev().for_each(|it| _ = it.has_head());
+        (*world.clock).advance(std::time::Duration::from_millis(100));
+    }
+}
+
+#[test]
+fn calls_that_began_before_their_size_was_known_do_not_all_finish_at_once() {
+    let world = sizeable();
+    let mut open = Vec::from_iter((0..50).map(|_| make(&world, 1, 1, LARGE)));
+    attend(&world, &mut open, 50);
+    assert!(world.service.output_bytes() <= 7 * LARGE, "{}", world.service.output_bytes());
+}
+
+#[test]
+fn a_burst_that_is_read_in_order_is_served_although_later_calls_got_ahead() {
+    let world = sizeable();
+    let mut open = Vec::from_iter((0..16).map(|_| make(&world, 1, 1, LARGE)));
+    attend(&world, &mut open, 11);
+    while !open.is_empty() {
+        attend(&world, &mut open, 4);
+        assert_eq!(text(&open.remove(0).response()).len(), LARGE);
+    }
+}
+
+#[test]
+fn long_calls_do_not_keep_the_room_that_one_large_result_made_them_take() {
+    let world = sizeable();
+    make(&world, 1, 0, 2 * LARGE).response();
+    let mut open = Vec::from_iter((0..4).map(|_| make(&world, 1, 500, 1)));
+    open.push(make(&world, 1, 0, 1));
+    attend(&world, &mut open, 50);
+    assert_eq!(text(&open[4].response()), "x");
+}
+
+#[test]
+fn one_callers_overshoot_does_not_shut_out_another() {
+    let world = sizeable();
+    let mut unread = make(&world, 1, 0, 20 * LARGE);
+    assert!(unread.has_head());
+    assert_eq!(text(&make(&world, 2, 0, 1).response()), "x");
+}
+
+#[test]
+fn a_long_id_or_token_is_not_repeated_where_no_budget_counts_it() {
+    let (world, long) = (World::new(), "x".repeat(LARGE));
+    assert_eq!(world.send(post(ping(long.as_str()))).json(400)["id"], Value::Null);
+    assert_eq!(world.send(post(ping("short"))).json(400)["id"], "short");
+    let followed = post_modern(with_meta(echo("hi"), "progressToken", long));
+    assert_error(&world.send(followed).response(), -32602, &["progressToken"]);
+}

@@ -71,3 +71,18 @@ fn a_cancel_gives_back_the_share_of_a_result_that_waits() {
     a.wait(LEASE / 3);
     assert_eq!(a.result(&a.start("work", json!({}))), "a");
 }
+
+#[test]
+fn unread_polls_of_a_task_with_a_large_question_wait_for_room() {
+    let ask =
+        Tool::new(async |cx: Context| cx.elicit::<Who>("who", "?".repeat(100_000)).await.map(drop));
+    let a = World::default().build("a", |server| {
+        let limits = mcp_engine::Limits::default().output_bytes(500_000);
+        server.limits(limits).tool("ask", ask.task(TaskMode::new()))
+    });
+    let id = a.start("ask", json!({}));
+    assert_eq!(a.status(&id), "input_required");
+    let poll = || a.send(request(1, "tasks/get", json!({"taskId": id})));
+    let _unread = Vec::from_iter((0..50).map(|_| poll()));
+    assert!(a.service.output_bytes() <= 700_000, "{}", a.service.output_bytes());
+}

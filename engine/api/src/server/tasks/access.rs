@@ -11,7 +11,7 @@ use std::{
 use super::Tasks;
 use crate::{
     machine::Diagnostic,
-    runtime::{Pool, within},
+    runtime::{Origin, Pool, within},
     server::error::catch,
     tasks::{StoreError, TaskStore},
 };
@@ -86,7 +86,8 @@ impl Tasks {
             false => work(),
             true => Err(StoreError::unavailable("its deadline has passed")),
         };
-        let mut job = pin!(pool.run(&self.runtime, job));
+        let mut job =
+            pin!(pool.run_for(&self.runtime, Origin { caller: self.caller, handler: None }, job));
         match self.in_time(&mut job).await.inspect_err(report) {
             Ok(outcome) => outcome.inspect_err(report),
             Err(_) if is_claimed.swap(true, SeqCst) && is_patient => job.await.inspect_err(report),

@@ -113,8 +113,9 @@ async fn hand_over(cx: Context, mode: TaskMode) -> Outcome {
 
 pub(in crate::server) async fn serve_method(cx: Context) -> Outcome {
     let tasks = cx.server().tasks().ok_or("the server keeps no tasks")?;
+    let tasks = Tasks { caller: Some(cx.caller()), ..tasks };
     let id = Arc::<str>::from(cx.request().name().unwrap_or_default());
-    let loaded = tasks.load(&id).await.map_err(|error| error.for_client())?;
+    let loaded = load_with_room(&tasks, &cx, &id).await?;
     let found = loaded.as_ref().map(|it| &it.task);
     if let Err(refusal) =
         StoredTask::check_access(found, tasks.now(), &tasks.config(), &cx.call.admitted)
@@ -140,6 +141,32 @@ pub(in crate::server) async fn serve_method(cx: Context) -> Outcome {
         }
     };
     answered.map_err(|overdue| overdue.for_client())?
+}
+
+/// Many polls may queue for the store before the first shows that the task is large. So each looks for
+/// room when its turn has come.
+async fn load_with_room(
+    tasks: &Tasks,
+    cx: &Context,
+    id: &Arc<str>,
+) -> Result<Option<Loaded>, HandlerError> {
+    loop {
+        let (its_cx, id) = (cx.clone(), id.clone());
+        let attempt = tasks.read(move |store| {
+            let call = &its_cx.call;
+            match its_cx.reserve_room() {
+                Ok(()) => {
+                    Loaded::from(store, &id, |size| call.inbox.output.expect(&call.admitted, size))
+                        .map(Ok)
+                }
+                Err(no_room) => Ok(Err(no_room)),
+            }
+        });
+        match attempt.await.map_err(|error| error.for_client())? {
+            Ok(loaded) => return Ok(loaded),
+            Err(no_room) => cx.wait_for_room(no_room).await?,
+        }
+    }
 }
 
 async fn cancel(tasks: &Tasks, id: &Arc<str>, loaded: Option<Loaded>) -> Outcome {

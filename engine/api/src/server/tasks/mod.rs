@@ -23,9 +23,9 @@ pub(super) use self::{
 use super::{Change, Server};
 use crate::{
     Limits, Now,
-    machine::{Budget, OutputBudget, ServerConfig},
+    machine::{Budget, Caller, OutputBudget, ServerConfig},
     runtime::{Cancellation, Runtime, lock, sleep},
-    tasks::{StoreError, StoredTask, TaskOptions},
+    tasks::{StoreError, StoredTask, TaskOptions, TaskStore},
     wire,
 };
 
@@ -57,12 +57,31 @@ pub(super) struct Tasks {
     runtime: Arc<dyn Runtime>,
     /// Whether it waits past the deadline for a write that has begun.
     is_patient: bool,
+    /// Whose share of the store's threads it takes. Leases and sweeps take nobody's.
+    caller: Option<Caller>,
 }
 
 #[derive(Clone)]
 struct Loaded {
     version: u64,
     task: StoredTask,
+}
+
+impl Loaded {
+    /// `note_size` is told the size of its record.
+    fn from(
+        store: &dyn TaskStore,
+        id: &str,
+        note_size: impl FnOnce(usize),
+    ) -> Result<Option<Self>, StoreError> {
+        // Clients choose what they ask for, and the store sees only what could be an id of ours.
+        if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let Some(record) = store.load(id)? else { return Ok(None) };
+        note_size(record.data.len());
+        Ok(Some(Self { task: StoredTask::read(&record)?, version: record.version }))
+    }
 }
 
 impl Hub {
@@ -88,6 +107,7 @@ impl Server {
             runtime: self.runtime.clone()?,
             server: self.clone(),
             is_patient: false,
+            caller: None,
         })
     }
 
@@ -127,14 +147,8 @@ impl Tasks {
     }
 
     async fn load(&self, id: &Arc<str>) -> Result<Option<Loaded>, StoreError> {
-        // Clients choose what they ask for, and the store sees only what could be an id of ours.
-        if id.len() != 32 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Ok(None);
-        }
         let id = id.clone();
-        let read =
-            |record| Ok(Loaded { task: StoredTask::read(&record)?, version: record.version });
-        self.read(move |store| store.load(&id)?.map(read).transpose()).await
+        self.read(move |store| Loaded::from(store, &id, drop)).await
     }
 
     /// Stores the next version of a task, unless someone else has.

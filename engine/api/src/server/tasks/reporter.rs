@@ -108,7 +108,7 @@ impl Tasks {
         true
     }
 
-    /// `None` while its owner's unsent states leave no room for another.
+    /// `None` while its owner's unsent states leave no room for a large one.
     fn state_of(&self, id: &Arc<str>, Loaded { version, task }: Loaded) -> Option<Arc<TaskState>> {
         let unsent = lock(&self.hub.reports).unsent.get(id).and_then(Weak::upgrade);
         if let Some(state) = unsent.filter(|it| it.version() == Some(version)) {
@@ -116,10 +116,11 @@ impl Tasks {
         }
         let owner = task.owner();
         let budget = self.server.shared.output.for_caller(owner.caller());
-        if budget.is_overrun() {
+        let is_overrun = budget.is_overrun();
+        let state = TaskState::new(self.view(id, &task), Some(version), owner, &budget);
+        if is_overrun && !state.is_small() {
             return None;
         }
-        let state = TaskState::new(self.view(id, &task), Some(version), owner, &budget);
         lock(&self.hub.reports).unsent.insert(id.clone(), Arc::downgrade(&state));
         Some(state)
     }

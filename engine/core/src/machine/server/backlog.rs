@@ -60,12 +60,13 @@ impl ServerMachine {
         is_first: bool,
     ) -> Result<Option<Arc<Share>>, Option<NoRoom>> {
         let may_pass = is_first || self.backlog.waiting.is_empty() || call.reserved().is_some();
+        let now = self.backlog.now;
         let budget = self.output_budget();
-        if !may_pass && budget.wanted_by(call).is_some_and(|wanted| wanted > 0) {
+        if !may_pass && budget.expects_much(call) {
             return Err(None);
         }
         let mut reserved = None;
-        budget.reserve(call, &mut reserved)?;
+        budget.reserve(|| now, call, &mut reserved)?;
         if let Some(share) = &reserved {
             call.extras().reserved = Arc::downgrade(share);
         }
@@ -110,10 +111,12 @@ impl ServerMachine {
     pub(super) fn backlog_deadline(&self) -> Option<Tick> {
         let (_, call) = self.backlog.waiting.first_key_value()?;
         let budget = self.backlog.budget.as_ref()?;
-        if budget.could_reserve(call) {
-            return Some(self.backlog.now);
+        match &self.backlog.retry {
+            // Other machines may make room, and its elders among theirs go first.
+            Some((due, _)) if budget.is_shared() => Some(*due),
+            _ if budget.could_reserve(call) => Some(self.backlog.now),
+            _ => budget.next_pass(),
         }
-        self.backlog.retry.as_ref().filter(|_| budget.is_shared()).map(|(due, _)| *due)
     }
 
     /// Whether calls have lately waited for a slow reader, which is not their own time.

@@ -41,6 +41,8 @@ struct Ledger {
     common: usize,
     limit: usize,
     used: AtomicUsize,
+    /// The part of that which is only set aside.
+    promised: AtomicUsize,
     /// What the parties hold, and then what the channels do. It is empty if there is only one caller.
     counters: Box<[AtomicUsize]>,
 }
@@ -50,6 +52,16 @@ pub struct Share {
     budget: Budget,
     caller: Caller,
     size: AtomicUsize,
+    pub(super) kind: ShareKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ShareKind {
+    Held,
+    /// Room for what does not exist yet.
+    Promised,
+    /// Leave to go ahead without any.
+    Pass,
 }
 
 impl Budget {
@@ -83,18 +95,29 @@ impl Budget {
             common,
             limit: common.saturating_add(reserve),
             used: AtomicUsize::new(0),
+            promised: AtomicUsize::new(0),
             counters: (0..counters).map(|_| AtomicUsize::new(0)).collect(),
         }))
     }
 
     /// A share of nothing yet.
     pub fn share(&self, caller: Caller) -> Share {
-        Share { budget: self.clone(), caller, size: AtomicUsize::new(0) }
+        Share { budget: self.clone(), caller, size: AtomicUsize::new(0), kind: ShareKind::Held }
     }
 
     /// What all shares hold together.
     pub fn used(&self) -> usize {
         self.0.used.load(Relaxed)
+    }
+
+    /// What exists, and is not only set aside.
+    pub(super) fn held(&self) -> usize {
+        self.used().saturating_sub(self.0.promised.load(Relaxed))
+    }
+
+    /// The most that any one principal or address holds.
+    pub(super) fn most_held(&self) -> usize {
+        self.0.counters.iter().take(COUNTERS).map(|it| it.load(Relaxed)).max().unwrap_or(0)
     }
 
     /// The part that goes to whoever comes first.
@@ -110,8 +133,7 @@ impl Budget {
     /// Whether nobody holds over twice as much as `caller` would with `more`.
     #[cfg(feature = "http")]
     pub(super) fn is_among_greediest(&self, caller: Caller, more: usize) -> bool {
-        let most = self.0.counters.iter().take(COUNTERS).map(|it| it.load(Relaxed)).max();
-        self.held_by(caller) + more >= most.unwrap_or(0) / 2
+        self.held_by(caller) + more >= self.most_held() / 2
     }
 
     /// Whether `caller` could take `size` now.
@@ -150,8 +172,11 @@ impl Ledger {
     }
 
     /// The counters wrap, so adding the difference also takes away.
-    fn count(&self, caller: Caller, before: usize, size: usize) {
-        let [first, second, third, fourth] = places(caller);
+    fn count(&self, share: &Share, before: usize, size: usize) {
+        if share.kind == ShareKind::Promised {
+            self.promised.fetch_add(size.wrapping_sub(before), Relaxed);
+        }
+        let [first, second, third, fourth] = places(share.caller);
         let distinct = [
             Some(first),
             (second != first).then_some(second),
@@ -183,7 +208,7 @@ impl Share {
         };
         let fits = ledger.used.fetch_update(Relaxed, Relaxed, grow).is_ok();
         if fits {
-            ledger.count(self.caller, before, size);
+            ledger.count(self, before, size);
             self.size = AtomicUsize::new(size);
         }
         fits
@@ -196,7 +221,7 @@ impl Share {
         }
         let (ledger, before) = (&*self.budget.0, self.size.swap(size, Relaxed));
         ledger.used.fetch_add(size.wrapping_sub(before), Relaxed);
-        ledger.count(self.caller, before, size);
+        ledger.count(self, before, size);
     }
 }
 

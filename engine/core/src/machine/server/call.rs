@@ -57,6 +57,8 @@ pub struct Call {
     pub(super) head: Option<Arc<super::RequestHead>>,
     /// `None` if its result is always small.
     pub(super) results: Option<Arc<ResultSize>>,
+    /// Drawn when it first needs room in a shared budget.
+    pub(super) ticket: std::sync::OnceLock<Box<super::line::Ticket>>,
     pub(super) extras: Option<Box<Extras>>,
 }
 
@@ -115,8 +117,11 @@ impl OpenCall {
             (&self.expected, &reply.0),
             (_, Body::Error(_) | Body::InputRequired(_)) | (Expected::Tool(_), Body::Task(_))
         );
-        if let Some(results) = self.results.as_ref().filter(|_| is_result) {
-            results.learn(reply.bytes());
+        let Some(results) = &self.results else { return };
+        let bytes = reply.bytes();
+        // A small error or question says nothing of the result that may follow it.
+        if is_result || bytes > super::output::FREE_BYTES {
+            results.learn(bytes);
         }
     }
 }

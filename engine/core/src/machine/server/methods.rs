@@ -12,6 +12,7 @@ use super::{
     Call, CallId, OpenCall, RequestInfo, Route, ServerConfig, apps,
     encode::{self, Encoded},
     listing::{Listed, Listing, Page},
+    output::ECHO_BYTES,
     peer::{self, Requester},
     progress::ProgressState,
     reply::{Contents, Expected, Reuse},
@@ -205,6 +206,13 @@ impl ServerConfig {
         let log_level = log_level.map(|level| severity(&level)).transpose()?;
         // Progress belongs to a request (basic/patterns/progress).
         let token = params.meta.id(meta::PROGRESS_TOKEN)?;
+        // Each report repeats it.
+        if token.as_ref().and_then(|it| it.as_str()).is_some_and(|it| it.len() > ECHO_BYTES) {
+            return Err(RpcError::invalid_params(format!(
+                "`progressToken` is longer than {ECHO_BYTES} bytes"
+            ))
+            .into());
+        }
         let token = token.filter(|_| !matches!(expected, Expected::Nothing));
         let typed = target.typed().filter(|_| expected.allows_questions());
         let sizes = &self.result_sizes;
@@ -220,6 +228,7 @@ impl ServerConfig {
         };
         let mut call = Call {
             number: 0,
+            ticket: Default::default(),
             request: RequestInfo {
                 id: request.id.clone(),
                 method,

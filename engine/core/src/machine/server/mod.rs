@@ -18,6 +18,7 @@ mod entry;
 mod http;
 mod introduction;
 mod lifecycle;
+mod line;
 mod listing;
 mod methods;
 mod name_map;

@@ -1,21 +1,38 @@
 //! The budget for output: what is held for peers, and room for the results of running calls.
 //!
 //! A result's size is known only once it is made. So a call sets aside room for what its entry has
-//! lately given, and waits if there is none.
+//! lately given, and waits if there is none. A caller's oldest waiting call goes ahead even so:
+//!
+//! | If | Since |
+//! |---|---|
+//! | its caller holds nothing, and one other has overshot | nobody may shut the others out |
+//! | younger calls have taken its room | their results may be read only after its own |
+//! | little is held, and its caller has started none for a second | room that is only set aside may stay so for hours |
 
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
 
-use super::{Budget, Call, Caller, Reply, Share};
-use crate::Limits;
+use super::{
+    Budget, Call, Caller, Reply, Share,
+    budget::ShareKind,
+    line::{Line, Ticket},
+};
+use crate::{Limits, Tick};
 
 /// A message of up to this size is covered by the limits on the number of calls and requests.
 pub(super) const FREE_BYTES: usize = 8192;
+/// The longest id or token that is repeated in what no budget covers.
+pub(super) const ECHO_BYTES: usize = 1024;
+
+/// How often a caller may start a call whose room is taken only by promises.
+const PASS_INTERVAL: Duration = Duration::from_secs(1);
+/// Callers are spread over this many accounts, and those in one take turns.
+const ACCOUNTS: usize = 64;
 /// How soon to look for room again, since nothing here can wake whoever waits.
 const PAUSE: Duration = Duration::from_millis(10);
 /// What each who waits adds to that, so that together they look 10,000 times a second at most.
@@ -34,10 +51,20 @@ pub struct OutputBudget {
 #[derive(Debug)]
 struct Room {
     bytes: Budget,
-    is_shared: bool,
+    /// `None` if one machine has it alone, and keeps its calls in order itself.
+    line: Option<Arc<Line>>,
+    accounts: Box<[Account]>,
     waiters: AtomicUsize,
     /// How many waits have ended.
     waits: AtomicUsize,
+}
+
+#[derive(Debug, Default)]
+struct Account {
+    /// In milliseconds, when its next pass is due. Zero while none of its calls has had to wait.
+    next_pass: AtomicU64,
+    /// What it held when an overtaken call first went ahead. It must be back there for the next.
+    watermark: AtomicUsize,
 }
 
 /// There is no room for a call's result yet. Keep this while the call waits.
@@ -69,7 +96,10 @@ impl OutputBudget {
     }
 
     fn of(bytes: Budget, is_shared: bool) -> Self {
-        let room = Room { bytes, is_shared, waiters: 0.into(), waits: 0.into() };
+        let accounts =
+            (0..if is_shared { ACCOUNTS } else { 1 }).map(|_| Account::default()).collect();
+        let line = is_shared.then(Line::new);
+        let room = Room { bytes, line, accounts, waiters: 0.into(), waits: 0.into() };
         Self { room: Arc::new(room), caller: Caller::default() }
     }
 
@@ -94,24 +124,114 @@ impl OutputBudget {
     ///
     /// # Errors
     /// If the call must wait. It has then given up any room that it had, so that no two wait for each other.
-    pub fn reserve(&self, call: &Call, reserved: &mut Option<Arc<Share>>) -> Result<(), NoRoom> {
+    pub fn reserve(
+        &self,
+        now: impl FnOnce() -> Tick,
+        call: &Call,
+        reserved: &mut Option<Arc<Share>>,
+    ) -> Result<(), NoRoom> {
         let Some(wanted) = self.wanted_by(call) else { return Ok(()) };
         if let Some(earlier) = reserved.clone().or_else(|| call.reserved()) {
-            if earlier.size() >= wanted.max(1) {
+            if earlier.kind == ShareKind::Pass || earlier.size() >= wanted.max(1) {
                 return Ok(());
             }
             earlier.force(0);
         }
-        if wanted == 0 && self.has_room(0) {
-            return Ok(());
-        }
-        let mut share = self.room.bytes.share(self.caller);
-        if wanted > 0 && share.resize(wanted) {
+        let line = self.room.line.as_ref();
+        let ticket =
+            line.map(|line| &**call.ticket.get_or_init(|| Box::new(line.ticket(self.caller))));
+        if wanted > 0 || !self.has_room(0) {
+            let Some(share) = self.find_room(now, wanted, ticket) else {
+                ticket.into_iter().for_each(Ticket::wait);
+                self.room.waiters.fetch_add(1, Relaxed);
+                return Err(NoRoom(self.room.clone()));
+            };
             *reserved = Some(Arc::new(share));
-            return Ok(());
         }
-        self.room.waiters.fetch_add(1, Relaxed);
-        Err(NoRoom(self.room.clone()))
+        ticket.into_iter().for_each(Ticket::enter);
+        Ok(())
+    }
+
+    fn find_room(
+        &self,
+        now: impl FnOnce() -> Tick,
+        wanted: usize,
+        ticket: Option<&Ticket>,
+    ) -> Option<Share> {
+        let (bytes, account) = (&self.room.bytes, self.account());
+        let mut share = bytes.share(self.caller);
+        share.kind = ShareKind::Promised;
+        let elders =
+            ticket.filter(|_| self.room.waiters.load(Relaxed) > 0).map_or(0, Ticket::elders);
+        let leaves_room = elders == 0 || self.has_room(wanted.saturating_mul(elders + 1));
+        if wanted > 0 && leaves_room && share.resize(wanted) {
+            account.next_pass.store(0, Relaxed);
+            account.watermark.store(0, Relaxed);
+            return Some(share);
+        }
+        if elders > 0 {
+            return None;
+        }
+        if ticket.is_some_and(|ticket| self.may_overdraw(wanted, ticket)) {
+            share.force(wanted.max(FREE_BYTES));
+            return Some(share);
+        }
+        share.kind = ShareKind::Pass;
+        self.take_pass(now()).then_some(share)
+    }
+
+    fn may_overdraw(&self, wanted: usize, ticket: &Ticket) -> bool {
+        let (bytes, common) = (&self.room.bytes, self.room.bytes.common());
+        let (held, total) = (bytes.held_by(self.caller), bytes.used().saturating_add(wanted));
+        if held == 0 {
+            let overshoot = bytes.most_held().saturating_sub(common);
+            return total.saturating_sub(overshoot) <= common.saturating_mul(2);
+        }
+        // With little held, it is not a reader that it waits for.
+        if !ticket.is_overtaken() || total > common.saturating_mul(3) || self.is_mostly_promised() {
+            return false;
+        }
+        let watermark = self.account().watermark.compare_exchange(0, held, Relaxed, Relaxed);
+        watermark.map_or_else(|watermark| held <= watermark, |_| true)
+    }
+
+    fn take_pass(&self, now: Tick) -> bool {
+        let millis =
+            |tick: Tick| u64::try_from(tick.since(Tick::default()).as_millis()).unwrap_or(u64::MAX);
+        let next_pass = &self.account().next_pass;
+        let due = next_pass.load(Relaxed);
+        let is_due = due <= millis(now) && (due == 0 || self.is_mostly_promised());
+        is_due
+            && next_pass
+                .compare_exchange(due, millis(now + PASS_INTERVAL), Relaxed, Relaxed)
+                .is_ok()
+            && due != 0
+    }
+
+    /// When a waiting call may go ahead although nothing else has changed.
+    pub(super) fn next_pass(&self) -> Option<Tick> {
+        let due = Duration::from_millis(self.account().next_pass.load(Relaxed));
+        self.is_mostly_promised().then(|| Tick::new(due))
+    }
+
+    fn is_mostly_promised(&self) -> bool {
+        self.room.bytes.held() < self.room.bytes.common() / 4
+    }
+
+    fn account(&self) -> &Account {
+        &self.room.accounts[self.caller.party as usize % self.room.accounts.len()]
+    }
+
+    /// Whether results like that of `call` are known to be large.
+    pub fn expects_much(&self, call: &Call) -> bool {
+        self.wanted_by(call).is_some_and(|wanted| wanted > 0)
+    }
+
+    /// Notes that the result of `call` will have at least this size, for the calls that follow it.
+    pub fn expect(&self, call: &Call, bytes: usize) {
+        if let Some(results) = call.results.as_ref().filter(|_| bytes > FREE_BYTES) {
+            results.learn(bytes);
+        }
     }
 
     /// Counts a result that is on its way to its machine, in place of the room that was set aside.
@@ -147,7 +267,7 @@ impl OutputBudget {
     }
 
     pub(super) fn is_shared(&self) -> bool {
-        self.room.is_shared
+        self.room.line.is_some()
     }
 
     /// Whether any call has had to wait since the last look.

@@ -1,6 +1,6 @@
 //! What user code answers a call with, in no revision's form yet.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -213,7 +213,27 @@ impl Reply {
             Body::Prompt(prompt) => all(&prompt.messages),
             Body::Contents(read, _) => all(&read.contents),
             Body::Page(page) => all(&page.1),
-            Body::Task(task) => all(task.result.as_slice()),
+            Body::Task(task) => {
+                all(task.result.as_slice())
+                    + task.status_message.as_ref().map_or(0, String::len)
+                    + task
+                        .input_requests
+                        .iter()
+                        .flat_map(BTreeMap::values)
+                        .map(question_bytes)
+                        .sum::<usize>()
+                    + task.error.as_ref().map_or(0, error_bytes)
+            }
+            Body::InputRequired(asked) => {
+                asked.request_state.as_ref().map_or(0, String::len)
+                    + asked
+                        .input_requests
+                        .iter()
+                        .flat_map(BTreeMap::values)
+                        .map(question_bytes)
+                        .sum::<usize>()
+            }
+            Body::Error(error) => error_bytes(error),
             Body::Object(object) => object.values().map(value_bytes).sum(),
             _ => 0,
         }
@@ -343,6 +363,14 @@ impl From<Object> for Reply {
     fn from(result: Object) -> Self {
         Self(Body::Object(result))
     }
+}
+
+fn question_bytes(question: &crate::wire::InputRequest) -> usize {
+    question.params.iter().flat_map(Object::values).map(value_bytes).sum()
+}
+
+fn error_bytes(error: &RpcError) -> usize {
+    error.message.len() + error.data.as_ref().map_or(0, value_bytes)
 }
 
 fn value_bytes(value: &Value) -> usize {

@@ -35,6 +35,11 @@ impl TaskState {
         Arc::new(Self { id, version, owner, _share: budget.hold(tail.len()), tail })
     }
 
+    /// Whether it is too small to count against a budget that is overrun.
+    pub fn is_small(&self) -> bool {
+        self.tail.len() <= super::output::FREE_BYTES
+    }
+
     /// Its version.
     pub fn version(&self) -> Option<u64> {
         self.version

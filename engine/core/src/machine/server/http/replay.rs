@@ -106,7 +106,9 @@ impl ReplayLog {
         {}
         _ = self.sent_share.resize(charged(self.sent_bytes));
         self.review = match self.review {
-            _ if self.share.size() <= self.limit / 256 => None,
+            _ if self.share.size() == 0 || self.budget.held_by(self.caller) <= self.limit / 256 => {
+                None
+            }
             Some(review) if review > now => Some(review),
             _ => Some(now + REVIEW),
         };

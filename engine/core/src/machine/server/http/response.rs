@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{endpoint::Shared, permit::Permit};
 use crate::{
     http::headers::{EVENT_STREAM, JSON},
-    machine::{Share, TransmitKind},
+    machine::{Share, TransmitKind, server::output::ECHO_BYTES},
     version::{Era, is_modern_only_code},
     wire::{Message, RequestId, Response, RpcError},
 };
@@ -77,8 +77,10 @@ impl Rejection {
         self
     }
 
+    /// A refusal counts against no budget, so it leaves out an id that is long.
     pub(super) fn answering(mut self, id: Option<RequestId>) -> Self {
-        self.0.body_mut().id = id;
+        let is_short = |id: &RequestId| id.as_str().is_none_or(|it| it.len() <= ECHO_BYTES);
+        self.0.body_mut().id = id.filter(is_short);
         self
     }
 }
