@@ -45,7 +45,11 @@ fn single_message(criterion: &mut Criterion) {
 }
 
 fn http(criterion: &mut Criterion) {
-    let service = HttpService::new(&adder(), HttpOptions::new()).unwrap();
+    let service = HttpService::new(
+        &adder().with_runtime(mcp_engine::runtime::System::new()),
+        HttpOptions::new(),
+    )
+    .unwrap();
     let (request, mut out) = (post(add()), Vec::new());
     respond(&service, request.clone(), &mut out);
     assert_sum(&out);

@@ -35,7 +35,11 @@ fn main() {
         "done"
     });
     let server = Server::builder("bench", "1").tool("chatter", chatter.inline()).build().unwrap();
-    let service = HttpService::new(&server, HttpOptions::new()).unwrap();
+    let service = HttpService::new(
+        &server.with_runtime(mcp_engine::runtime::System::new()),
+        HttpOptions::new(),
+    )
+    .unwrap();
     let (request, mut stream) = (post(json!({"name": "chatter"})), Vec::new());
     respond(&service, request.clone(), &mut stream);
     assert_eq!(count_events(&stream, usize::MAX), EVENTS);

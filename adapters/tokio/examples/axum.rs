@@ -23,7 +23,7 @@ struct Greet {
 fn service() -> Result<HttpService, BoxError> {
     let greet = Tool::new(|g: Greet| format!("Hello, {}!", g.name)).description("Say hello");
     let server = Server::builder("hello", "1.0.0").tool("greet", greet).build()?;
-    let mcp = mcp_engine_tokio::http_service(&server, HttpOptions::new())?;
+    let mcp = mcp_engine_tokio::http_service(&server, HttpOptions::new(), tokio::signal::ctrl_c())?;
     // Each address then gets its own share of the limits.
     Ok(mcp.peer_from(|info: &ConnectInfo<SocketAddr>| info.0))
 }
@@ -33,9 +33,8 @@ async fn serve(listener: TcpListener, mcp: HttpService) -> std::io::Result<()> {
         .route("/health", get(async || "ok"))
         .nest_service("/mcp", mcp.clone())
         .into_make_service_with_connect_info::<SocketAddr>();
-    // axum waits for every response, so the service must hear of the signal, to end its streams.
-    let stopping = mcp.shutdown_on(tokio::signal::ctrl_c());
-    axum::serve(listener, app).with_graceful_shutdown(stopping).await?;
+
+    axum::serve(listener, app).with_graceful_shutdown(mcp.stopping()).await?;
     // axum waits only for connections, and a tool runs on after its client has left.
     mcp.drained().await;
     Ok(())

@@ -40,12 +40,14 @@ pub async fn serve_http(
 
 /// The endpoint of `server` on this tokio runtime, to mount in axum or any other framework on tower.
 ///
+/// It shuts down when `signal` ends. A framework waits for every response, and only that ends the streams.
+///
 /// ```no_run
 /// # async fn run(server: mcp_engine::Server, signal: std::future::Ready<()>) -> Result<(), mcp_engine::BoxError> {
-/// let mcp = mcp_engine_tokio::http_service(&server, Default::default())?;
+/// let mcp = mcp_engine_tokio::http_service(&server, Default::default(), signal)?;
 /// let app = axum::Router::new().nest_service("/mcp", mcp.clone());
 /// let listener = tokio::net::TcpListener::bind("127.0.0.1:8000").await?;
-/// axum::serve(listener, app).with_graceful_shutdown(mcp.shutdown_on(signal)).await?;
+/// axum::serve(listener, app).with_graceful_shutdown(mcp.stopping()).await?;
 /// mcp.drained().await;
 /// # Ok(()) }
 /// ```
@@ -55,8 +57,14 @@ pub async fn serve_http(
 ///
 /// # Panics
 /// Outside a tokio runtime.
-pub fn http_service(server: &Server, options: HttpOptions) -> Result<HttpService, ServeError> {
-    HttpService::new(&server.with_runtime(Tokio::current()), options)
+pub fn http_service(
+    server: &Server,
+    options: HttpOptions,
+    signal: impl Future + Send + 'static,
+) -> Result<HttpService, ServeError> {
+    let service = HttpService::new(&server.with_runtime(Tokio::current()), options)?;
+    tokio::spawn(service.shutdown_on(signal));
+    Ok(service)
 }
 
 struct Listener(TcpListener);

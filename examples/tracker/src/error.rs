@@ -12,6 +12,8 @@ pub enum TrackerError {
     NoMember,
     #[error("the database failed: {0}")]
     Database(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Engine(#[from] HandlerError),
 }
 
 impl Disclose for TrackerError {
@@ -20,7 +22,7 @@ impl Disclose for TrackerError {
             Self::NotFound(_) | Self::NoTenant | Self::NoMember => {
                 Some(HandlerError::message(self.to_string()))
             }
-            Self::Database(_) => None,
+            Self::Database(_) | Self::Engine(_) => None,
         }
     }
 }

@@ -15,7 +15,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use mcp_engine::{BoxError, Server, server::Identity};
 
-use self::store::Store;
+use self::{store::Store, tenant::Tenancy};
 
 #[tokio::main]
 async fn main() -> ExitCode {
@@ -42,11 +42,12 @@ async fn run() -> Result<(), BoxError> {
         .state(Store::open(&database)?)
         .mount("issues", tools::issues());
     match site {
-        Some(site) => web::serve(server, site).await,
+        Some(site) => web::serve(server.state(Tenancy::ByHeader), site).await,
         None => {
             // Whoever can start the process can also open its database.
             let owner = Identity::new("owner").with_scopes([tools::READ, tools::WRITE]);
-            Ok(mcp_engine_tokio::serve_stdio(&server.local_identity(owner).build()?).await?)
+            let server = server.state(Tenancy::Single).local_identity(owner).build()?;
+            Ok(mcp_engine_tokio::serve_stdio(&server).await?)
         }
     }
 }

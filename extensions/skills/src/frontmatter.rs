@@ -70,6 +70,9 @@ impl Frontmatter {
         let broken = |field, rule| FrontmatterError::Field { field, rule };
         let name = match fields.remove("name") {
             Some(Value::String(name)) if is_name(&name) => name,
+            Some(Value::Number(_) | Value::Bool(_)) => {
+                return Err(broken("name", "text, so put it in quotes"));
+            }
             _ => {
                 return Err(broken(
                     "name",
@@ -86,7 +89,7 @@ impl Frontmatter {
             Some(Value::String(text)) if is_text(text, 500) => {}
             _ => return Err(broken("compatibility", "a text of 1 to 500 characters")),
         }
-        if fields.get("metadata").is_some_and(|it| !it.is_object()) {
+        if fields.get("metadata").is_some_and(|it| !it.is_object() && !it.is_null()) {
             return Err(broken("metadata", "a mapping"));
         }
         Ok(Self { name, description, extra: fields })

@@ -18,12 +18,17 @@ const REVISIONS: [Revision; 3] =
     [Revision::V2025_06_18, Revision::V2025_11_25, Revision::V2026_07_28];
 
 fn service() -> HttpService {
+    service_until(std::future::pending::<()>())
+}
+
+fn service_until(signal: impl Future + Send + 'static) -> HttpService {
     let peer = Tool::new(async |cx: Context| {
         tokio::time::sleep(Duration::from_millis(1)).await;
         format!("{:?}", cx.http().and_then(|request| request.peer()).map(|it| it.ip()))
     });
     let server = Server::builder("test", "1").changing(List::Tools).tool("peer", peer);
-    let service = mcp_engine_tokio::http_service(&server.build().unwrap(), HttpOptions::new());
+    let service =
+        mcp_engine_tokio::http_service(&server.build().unwrap(), HttpOptions::new(), signal);
     service.unwrap().peer_from(|info: &ConnectInfo<SocketAddr>| info.0)
 }
 
@@ -62,10 +67,9 @@ async fn each_way_of_mounting_serves_each_era_on_tokio() {
 
 #[tokio::test]
 async fn a_graceful_shutdown_does_not_wait_for_streams() {
-    let (mcp, signal) = (service(), Cancellation::new());
-    let given = signal.clone();
-    let stopping = mcp.shutdown_on(async move { given.cancelled().await });
-    let (address, serving) = serve(Router::new().nest_service("/mcp", mcp), stopping).await;
+    let signal = Cancellation::new();
+    let app = Router::new().nest_service("/mcp", service_until(signal.cancelled()));
+    let (address, serving) = serve(app, signal.cancelled()).await;
     let mut listeners = Vec::new();
     for revision in REVISIONS {
         let client = connect(&format!("http://{address}/mcp"), revision).await;

@@ -73,3 +73,25 @@ fn a_server_with_auth_needs_its_caller_named() {
     assert_eq!(violation.kind(), ViolationKind::Setup);
     assert!(violation.to_string().contains("local_identity"), "{violation}");
 }
+
+#[tokio::test]
+async fn on_the_fake_clock_neither_a_task_nor_tokios_locks_spin_for_ever() {
+    let as_task = after_a_timer(Duration::from_secs(3600)).task(Default::default());
+    let locking = Tool::new(async || {
+        // That spends the budget after which tokio makes a task yield.
+        for _ in 0..1000 {
+            drop(tokio::sync::Mutex::new(()).lock().await);
+        }
+    });
+    for tool in [as_task, locking] {
+        let server = || guarded(tool.clone()).local_identity(ada());
+        let client =
+            Client::builder("test", "0").revisions([mcp_engine::version::Revision::LATEST]);
+        let outcome = in_each_revision(server, &client, async |pair| {
+            if pair.client.call_tool("who", ()).await.is_err() {
+                std::future::pending().await
+            }
+        });
+        assert!(outcome.unwrap_err().to_string().contains("in_each_revision_on"));
+    }
+}

@@ -384,7 +384,7 @@ impl ServerBuilder {
         let limits = self.config.limits().clone();
         let has_auth = self.auth.is_some() || self.local_identity.is_some();
         let mut registry = Registry::new(self.config, has_auth, self.states.clone());
-        registry.has_async = !self.middleware.is_empty();
+        registry.has_async = !self.middleware.is_empty() || !self.providers.is_empty();
         for addition in self.additions {
             addition(&mut registry)?;
         }
@@ -400,6 +400,8 @@ impl ServerBuilder {
             states: self.states,
             auth: self.auth.map(Auth::new).transpose()?,
             local_identity: self.local_identity,
+            #[cfg(feature = "http")]
+            lacks_runtime: false.into(),
             on_error: self.on_error,
             on_diagnostic: self.on_diagnostic,
             log: Default::default(),

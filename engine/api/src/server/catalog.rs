@@ -37,6 +37,12 @@ impl Catalog {
             let (_, before) = offer.current();
             let mut after = Registry::clone(&before);
             let changed = edits.make(&mut after)?;
+            #[cfg(feature = "http")]
+            if after.has_async
+                && self.0.shared.lacks_runtime.load(std::sync::atomic::Ordering::Relaxed)
+            {
+                return Err(BuildError::Invalid(super::http::NEEDS_RUNTIME.into()));
+            }
             if changed.is_empty() {
                 return Ok(false);
             }

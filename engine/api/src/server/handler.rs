@@ -129,7 +129,7 @@ impl Erased {
 
     /// Whether the server's runtime polls any of its code.
     pub(super) fn needs_executor(&self) -> bool {
-        (matches!(self.body, Body::Async(_)) && !self.settings.is_local)
+        ((matches!(self.body, Body::Async(_)) || self.settings.inline) && !self.settings.is_local)
             || self.settings.completers.values().any(|completer| completer.needs_executor())
     }
 

@@ -167,6 +167,9 @@ struct Shared {
     states: state::States,
     auth: Option<Auth>,
     local_identity: Option<Arc<Identity>>,
+    /// It is served over HTTP with no runtime named, so it can take no async handler later.
+    #[cfg(feature = "http")]
+    lacks_runtime: std::sync::atomic::AtomicBool,
     on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
     log: Log,

@@ -80,6 +80,9 @@ type Make = Arc<dyn Fn(Context) -> BoxFuture<'static, Made> + Send + Sync>;
 pub(super) struct Providers(Vec<(Key, Make)>);
 
 impl Providers {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
     pub(super) fn add<T: Send + Sync + 'static, M>(&mut self, provider: impl Provider<T, M>) {
         let make: Make = Arc::new(move |cx| {
             let value = provider.provide(cx);

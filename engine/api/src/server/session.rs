@@ -44,8 +44,8 @@ impl SessionValues {
 
 fn no_session() -> HandlerError {
     HandlerError::message(
-        "This keeps its state in a session, and the request has none: sessions need a protocol \
-         revision before 2026-07-28",
+        "This keeps its state in a session, and the request has none. Only a client of a revision before \
+             2026-07-28 has one, and only where the server keeps sessions",
     )
 }
 

@@ -79,11 +79,24 @@ impl Clock {
     /// # Panics
     /// If they keep waking each other, so that time cannot pass.
     pub fn run<F: IntoFuture>(&self, limit: Duration, future: F) -> Option<F::Output> {
+        self.run_for_rounds(limit, None, future)
+    }
+
+    /// Also gives `None` once the tasks have had `patience` rounds in a row without waking the future.
+    pub(super) fn run_for_rounds<F: IntoFuture>(
+        &self,
+        limit: Duration,
+        patience: Option<usize>,
+        future: F,
+    ) -> Option<F::Output> {
         let (flag, mut future) = (Arc::<Flag>::default(), pin!(future.into_future()));
-        let (end, mut rounds) = (self.now().tick() + limit, 0);
+        let (end, mut rounds, mut idle_rounds) = (self.now().tick() + limit, 0, 0);
         loop {
-            match (self.poll_tasks(), flag.poll(future.as_mut())) {
+            let (was_busy, polled) = (self.poll_tasks(), flag.poll(future.as_mut()));
+            idle_rounds = if polled.is_some() { 0 } else { idle_rounds + 1 };
+            match (was_busy, polled) {
                 (_, Some(Poll::Ready(output))) => return Some(output),
+                _ if Some(idle_rounds) == patience => return None,
                 (false, None) if self.jump(end) => rounds = 0,
                 (false, None) => return None,
                 _ => rounds += 1,

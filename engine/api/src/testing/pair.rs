@@ -18,7 +18,10 @@ use crate::{
 /// How long a test may take on the fake clock.
 const PATIENCE: Duration = Duration::from_secs(24 * 60 * 60);
 
-const REAL_TIME: &str = "to wait for real timers or I/O, use `in_each_revision_on`";
+/// How many turns the server and the client may take while the test waits for one thing. What waits for
+/// another runtime never ends here, though it may keep waking itself or being polled as a task.
+const ROUNDS: usize = 30_000;
+const REAL_TIME: &str = "for another runtime's timers, locks or I/O, use `in_each_revision_on`";
 
 /// What one run of [`in_each_revision`] has to work with.
 #[derive(Debug)]
@@ -108,12 +111,18 @@ pub(super) fn in_revision(
     let (server, rig) = Rig::start(builder, clock.clone())?;
     let connecting = rig.connect(&server, client.revisions([revision]).runtime(clock.clone()));
     let _hint = HintOnPanic(&clock);
-    let outcome = clock.run(PATIENCE, async {
+    let outcome = clock.run_for_rounds(PATIENCE, Some(ROUNDS), async {
         let client = connecting.await?;
         let mut test = pin!(test(Pair { client, server: server.clone(), clock: clock.clone() }));
         poll_fn(|cx| without_blocking(|| test.as_mut().poll(cx))).await;
         Ok(())
     });
+    if outcome.is_none() {
+        // Its tasks may never come to rest.
+        let hang = Unanswered.because(format_args!("the test never ends; {REAL_TIME}"));
+        server.close();
+        return Err(rig.check().err().unwrap_or(hang).about(format_args!("revision {revision}")));
+    }
     clock.settle();
     server.close();
     drop(server);
@@ -121,9 +130,7 @@ pub(super) fn in_revision(
 
     let verdict = || {
         rig.check()?;
-        outcome.ok_or_else(|| {
-            Unanswered.because(format_args!("the test never ends; {REAL_TIME}"))
-        })??;
+        outcome.transpose()?;
         rig.finish()?;
         match clock.tasks() {
             0 => Ok(()),

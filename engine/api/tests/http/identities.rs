@@ -25,6 +25,7 @@ fn run(tool: &str) -> Request {
 fn keys() -> ApiKeys {
     ApiKeys::new()
         .header("X-Key")
+        .header("Authorization")
         .key("one\r\n", Identity::new("ada").with_scopes(["write"]))
         .key("two", Identity::new("bob"))
         .key("\n", Identity::new("unset"))
@@ -41,6 +42,7 @@ fn a_key_names_its_holder_as_a_token_or_in_its_header() {
     assert_eq!(answer(&world, run("who").set("authorization", "Bearer one")), "ada");
     assert_eq!(answer(&world, run("who").set("x-key", "two")), "bob");
     assert_eq!(answer(&world, run("write").set("x-key", "one")), "ada");
+    assert_eq!(answer(&world, run("who").set("x-key", "").set("authorization", "two")), "bob");
     assert_eq!(world.status(run("write").set("x-key", "two")), 403);
     assert_eq!(answer(&world, run("sees_key").set("x-key", "one")), "false");
 }

@@ -26,7 +26,8 @@ fn it_answers_at_whichever_path_the_router_passes_on() {
 fn a_path_that_the_author_has_named_is_the_only_one() {
     let world = World::with(HttpOptions::new().path("/tools"));
     assert_eq!(routed(&world, post_modern(echo("hi")).at("/tools")).status(), 200);
-    assert_eq!(routed(&world, post_modern(echo("hi")).at("/")).status(), 404);
+    assert_eq!(routed(&world, post_modern(echo("hi")).at("/")).status(), 200);
+    assert_eq!(routed(&world, post_modern(echo("hi")).at("/other")).status(), 404);
 }
 
 #[cfg(feature = "system")]
@@ -40,7 +41,14 @@ fn async_handlers_with_no_runtime_chosen_are_refused_at_the_start() {
         service(Tool::new(async || "")).unwrap_err(),
         &["http_service", "with_runtime"],
     );
+    assert!(service(Tool::new(|| "").inline()).is_err());
     assert!(service(Tool::new(|| "")).is_ok());
+
+    let server = Server::builder("shop", "1").changing(List::Tools).build().unwrap();
+    let _service = HttpService::new(&server, HttpOptions::new()).unwrap();
+    server.catalog().add_tool("plain", Tool::new(|| "")).unwrap();
+    let late = server.catalog().add_tool("async", Tool::new(async || ""));
+    assert_mentions(late.unwrap_err(), &["with_runtime"]);
 }
 
 #[test]

@@ -58,14 +58,19 @@ async fn neither_a_header_nor_a_weak_token_opens_more() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_client_can_find_the_issuer() {
+async fn the_well_known_path_names_the_issuer_and_serves_nothing_else() {
     let site = Deployment::start().await;
-    let (mut socket, mut response) = (TcpStream::connect(&site.address).unwrap(), String::new());
-    let request = "GET /.well-known/oauth-protected-resource/mcp HTTP/1.1\r\n\
-        host: tracker.example\r\nconnection: close\r\n\r\n";
-    socket.write_all(request.as_bytes()).unwrap();
-    socket.read_to_string(&mut response).unwrap();
-    let metadata: Value = response.split_once("\r\n\r\n").unwrap().1.parse().unwrap();
+    let send = |method: &str| {
+        let (mut socket, mut response) =
+            (TcpStream::connect(&site.address).unwrap(), String::new());
+        let headers = "host: tracker.example\r\naccept: application/json, text/event-stream\r\nconnection: close";
+        let path = "/.well-known/oauth-protected-resource/mcp";
+        write!(socket, "{method} {path} HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
+        socket.read_to_string(&mut response).unwrap();
+        response
+    };
+    assert!(send("POST").starts_with("HTTP/1.1 405"));
+    let metadata: Value = send("GET").split_once("\r\n\r\n").unwrap().1.parse().unwrap();
     assert_eq!(metadata["resource"], URL);
     assert_eq!(metadata["authorization_servers"], json!([site.issuer]));
 }
@@ -85,8 +90,10 @@ async fn the_model_reads_its_own_mistakes_and_only_the_log_has_the_databases() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn sigterm_ends_it_although_a_session_is_open() {
+async fn sigterm_ends_it_although_a_session_is_open_and_a_request_half_sent() {
     let site = Deployment::start().await;
+    let mut stalled = TcpStream::connect(&site.address).unwrap();
+    stalled.write_all(b"POST /mcp HTTP/1.1\r\n").unwrap();
     let client =
         site.connect(Revision::V2025_06_18, &site.token(json!({})), "north").await.unwrap();
     call(&client, "issues_open", json!({"title": "Leak"})).await;

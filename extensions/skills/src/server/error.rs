@@ -41,6 +41,9 @@ pub enum LoadFault {
     /// It holds no skill.
     #[error("it has no directory with a `SKILL.md`")]
     NoSkills,
+    /// A skill's file is named in another case.
+    #[error("it must be named `SKILL.md`, in just that case")]
+    Misnamed,
     /// It was given as a file of a skill, and is none.
     #[error("it is not within a skill's directory, as `my-skill/SKILL.md` is")]
     OutsideSkill,

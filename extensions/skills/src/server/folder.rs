@@ -60,6 +60,9 @@ impl Walk {
         let in_skill = in_skill || names.iter().any(|name| name == SKILL_FILE);
         if in_skill {
             self.tree.add_directory(path)?;
+        } else if let Some(name) = names.iter().find(|name| name.eq_ignore_ascii_case(SKILL_FILE)) {
+            let misnamed = format!("{path}/{}", name.display());
+            return Err(self.tree.error(misnamed.trim_start_matches('/'), LoadFault::Misnamed));
         }
         self.open.push(location.into());
         for name in names {
@@ -75,6 +78,10 @@ impl Walk {
     }
 
     fn entry(&mut self, named: PathBuf, path: &str, in_skill: bool) -> Result<(), LoadError> {
+        // Outside a skill only directories matter, so a link to a licence may lead anywhere.
+        if !in_skill && self.root_path.join(&named).is_file() {
+            return Ok(());
+        }
         let location = self.resolve(named).map_err(|fault| self.tree.error(path, fault))?;
         if self.root.is_dir(&location) {
             self.directory(&location, path, in_skill)
@@ -110,8 +117,7 @@ impl Walk {
         }
         let target = self.root_path.join(named).canonicalize()?;
         let within = target.strip_prefix(&self.root_path).map_err(|_| LoadFault::LinkOutside)?;
-        // A Kubernetes volume links all that it holds into a directory whose name starts with `..`.
-        if within.iter().any(|name| starts_with(name, ".") && !starts_with(name, "..")) {
+        if within.iter().any(|name| starts_with(name, ".") && !is_volume_data(name)) {
             return Err(LoadFault::LinkHidden);
         }
         let location = Path::new(".").join(within);
@@ -136,4 +142,10 @@ impl Walk {
 
 fn starts_with(name: &OsStr, prefix: &str) -> bool {
     name.as_encoded_bytes().starts_with(prefix.as_bytes())
+}
+
+/// A Kubernetes volume links all that it holds through `..data`, to a name such as `..2026_01_31_12_00_00.123`.
+fn is_volume_data(name: &std::ffi::OsStr) -> bool {
+    let is_time = |rest: &str| rest.bytes().all(|it| it.is_ascii_digit() || b"_.".contains(&it));
+    name.to_str().and_then(|it| it.strip_prefix("..")).is_some_and(|it| it == "data" || is_time(it))
 }

@@ -41,8 +41,10 @@ fn a_link_that_circles_dangles_or_leads_to_a_hidden_file_fails_the_build() {
         ("link", "os error"),
         ("missing", "os error"),
         ("../.env", "hidden"),
+        ("../..env", "hidden"),
     ] {
         let folder = folder_of(&["a"]);
+        write(folder.path(), "..env", "hunter2");
         write(folder.path(), ".env", "hunter2");
         symlink(target, folder.path().join("a/link")).unwrap();
         assert_mentions(build_error(&folder), &["a/link`", cause]);
@@ -65,4 +67,18 @@ fn a_special_file_fails_the_build() {
     let folder = folder_of(&["a"]);
     let _listener = UnixListener::bind(folder.path().join("a/socket")).unwrap();
     assert_mentions(build_error(&folder), &["a/socket", "neither a file nor a directory"]);
+}
+
+#[test]
+fn a_link_that_is_in_no_skill_may_lead_to_any_file() {
+    let (folder, outside) = (folder_of(&["a"]), folder_of(&["b"]));
+    symlink(outside.path().join("b/SKILL.md"), folder.path().join("LICENSE")).unwrap();
+    assert!(read(&serve(&folder), "skill://a/SKILL.md").is_ok());
+}
+
+#[test]
+fn a_skill_file_in_another_case_fails_the_build() {
+    let folder = folder_of(&["a"]);
+    write(folder.path(), "b/skill.md", "");
+    assert_mentions(build_error(&folder), &["b/skill.md", "`SKILL.md`"]);
 }

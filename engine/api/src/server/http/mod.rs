@@ -41,11 +41,15 @@ use crate::{
     runtime::{BoxFuture, Cancellation, Deferred, Runtime, lock, within},
 };
 
+pub(super) const NEEDS_RUNTIME: &str = "a server with async or inline handlers must be told which runtime runs \
+    them: use `mcp_engine_tokio::http_service`, or `with_runtime` with `Tokio::current()`, `Smol::new()` or \
+    `System::new()`";
+
 /// Where a server is reached over HTTP, by whom, and within which bounds.
 pub type HttpOptions = EndpointOptions<Cancellation>;
 
 /// A server's HTTP endpoint, as a `tower_service::Service`. The adapters' `serve_http` run one. In a
-/// framework, mount it at any path, and at `/.well-known/oauth-protected-resource` and below if the server's
+/// framework, mount it at any path, and its [`metadata`](Self::metadata) too if the server's
 /// tokens have an issuer. Give the framework's graceful shutdown its signal through
 /// [`shutdown_on`](Self::shutdown_on).
 ///
@@ -61,7 +65,14 @@ pub type HttpOptions = EndpointOptions<Cancellation>;
 /// # Ok::<(), mcp_engine::BoxError>(())
 /// ```
 #[derive(Clone)]
-pub struct HttpService(Arc<Service>, Option<Arc<FindPeer>>);
+pub struct HttpService(Arc<Service>, Mount);
+
+/// Where one handle of a service stands.
+#[derive(Clone, Default)]
+struct Mount {
+    find_peer: Option<Arc<FindPeer>>,
+    is_for_metadata: bool,
+}
 
 type FindPeer = dyn Fn(&Extensions) -> Option<SocketAddr> + Send + Sync;
 
@@ -96,18 +107,16 @@ impl HttpService {
     /// The endpoint of `server`, whose runtime it uses for timers and sessions.
     ///
     /// # Errors
-    /// If the server is closed, or the options cannot work. Also if it has async handlers and has not been
+    /// If the server is closed, or the options cannot work. Also if it has async or inline handlers and has not been
     /// [given a runtime](Server::with_runtime): those of sessions would run outside the framework's.
     pub fn new(server: &Server, options: HttpOptions) -> Result<Self, ServeError> {
         server.check_open()?;
         let snapshot = server.snapshot()?;
-        if snapshot.registry.has_async && !server.has_chosen_runtime {
-            return Err(ServeError::InvalidOptions(
-                "a server with async handlers must be told which runtime runs them: use \
-                 `mcp_engine_tokio::http_service`, or `with_runtime` with `Tokio::current()`, `Smol::new()` or \
-                 `System::new()`"
-                    .into(),
-            ));
+        if !server.has_chosen_runtime {
+            if snapshot.registry.has_async {
+                return Err(ServeError::InvalidOptions(NEEDS_RUNTIME.into()));
+            }
+            server.shared.lacks_runtime.store(true, Relaxed);
         }
         let (connections, io_timeout) = options.socket_limits();
         let shutdown_grace = server.shared.limits.get_shutdown_grace();
@@ -126,7 +135,7 @@ impl HttpService {
                 has_warned: false.into(),
                 shutdown: shutdown.unwrap_or_default(),
             }),
-            None,
+            Mount::default(),
         ))
     }
 
@@ -134,18 +143,34 @@ impl HttpService {
     /// the limits by address. A `SocketAddr` among a request's extensions does the same.
     #[must_use]
     pub fn for_peer(&self, peer: SocketAddr) -> Self {
-        Self(self.0.clone(), Some(Arc::new(move |_| Some(peer))))
+        self.finding_peer(Arc::new(move |_| Some(peer)))
     }
 
     /// As [`for_peer`](Self::for_peer), for a framework that puts the address among each request's extensions
     /// in a type of its own. In axum that is `|info: &ConnectInfo<SocketAddr>| info.0`.
     #[must_use]
     pub fn peer_from<T: Send + Sync + 'static>(&self, address: fn(&T) -> SocketAddr) -> Self {
-        Self(self.0.clone(), Some(Arc::new(move |extensions| extensions.get().map(address))))
+        self.finding_peer(Arc::new(move |extensions| extensions.get().map(address)))
+    }
+
+    fn finding_peer(&self, find: Arc<FindPeer>) -> Self {
+        Self(
+            self.0.clone(),
+            Mount { find_peer: Some(find), is_for_metadata: self.1.is_for_metadata },
+        )
+    }
+
+    /// A service of only the document that tells clients where to get a token. Mount it at
+    /// `/.well-known/oauth-protected-resource` and below.
+    #[must_use]
+    pub fn metadata(&self) -> Self {
+        Self(self.0.clone(), Mount { is_for_metadata: true, ..self.1.clone() })
     }
 
     fn arrival(&self, extensions: &Extensions) -> Arrival {
-        Arrival::new().peer(self.1.as_ref().and_then(|find| find(extensions)))
+        let arrival =
+            Arrival::new().peer(self.1.find_peer.as_ref().and_then(|find| find(extensions)));
+        if self.1.is_for_metadata { arrival.for_metadata() } else { arrival }
     }
 
     /// Serves one request. It cannot fail: whatever is wrong is the response.
@@ -167,7 +192,7 @@ impl HttpService {
     /// Shuts down when `signal` ends, and ends then too. Give it to a framework in place of the bare signal:
     /// the framework waits for every response, and only this ends the streams.
     pub fn shutdown_on(&self, signal: impl Future + Send + 'static) -> Deferred<()> {
-        let (service, mut stopping) = (self.0.clone(), self.stopping());
+        let (shutdown, mut stopping) = (self.0.shutdown.clone(), self.stopping());
         Deferred::new(async move {
             let mut signal = pin!(signal);
             poll_fn(|cx| match signal.as_mut().poll(cx) {
@@ -175,7 +200,7 @@ impl HttpService {
                 Poll::Pending => Pin::new(&mut stopping).poll(cx),
             })
             .await;
-            service.shutdown.cancel();
+            shutdown.cancel();
         })
     }
 

@@ -25,7 +25,7 @@ type Verdict<'a> = BoxFuture<'a, Result<Identity, AuthError>>;
 #[must_use]
 pub struct ApiKeys {
     keys: Vec<(String, Identity)>,
-    header: Option<String>,
+    headers: Vec<String>,
 }
 
 impl ApiKeys {
@@ -43,8 +43,9 @@ impl ApiKeys {
     }
 
     /// Also takes a key from this header, which handlers are then not shown.
-    pub fn header(self, name: impl Into<String>) -> Self {
-        Self { header: Some(name.into()), ..self }
+    pub fn header(mut self, name: impl Into<String>) -> Self {
+        self.headers.push(name.into());
+        self
     }
 
     fn holder(&self, sent: &str) -> Result<Identity, AuthError> {
@@ -57,7 +58,7 @@ impl ApiKeys {
 
 impl AuthProvider for ApiKeys {
     fn metadata(&self) -> AuthMetadata {
-        self.header.iter().fold(AuthMetadata::without_issuer(), AuthMetadata::credential_header)
+        self.headers.iter().fold(AuthMetadata::without_issuer(), AuthMetadata::credential_header)
     }
 
     fn verify<'a>(&'a self, token: &'a BearerToken, _: &'a str) -> Verdict<'a> {
@@ -65,11 +66,11 @@ impl AuthProvider for ApiKeys {
     }
 
     fn identify<'a>(&'a self, credentials: &'a Credentials<'a>) -> Verdict<'a> {
-        let key = match self.header.as_ref().and_then(|name| credentials.head().header(name)) {
-            Some(key) => Ok(key),
-            None => credentials.head().bearer_token(),
-        };
-        Box::pin(ready(key.and_then(|key| self.holder(key))))
+        let head = credentials.head();
+        let own = self.headers.iter().filter_map(|name| head.header(name));
+        let sent = own.chain(head.bearer_token()).map(|key| self.holder(key));
+        let verdict = sent.reduce(|earlier, later| earlier.or(later));
+        Box::pin(ready(verdict.unwrap_or(Err(AuthError::Missing))))
     }
 }
 

@@ -63,6 +63,7 @@ impl ServerMachine {
         let now = self.backlog.now;
         let budget = self.output_budget();
         if !may_pass && budget.expects_much(call) {
+            budget.ticket_of(call);
             return Err(None);
         }
         let mut reserved = None;

@@ -28,7 +28,7 @@ pub(super) struct Line {
 #[derive(Debug)]
 pub(super) struct Ticket {
     line: Arc<Line>,
-    mark: u64,
+    pub(super) mark: u64,
 }
 
 impl Line {
@@ -67,8 +67,9 @@ impl Ticket {
         marks.filter(|mark| *mark < self.mark && *mark as u16 == self.mark as u16).count()
     }
 
+    /// Whether a younger call has been let in while this one has waited.
     pub(super) fn is_overtaken(&self) -> bool {
-        self.line.let_in.load(Relaxed) > self.mark
+        self.place().load(Relaxed) == self.mark && self.line.let_in.load(Relaxed) > self.mark
     }
 }
 

@@ -65,6 +65,8 @@ struct Account {
     next_pass: AtomicU64,
     /// What it held when an overtaken call first went ahead. It must be back there for the next.
     watermark: AtomicUsize,
+    /// The ticket of the last that did. One that is older still need not wait for that.
+    last_ahead: AtomicU64,
 }
 
 /// There is no room for a call's result yet. Keep this while the call waits.
@@ -137,9 +139,7 @@ impl OutputBudget {
             }
             earlier.force(0);
         }
-        let line = self.room.line.as_ref();
-        let ticket =
-            line.map(|line| &**call.ticket.get_or_init(|| Box::new(line.ticket(self.caller))));
+        let ticket = self.ticket_of(call);
         if wanted > 0 || !self.has_room(0) {
             let Some(share) = self.find_room(now, wanted, ticket) else {
                 ticket.into_iter().for_each(Ticket::wait);
@@ -150,6 +150,12 @@ impl OutputBudget {
         }
         ticket.into_iter().for_each(Ticket::enter);
         Ok(())
+    }
+
+    /// Its place among the calls of other machines, which it draws the first time.
+    pub(super) fn ticket_of<'a>(&self, call: &'a Call) -> Option<&'a Ticket> {
+        let line = self.room.line.as_ref()?;
+        Some(call.ticket.get_or_init(|| Box::new(line.ticket(self.caller))))
     }
 
     fn find_room(
@@ -163,7 +169,10 @@ impl OutputBudget {
         share.kind = ShareKind::Promised;
         let elders =
             ticket.filter(|_| self.room.waiters.load(Relaxed) > 0).map_or(0, Ticket::elders);
-        let leaves_room = elders == 0 || self.has_room(wanted.saturating_mul(elders + 1));
+        // An elder may be stuck for another reason, so one call at a time can always run.
+        let leaves_room = elders == 0
+            || bytes.held_by(self.caller) == 0
+            || self.has_room(wanted.saturating_mul(elders + 1));
         if wanted > 0 && leaves_room && share.resize(wanted) {
             account.next_pass.store(0, Relaxed);
             account.watermark.store(0, Relaxed);
@@ -191,8 +200,14 @@ impl OutputBudget {
         if !ticket.is_overtaken() || total > common.saturating_mul(3) || self.is_mostly_promised() {
             return false;
         }
-        let watermark = self.account().watermark.compare_exchange(0, held, Relaxed, Relaxed);
-        watermark.map_or_else(|watermark| held <= watermark, |_| true)
+        let Account { watermark, last_ahead, .. } = self.account();
+        if watermark.load(Relaxed) == 0 || ticket.mark < last_ahead.load(Relaxed) {
+            watermark.store(held, Relaxed);
+        } else if held > watermark.load(Relaxed) + FREE_BYTES {
+            return false;
+        }
+        last_ahead.store(ticket.mark, Relaxed);
+        true
     }
 
     fn take_pass(&self, now: Tick) -> bool {

@@ -8,6 +8,7 @@ use std::net::SocketAddr;
 pub struct Arrival {
     pub(super) peer: Option<SocketAddr>,
     pub(super) is_routed: bool,
+    pub(super) is_for_metadata: bool,
     pub(super) has_brief_streams: bool,
 }
 
@@ -24,9 +25,14 @@ impl Arrival {
     }
 
     /// Says that a router has chosen the endpoint, and may have cut the path. So any path will do, unless
-    /// the options [name one](super::EndpointOptions::path).
+    /// the options [name one](super::EndpointOptions::path): then it is that, or none.
     pub fn routed(self) -> Self {
         Self { is_routed: true, ..self }
+    }
+
+    /// Says that a router has chosen the resource's metadata. Nothing else is served, whatever the path.
+    pub fn for_metadata(self) -> Self {
+        Self { is_for_metadata: true, ..self }
     }
 
     /// Says that the endpoint will not be told of a shutdown, which would then wait for its streams for

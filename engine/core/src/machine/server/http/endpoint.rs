@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts};
+use http::{HeaderMap, Method, StatusCode, header, request::Parts};
 
 use super::{
     Arrival, EndpointOptions, HttpRequest, HttpResponse, RequestHead, TokenCheck,
@@ -157,7 +157,7 @@ impl HttpEndpoint {
             let diagnostic = Diagnostic::Refused(rejection.message().into());
             return Accepted::Response(*permit.refuse(rejection), Some(diagnostic));
         }
-        match self.route(&head, arrival.is_routed) {
+        match self.route(&head, arrival) {
             Ok(None) => TokenCheck::start(HttpRequest {
                 endpoint: self.clone(),
                 head: RequestHead { parts: head, peer },
@@ -172,21 +172,14 @@ impl HttpEndpoint {
     }
 
     /// Gives the response to what is not for the protocol itself.
-    fn route(&self, head: &Parts, is_routed: bool) -> Result<Option<HttpResponse>, Rejection> {
+    fn route(&self, head: &Parts, arrival: Arrival) -> Result<Option<HttpResponse>, Rejection> {
         let headers = &head.headers;
         let not_found =
             || Rejection::new(StatusCode::NOT_FOUND, "There is no MCP endpoint at this path");
-        let mut route = self.0.site.route(&head.uri, is_routed).ok_or_else(not_found)?;
-        // A router may have cut the well-known path off. Only that document is fetched with such a GET.
-        let names_stream = |it: &HeaderValue| it.to_str().is_ok_and(|it| it.contains(EVENT_STREAM));
-        if is_routed
-            && head.method == Method::GET
-            && self.0.auth.as_ref().is_some_and(AuthMetadata::has_issuer)
-            && !headers.contains_key(&headers::SESSION_ID)
-            && !headers.get_all(header::ACCEPT).iter().any(names_stream)
-        {
-            route = Route::Metadata;
-        }
+        let route = match arrival.is_for_metadata {
+            true => Route::Metadata,
+            false => self.0.site.route(&head.uri, arrival.is_routed).ok_or_else(not_found)?,
+        };
         match (route, &head.method) {
             (_, &Method::OPTIONS) => return Ok(Some(empty(StatusCode::NO_CONTENT))),
             (Route::Metadata, &Method::GET | &Method::HEAD) => {

@@ -70,7 +70,8 @@ impl Site {
         if self.public.as_ref().is_some_and(is_metadata) {
             return Some(Route::Metadata);
         }
-        let may_be_any = is_routed && !self.is_path_fixed && !path.contains("/.well-known");
+        let is_open = !self.is_path_fixed && !path.contains("/.well-known");
+        let may_be_any = is_routed && (is_open || path.is_empty());
         (path == self.path || may_be_any).then_some(Route::Endpoint)
     }
 
