@@ -161,12 +161,23 @@ impl Launcher for Child {
         };
         let (group, mut child) = Group::spawn(command).map_err(|error| {
             let name = command.get_program().display();
-            io::Error::new(error.kind(), format!("cannot start `{name}`: {error}"))
+            // The system gives the same error for a missing folder as for a missing program.
+            let cause = match command.get_current_dir().filter(|folder| !folder.is_dir()) {
+                Some(folder) => {
+                    format!("its working folder `{}` is missing or no folder", folder.display())
+                }
+                None => error.to_string(),
+            };
+            io::Error::new(error.kind(), format!("cannot start `{name}`: {cause}"))
         })?;
         let pipes = child.stdout.take().zip(child.stdin.take());
         self.running = Some(Supervisor::start(group, child, forward.clone(), on_exit)?);
         let (output, input) = pipes.expect("they are piped");
         (self.streams)(output, input, exit)
+    }
+
+    fn process_id(&self) -> Option<u32> {
+        self.running.as_ref().map(|running| running.process_id)
     }
 
     fn stop(&mut self) -> BoxFuture<'static, String> {

@@ -18,6 +18,7 @@ use crate::threads::Worker;
 
 /// Dropping it starts the child's end.
 pub(super) struct Supervisor {
+    pub(super) process_id: u32,
     account: Worker<String>,
     stop: StopOnDrop,
 }
@@ -45,6 +46,7 @@ impl Supervisor {
         on_exit: impl FnOnce() + Send + 'static,
     ) -> io::Result<Self> {
         let ((sender, events), tail) = (mpsc::channel(), Tail::default());
+        let process_id = child.id();
         let (stderr, filled) = (child.stderr.take().expect("it is piped"), tail.clone());
         watch("mcp-wait", sender.clone(), move || {
             let status = child.wait();
@@ -62,12 +64,12 @@ impl Supervisor {
                 text => format!("{fate}; its standard error ends with:\n{text}"),
             }));
         })?;
-        Ok(Self { account, stop: StopOnDrop(sender) })
+        Ok(Self { process_id, account, stop: StopOnDrop(sender) })
     }
 
     /// Starts the child's end at once. The result says how that went.
     pub(super) fn stop(self) -> impl Future<Output = String> + Send {
-        let Self { account, stop } = self;
+        let Self { account, stop, .. } = self;
         drop(stop);
         poll_fn(move |cx| account.poll(cx).map(|it| it.unwrap_or_else(|error| error.to_string())))
     }

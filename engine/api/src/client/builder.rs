@@ -5,39 +5,33 @@ use std::{fmt, sync::Arc};
 use super::{
     Client, ClientError, ClientErrorKind, ClientTransport, Responder,
     driver::{self, Hooks},
-    responder::{Kind, Threads, erase},
+    responder::Threads,
 };
 use crate::{
     Limits,
-    machine::{ClientConfig, Diagnostic},
+    machine::{ClientConfig, Diagnostic, Reconnect},
     runtime::{Deferred, Pool, Runtime},
     version::Revision,
     wire::{
         ClientCapabilities, CreateMessageParams, CreateMessageResult, ElicitParams, ElicitResult,
-        Implementation, ListRootsParams, ListRootsResult, LoggingLevel, Notification, Object, Root,
-        RootsCapability,
+        Implementation, ListRootsParams, LoggingLevel, Notification, Object, Root,
     },
 };
 
-/// Builds a [`Client`]. It declares a capability only if it is given the handler for it. Each
+/// Builds a [`Client`]. It declares a capability if it is given the handler for it. Each
 /// handler serves both eras; see [`Responder`].
 #[derive(Clone)]
 #[must_use]
 pub struct ClientBuilder {
     config: ClientConfig,
-    capabilities: ClientCapabilities,
     hooks: Hooks,
     runtime: Option<Arc<dyn Runtime>>,
 }
 
 impl ClientBuilder {
     pub(super) fn new(info: Implementation) -> Self {
-        let builder = Self {
-            config: ClientConfig::new(info),
-            capabilities: ClientCapabilities::default(),
-            hooks: Hooks::default(),
-            runtime: None,
-        };
+        let builder =
+            Self { config: ClientConfig::new(info), hooks: Hooks::default(), runtime: None };
         #[cfg(feature = "system")]
         let builder = builder.runtime(crate::runtime::System);
         builder
@@ -76,17 +70,50 @@ impl ClientBuilder {
 
     /// Declares an extension, such as `com.example/search`, to modern servers.
     pub fn extension(mut self, identifier: impl Into<String>, settings: Object) -> Self {
-        self.capabilities
+        self.hooks
+            .responders
+            .capabilities
             .extensions
             .get_or_insert_default()
             .insert(identifier.into(), settings.into());
         self
     }
 
+    /// Restarts a child that dies, or reconnects over HTTP, with a growing pause. Subscriptions are restored,
+    /// and told of their gap. A call that may have had an effect fails, and is never sent again.
+    pub fn supervised(self) -> Self {
+        self.reconnect(Reconnect::new())
+    }
+
+    /// [`supervised`](Self::supervised), by rules of your own.
+    pub fn reconnect(self, reconnect: Reconnect) -> Self {
+        Self { config: self.config.reconnect(reconnect), ..self }
+    }
+
+    /// Declares the questions that calls answer [by themselves](super::Call::on_elicit) or
+    /// [in rounds](super::Call::in_rounds), beside those that the client has a handler for. A question that
+    /// finds no handler is refused.
+    pub fn declare(mut self, more: ClientCapabilities) -> Self {
+        let declared = &mut self.hooks.responders.capabilities;
+        if let Some(more) = more.elicitation {
+            let declared = declared.elicitation.get_or_insert_default();
+            // With no mode named, it means forms.
+            let form = more.form.or(more.url.is_none().then(Object::new));
+            declared.form = form.or(declared.form.take());
+            declared.url = more.url.or(declared.url.take());
+        }
+        declared.sampling = more.sampling.or(declared.sampling.take());
+        declared.roots = more.roots.or(declared.roots.take());
+        declared.experimental = more.experimental.or(declared.experimental.take());
+        for (identifier, settings) in more.extensions.into_iter().flatten() {
+            declared.extensions.get_or_insert_default().insert(identifier, settings);
+        }
+        self
+    }
+
     /// Has the user fill in forms. A field that an accepted form leaves out gets its default.
     pub fn on_elicit<M>(mut self, handler: impl Responder<ElicitParams, ElicitResult, M>) -> Self {
-        self.capabilities.elicitation.get_or_insert_default().form = Some(Object::new());
-        self.hooks.responders.insert(Kind::Form, erase(handler, |result| result));
+        self.hooks.responders.add_form(handler);
         self
     }
 
@@ -95,8 +122,7 @@ impl ClientBuilder {
         mut self,
         handler: impl Responder<ElicitParams, ElicitResult, M>,
     ) -> Self {
-        self.capabilities.elicitation.get_or_insert_default().url = Some(Object::new());
-        self.hooks.responders.insert(Kind::Url, erase(handler, |result| result));
+        self.hooks.responders.add_url(handler);
         self
     }
 
@@ -105,8 +131,7 @@ impl ClientBuilder {
         mut self,
         handler: impl Responder<CreateMessageParams, CreateMessageResult, M>,
     ) -> Self {
-        self.capabilities.sampling.get_or_insert_default();
-        self.hooks.responders.insert(Kind::Sampling, erase(handler, |result| result));
+        self.hooks.responders.add_sampling(handler);
         self
     }
 
@@ -115,15 +140,15 @@ impl ClientBuilder {
         mut self,
         handler: impl Responder<CreateMessageParams, CreateMessageResult, M>,
     ) -> Self {
-        self.capabilities.sampling.get_or_insert_default().tools = Some(Object::new());
+        self.hooks.responders.capabilities.sampling.get_or_insert_default().tools =
+            Some(Object::new());
         self.on_sample(handler)
     }
 
     /// Says which folders the client works in. Tell a legacy server of a change by sending
     /// `notifications/roots/list_changed`.
     pub fn on_roots<M>(mut self, handler: impl Responder<ListRootsParams, Vec<Root>, M>) -> Self {
-        self.capabilities.roots = Some(RootsCapability::new().list_changed(true));
-        self.hooks.responders.insert(Kind::Roots, erase(handler, ListRootsResult::new));
+        self.hooks.responders.add_roots(handler);
         self
     }
 
@@ -153,8 +178,14 @@ impl ClientBuilder {
                 .runtime
                 .ok_or_else(|| ClientError::new(ClientErrorKind::Transport, lacking))?;
             let pool = Pool::new(self.config.get_limits().get_threads());
-            let link = transport.open(&runtime, self.config.capabilities(self.capabilities))?.0;
-            driver::connect(link, self.hooks, Threads { pool, runtime }).await
+            let is_awaited = !self.config.get_reconnect().is_some_and(|it| it.covers_first());
+            let config = self.config.capabilities(self.hooks.responders.capabilities.clone());
+            let link = transport.open(&runtime, config)?.0;
+            let (client, connected) = driver::start(link, self.hooks, Threads { pool, runtime });
+            if is_awaited {
+                connected.await.map_err(|_| client.shared().failure())?;
+            }
+            Ok(client)
         })
     }
 }

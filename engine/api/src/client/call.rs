@@ -5,18 +5,25 @@ use std::{fmt, time::Duration};
 use futures_channel::oneshot;
 
 use super::{
-    Client, ClientError, ClientErrorKind,
-    driver::{Caller, Command, OnProgress, Slot},
+    Client, ClientError, ClientErrorKind, Responder, Step,
+    driver::{Caller, Command, OwnHooks, Slot},
+    responder::Responders,
+    rounds::{Pending, Untaken},
 };
 use crate::{
     machine::{Operation, RawResult},
     runtime::{Cancellation, Deferred},
-    wire::ProgressParams,
+    wire::{
+        ClientCapabilities, CreateMessageParams, CreateMessageResult, ElicitParams, ElicitResult,
+        ListRootsParams, LoggingLevel, LoggingMessageParams, ProgressParams, Root,
+    },
 };
+
+pub(super) type Decode<T> = fn(RawResult) -> Result<T, ClientError>;
 
 /// How a call comes by its output.
 pub(super) enum Goal<T> {
-    Decoded(fn(RawResult) -> Result<T, ClientError>),
+    Decoded(Decode<T>),
     /// It is the operation itself, which goes on.
     Started(fn(Client, Operation) -> Deferred<Result<T, ClientError>>),
 }
@@ -27,7 +34,7 @@ pub(super) enum Goal<T> {
 pub struct Call<T> {
     client: Client,
     operation: Result<Operation, ClientError>,
-    on_progress: Option<OnProgress>,
+    hooks: Option<Box<OwnHooks>>,
     cancellation: Option<Cancellation>,
     goal: Goal<T>,
 }
@@ -43,6 +50,15 @@ impl Ticket {
         let slot = Slot::default();
         client.shared().send(Command::Start(slot.clone(), operation, caller));
         Self { client, slot: Some(slot) }
+    }
+
+    /// Takes what the driver has said of the operation, which needs no cancel any more.
+    pub(super) fn settle(
+        &mut self,
+        outcome: Result<Result<RawResult, ClientError>, oneshot::Canceled>,
+    ) -> Result<RawResult, ClientError> {
+        self.slot = None;
+        outcome.map_err(|_| self.client.shared().failure())?
     }
 }
 
@@ -60,7 +76,7 @@ impl<T: 'static> Call<T> {
         operation: Result<Operation, ClientError>,
         goal: Goal<T>,
     ) -> Self {
-        Self { client: client.clone(), operation, on_progress: None, cancellation: None, goal }
+        Self { client: client.clone(), operation, hooks: None, cancellation: None, goal }
     }
 
     fn edit(self, edit: impl FnOnce(Operation) -> Operation) -> Self {
@@ -74,8 +90,57 @@ impl<T: 'static> Call<T> {
     }
 
     /// Asks for progress. `hook` runs on the connection's task, so it must not block.
-    pub fn on_progress(self, hook: impl FnMut(ProgressParams) + Send + 'static) -> Self {
-        Self { on_progress: Some(Box::new(hook)), ..self.edit(Operation::progress) }
+    pub fn on_progress(mut self, hook: impl FnMut(ProgressParams) + Send + 'static) -> Self {
+        self.hooks.get_or_insert_default().on_progress = Some(Box::new(hook));
+        self.edit(Operation::progress)
+    }
+
+    /// Asks for this call's log from `level` up. `hook` runs on the connection's task, so it must not block.
+    pub fn on_log(
+        mut self,
+        level: LoggingLevel,
+        hook: impl FnMut(LoggingMessageParams) + Send + 'static,
+    ) -> Self {
+        self.hooks.get_or_insert_default().on_log = Some(Box::new(hook));
+        self.edit(|it| it.log_level(level))
+    }
+
+    /// Takes this call's forms, in place of [the client's handler](super::ClientBuilder::on_elicit). A legacy
+    /// server asks only what the client has [declared](super::ClientBuilder::declare).
+    pub fn on_elicit<M>(self, handler: impl Responder<ElicitParams, ElicitResult, M>) -> Self {
+        self.respond(|own| own.add_form(handler))
+    }
+
+    /// As [`on_elicit`](Self::on_elicit), for a URL to visit.
+    pub fn on_elicit_url<M>(self, handler: impl Responder<ElicitParams, ElicitResult, M>) -> Self {
+        self.respond(|own| own.add_url(handler))
+    }
+
+    /// As [`on_elicit`](Self::on_elicit), for a question to a model.
+    pub fn on_sample<M>(
+        self,
+        handler: impl Responder<CreateMessageParams, CreateMessageResult, M>,
+    ) -> Self {
+        self.respond(|own| own.add_sampling(handler))
+    }
+
+    /// As [`on_elicit`](Self::on_elicit), for the folders that the caller works in.
+    pub fn on_roots<M>(self, handler: impl Responder<ListRootsParams, Vec<Root>, M>) -> Self {
+        self.respond(|own| own.add_roots(handler))
+    }
+
+    fn respond(mut self, add: impl FnOnce(&mut Responders)) -> Self {
+        let capabilities = self.client.shared().capabilities.clone();
+        let own = &mut self.hooks.get_or_insert_default().responders;
+        let own = own.get_or_insert_with(|| Responders::declaring(capabilities));
+        add(own);
+        let capabilities = own.capabilities.clone();
+        self.declare(capabilities)
+    }
+
+    /// Declares these to a modern server for this call, in place of the client's.
+    pub fn declare(self, capabilities: ClientCapabilities) -> Self {
+        self.edit(|it| it.capabilities(capabilities))
     }
 
     /// Cancels the call when `cancellation` is given, which is how another thread stops a `wait`.
@@ -89,7 +154,7 @@ impl<T: 'static> Call<T> {
     }
 
     /// Allows it to be sent again, up to three times, if its HTTP exchange breaks or the server is
-    /// unavailable. By default it is not, since the server may have acted on it.
+    /// unavailable. By default only what changes nothing is, since the server may have acted on it.
     pub fn idempotent(self) -> Self {
         self.edit(Operation::idempotent)
     }
@@ -102,6 +167,24 @@ impl<T: 'static> Call<T> {
     /// Takes a tool's result as it comes, whatever the tool's output schema says.
     pub fn unchecked(self) -> Self {
         self.edit(Operation::unchecked)
+    }
+
+    /// Sends it, and ends with its result or with its first questions, for you to answer when you can.
+    /// No handler is asked them, so [declare](super::ClientBuilder::declare) what you answer.
+    pub fn in_rounds(self) -> Deferred<Result<Step<T>, ClientError>> {
+        let Goal::Decoded(decode) = self.goal else {
+            let done = self.into_future();
+            return Deferred::new(async { done.await.map(Step::Done) });
+        };
+        let Self { client, operation, hooks, cancellation, .. } = self;
+        Deferred::new(async move {
+            let (untaken, mut hooks) = (Untaken::default(), hooks.unwrap_or_default());
+            hooks.untaken = Some(untaken.clone());
+            let (sender, result) = oneshot::channel();
+            let caller = Caller::Call { result: sender, hooks: Some(hooks) };
+            let ticket = Ticket::start(client, operation?.wait_for_answers(), caller);
+            Pending { ticket, result, untaken, decode, cancellation }.step().await
+        })
     }
 
     /// Sends it, and blocks this thread until it has ended.
@@ -121,32 +204,32 @@ impl<T: 'static> IntoFuture for Call<T> {
     type IntoFuture = Deferred<Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { client, operation, on_progress, cancellation, goal } = self;
+        let Self { client, operation, hooks, cancellation, goal } = self;
         Deferred::new(async move {
             let run = async {
                 match goal {
-                    Goal::Decoded(decode) => decode(finish(client, operation?, on_progress).await?),
+                    Goal::Decoded(decode) => {
+                        let (result, finished) = oneshot::channel();
+                        let caller = Caller::Call { result, hooks };
+                        let mut ticket = Ticket::start(client, operation?, caller);
+                        let outcome = finished.await;
+                        decode(ticket.settle(outcome)?)
+                    }
                     Goal::Started(start) => start(client, operation?).await,
                 }
             };
-            let Some(cancellation) = cancellation else { return run.await };
-            let cancelled =
-                |_| ClientError::new(ClientErrorKind::Cancelled, "the caller gave the signal");
-            cancellation.guard(run).await.map_err(cancelled)?
+            unless_cancelled(cancellation.as_ref(), run).await?
         })
     }
 }
 
-async fn finish(
-    client: Client,
-    operation: Operation,
-    on_progress: Option<OnProgress>,
-) -> Result<RawResult, ClientError> {
-    let (result, finished) = oneshot::channel();
-    let mut ticket = Ticket::start(client, operation, Caller::Call { result, on_progress });
-    let outcome = finished.await;
-    ticket.slot = None;
-    outcome.map_err(|_| ticket.client.shared().failure())?
+pub(super) async fn unless_cancelled<T>(
+    cancellation: Option<&Cancellation>,
+    work: impl Future<Output = T>,
+) -> Result<T, ClientError> {
+    let Some(cancellation) = cancellation else { return Ok(work.await) };
+    let cancelled = |_| ClientError::new(ClientErrorKind::Cancelled, "the caller gave the signal");
+    cancellation.guard(work).await.map_err(cancelled)
 }
 
 impl<T> fmt::Debug for Call<T> {

@@ -12,9 +12,10 @@ use futures_channel::{mpsc, oneshot};
 use futures_core::Stream;
 
 use super::{
-    Client, ClientError, Handle, Shared,
+    Client, ClientError, ConnectionState, Handle, Shared,
     link::Link,
-    responder::{Erased, Kind, Threads},
+    responder::{Responders, Threads},
+    rounds::Untaken,
     subscription::Feed,
 };
 use crate::{
@@ -24,7 +25,7 @@ use crate::{
     },
     runtime::{Cancellation, Log, Timer, lock, take_turns},
     server::{DiagnosticHook, HandlerError, discard, guarded},
-    wire::{InputRequest, Notification, Object, ProgressParams, RpcError},
+    wire::{InputRequest, LoggingMessageParams, Notification, Object, ProgressParams, RpcError},
 };
 
 /// How many commands are taken before the link gets its turn.
@@ -33,11 +34,19 @@ const COMMANDS_PER_TURN: usize = 1024;
 type Commands = mpsc::UnboundedReceiver<Command>;
 /// Where the driver notes the id of an operation as it starts it.
 pub(super) type Slot = Arc<OnceLock<OperationId>>;
-pub(super) type OnProgress = Box<dyn FnMut(ProgressParams) + Send>;
+/// What one call handles by itself.
+#[derive(Default)]
+pub(super) struct OwnHooks {
+    pub(super) on_progress: Option<Box<dyn FnMut(ProgressParams) + Send>>,
+    pub(super) on_log: Option<Box<dyn FnMut(LoggingMessageParams) + Send>>,
+    pub(super) responders: Option<Responders>,
+    /// Where its questions go, if its caller takes them in hand.
+    pub(super) untaken: Option<Untaken>,
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Hooks {
-    pub(super) responders: BTreeMap<Kind, Erased>,
+    pub(super) responders: Responders,
     pub(super) on_notification: Option<Arc<dyn Fn(Notification) + Send + Sync>>,
     pub(super) on_diagnostic: Option<DiagnosticHook>,
 }
@@ -51,11 +60,22 @@ pub(super) enum Command {
 }
 
 pub(super) enum Caller {
-    Call {
-        result: oneshot::Sender<Result<RawResult, ClientError>>,
-        on_progress: Option<OnProgress>,
-    },
+    Call { result: oneshot::Sender<Result<RawResult, ClientError>>, hooks: Option<Box<OwnHooks>> },
     Subscription(Feed),
+}
+
+enum Answering {
+    Responder(Cancellation),
+    Caller(Untaken),
+}
+
+impl Answering {
+    fn withdraw(&self, question: QuestionId) {
+        match self {
+            Self::Responder(withdrawn) => withdrawn.cancel(),
+            Self::Caller(untaken) => drop(untaken.with(|it| it.remove(&question))),
+        }
+    }
 }
 
 pub(super) struct Driver {
@@ -67,22 +87,23 @@ pub(super) struct Driver {
     hooks: Hooks,
     connected: Option<oneshot::Sender<()>>,
     callers: BTreeMap<OperationId, Caller>,
-    answering: BTreeMap<QuestionId, Cancellation>,
+    answering: BTreeMap<QuestionId, Answering>,
     timer: Timer,
     log: Log,
 }
 
-/// Spawns a driver for `link`, and waits until a revision is agreed.
-pub(super) async fn connect(
+/// Spawns a driver for `link`. The receiver hears when a revision is first agreed.
+pub(super) fn start(
     mut link: Box<dyn Link>,
     hooks: Hooks,
     threads: Threads,
-) -> Result<Client, ClientError> {
+) -> (Client, oneshot::Receiver<()>) {
     let (sender, mut commands) = mpsc::unbounded();
     let (connected, is_connected) = oneshot::channel();
     let shared = Arc::new(Shared {
         commands: sender,
-        server: Mutex::new(None),
+        capabilities: hooks.responders.capabilities.clone(),
+        status: Mutex::default(),
         failure: OnceLock::new(),
         ended: Cancellation::new(),
     });
@@ -106,8 +127,7 @@ pub(super) async fn connect(
         link.close().await;
         drop(driver);
     }));
-    is_connected.await.map_err(|_| client.shared().failure())?;
-    Ok(client)
+    (client, is_connected)
 }
 
 impl Driver {
@@ -177,22 +197,38 @@ impl Driver {
 
     /// Carries out the machine's effects.
     pub(super) fn act(&mut self, machine: &mut ClientMachine) {
+        // A round's questions come one by one, and their caller must get them together.
+        let mut in_hand = Vec::new();
         while let Some(effect) = machine.poll_effect() {
             match effect {
                 ClientEffect::Connected(server) => {
-                    *lock(&self.shared.server) = Some(server);
+                    lock(&self.shared.status).server = server;
+                    self.shared.enter(ConnectionState::Connected);
                     if let Some(connected) = self.connected.take() {
                         _ = connected.send(());
                     }
+                }
+                ClientEffect::Disconnected { cause, pause, .. } => {
+                    let fault = format!("the server is tried again in {pause:?}: {cause}");
+                    self.diagnose(Diagnostic::Transport(fault));
+                    self.shared.enter(ConnectionState::Reconnecting { cause, pause });
                 }
                 ClientEffect::Finished { operation, outcome, .. } => {
                     self.finish(operation, outcome)
                 }
                 ClientEffect::Progress { operation, progress, .. } => {
-                    if let Some(Caller::Call { on_progress: Some(hook), .. }) =
-                        self.callers.get_mut(&operation)
+                    if let Some(hook) =
+                        self.own_hooks(operation).and_then(|it| it.on_progress.as_mut())
                     {
                         drop(guarded(|| hook(progress)));
+                    }
+                }
+                ClientEffect::Log { operation, notification, .. } => {
+                    let message =
+                        serde_json::from_value(notification.params.unwrap_or_default().into());
+                    let hook = self.own_hooks(operation).and_then(|it| it.on_log.as_mut());
+                    if let Some((hook, message)) = hook.zip(message.ok()) {
+                        drop(guarded(|| hook(message)));
                     }
                 }
                 ClientEffect::Subscribed { operation, changes, .. } => {
@@ -208,12 +244,19 @@ impl Driver {
                         self.finish(operation, Err(error));
                     }
                 }
-                ClientEffect::Question { question, request, .. } => {
-                    self.respond(machine, question, request)
+                ClientEffect::Question { question, operation, key, request, .. } => {
+                    match operation.and_then(|it| self.own_hooks(it)?.untaken.clone()) {
+                        Some(untaken) => {
+                            self.answering.insert(question, Answering::Caller(untaken.clone()));
+                            in_hand.push((untaken, question, (key, request)));
+                        }
+                        None => self.respond(machine, question, operation, request),
+                    }
                 }
                 ClientEffect::Withdrawn(question) => {
-                    if let Some(responder) = self.answering.remove(&question) {
-                        responder.cancel();
+                    in_hand.retain(|(_, asked, _)| *asked != question);
+                    if let Some(answering) = self.answering.remove(&question) {
+                        answering.withdraw(question);
                     }
                 }
                 ClientEffect::Notification(notification) => {
@@ -223,10 +266,29 @@ impl Driver {
                 }
                 ClientEffect::Restart => self.wants_restart = true,
                 ClientEffect::Diagnostic(diagnostic) => self.diagnose(diagnostic),
-                ClientEffect::Closed(error) => _ = self.shared.failure.set(error),
+                ClientEffect::Closed(error) => {
+                    _ = self.shared.failure.set(error.clone());
+                    self.shared.enter(ConnectionState::Closed(error));
+                }
                 _ => {}
             }
         }
+        while let Some((untaken, ..)) = in_hand.first() {
+            let untaken = untaken.clone();
+            let round = in_hand.extract_if(.., |(it, ..)| Arc::ptr_eq(it, &untaken));
+            untaken.edit(|it| it.extend(round.map(|(_, question, asked)| (question, asked))));
+        }
+    }
+
+    fn own_hooks(&mut self, operation: OperationId) -> Option<&mut OwnHooks> {
+        match self.callers.get_mut(&operation)? {
+            Caller::Call { hooks, .. } => hooks.as_deref_mut(),
+            Caller::Subscription(_) => None,
+        }
+    }
+
+    pub(super) fn set_process_id(&self, id: Option<u32>) {
+        lock(&self.shared.status).process_id = id;
     }
 
     pub(super) fn diagnose(&self, diagnostic: Diagnostic) {
@@ -238,8 +300,8 @@ impl Driver {
 
     fn finish(&mut self, operation: OperationId, outcome: Result<RawResult, ClientError>) {
         match self.callers.remove(&operation) {
-            Some(Caller::Call { result, on_progress }) => {
-                discard(on_progress);
+            Some(Caller::Call { result, hooks }) => {
+                discard(hooks);
                 _ = result.send(outcome);
             }
             Some(Caller::Subscription(feed)) => feed.end(outcome.err()),
@@ -251,15 +313,28 @@ impl Driver {
         &mut self,
         machine: &mut ClientMachine,
         question: QuestionId,
+        operation: Option<OperationId>,
         request: InputRequest,
     ) {
-        let Some(responder) = self.hooks.responders.get(&Kind::of(&request)) else {
-            let unknown = RpcError::method_not_found(&request.method);
-            return machine.answer(self.now, question, Err(unknown));
+        let own = operation
+            .and_then(|it| self.own_hooks(it)?.responders.as_ref()?.find(&request).cloned());
+        let Some(responder) = own.as_ref().or(self.hooks.responders.find(&request)) else {
+            let refusal = match operation {
+                Some(_) => RpcError::method_not_found(&request.method),
+                None => RpcError::internal(
+                    "The client cannot tell which call this question belongs to, and so whom to ask",
+                ),
+            };
+            self.diagnose(Diagnostic::Handler(format!(
+                "`{}` was refused: {}",
+                request.method, refusal.message
+            )));
+            return machine.answer(self.now, question, Err(refusal));
         };
         let answer = responder(request.params.unwrap_or_default(), self.threads.clone());
         let shared = self.shared.clone();
-        let withdrawn = self.answering.entry(question).or_default().clone();
+        let withdrawn = Cancellation::new();
+        self.answering.insert(question, Answering::Responder(withdrawn.clone()));
         self.threads.runtime.spawn(Box::pin(async move {
             if let Ok(outcome) = withdrawn.guard(answer).await {
                 shared.send(Command::Answer(question, outcome));
@@ -275,7 +350,13 @@ impl Drop for Driver {
         while let Some(&operation) = self.callers.keys().next() {
             self.finish(operation, Err(failure.clone()));
         }
-        self.answering.values().for_each(Cancellation::cancel);
+        for (question, answering) in &self.answering {
+            answering.withdraw(*question);
+        }
+        self.set_process_id(None);
+        if !matches!(lock(&self.shared.status).state, ConnectionState::Closed(_)) {
+            self.shared.enter(ConnectionState::Closed(failure));
+        }
         self.shared.ended.cancel();
     }
 }

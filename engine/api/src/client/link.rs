@@ -75,16 +75,16 @@ impl<T: MessageTransport> Open<Box<dyn MessageTransport>> for T {
 }
 
 impl<T: Launcher> Open<Box<dyn Launcher>> for T {
-    fn open(
-        mut self,
-        runtime: &Arc<dyn Runtime>,
-        config: ClientConfig,
-    ) -> Result<Opened, ClientError> {
+    fn open(self, runtime: &Arc<dyn Runtime>, config: ClientConfig) -> Result<Opened, ClientError> {
         let limits = config.get_limits().clone();
-        let state = State::Running(Box::new(BytePump::new(self.launch()?, &limits)));
         let config = Arc::new(config.channel(Channel::Restartable));
         let machine = ClientMachine::new(config, runtime.now());
-        Ok(Opened(Box::new(Launched { machine, state, launcher: Box::new(self), limits })))
+        Ok(Opened(Box::new(Launched {
+            machine,
+            state: State::New,
+            launcher: Box::new(self),
+            limits,
+        })))
     }
 }
 
@@ -188,6 +188,7 @@ struct Launched {
 }
 
 enum State {
+    New,
     Running(Box<BytePump>),
     /// With the reason why the connection ended, unless the machine asked for that.
     Stopping(BoxFuture<'static, String>, Option<String>),
@@ -195,6 +196,16 @@ enum State {
 }
 
 impl Launched {
+    fn launch(&mut self, driver: &mut Driver) {
+        self.state = State::Stopped;
+        match self.launcher.launch() {
+            Ok(streams) => {
+                self.state = State::Running(Box::new(BytePump::new(streams, &self.limits)));
+                driver.set_process_id(self.launcher.process_id());
+            }
+            Err(error) => self.machine.unreachable(driver.now, error.into()),
+        }
+    }
     fn stop(&mut self, cause: Option<String>) {
         // The streams must be dropped first.
         self.state = State::Stopped;
@@ -209,6 +220,7 @@ impl Link for Launched {
 
     fn poll(&mut self, cx: &mut Context<'_>, driver: &mut Driver) -> Poll<()> {
         match &mut self.state {
+            State::New => self.launch(driver),
             State::Running(_) if driver.wants_restart => self.stop(None),
             State::Running(pump) => {
                 if let Err(cause) = ready!(exchange(&mut **pump, cx, &mut self.machine, driver)) {
@@ -217,6 +229,7 @@ impl Link for Launched {
             }
             State::Stopping(stopped, cause) => {
                 let account = ready!(stopped.as_mut().poll(cx));
+                driver.set_process_id(None);
                 if let Some(cause) = cause.take().filter(|_| !driver.wants_restart) {
                     let message =
                         if account.is_empty() { cause } else { format!("{cause}; {account}") };
@@ -224,14 +237,7 @@ impl Link for Launched {
                 }
                 self.state = State::Stopped;
             }
-            State::Stopped if std::mem::take(&mut driver.wants_restart) => {
-                match self.launcher.launch() {
-                    Ok(streams) => {
-                        self.state = State::Running(Box::new(BytePump::new(streams, &self.limits)))
-                    }
-                    Err(error) => self.machine.disconnected(driver.now, error.into()),
-                }
-            }
+            State::Stopped if std::mem::take(&mut driver.wants_restart) => self.launch(driver),
             State::Stopped => return Poll::Pending,
         }
         Poll::Ready(())

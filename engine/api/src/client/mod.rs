@@ -25,6 +25,8 @@ mod methods;
 #[cfg(feature = "oauth")]
 mod oauth;
 mod responder;
+mod rounds;
+mod state;
 mod subscription;
 
 use std::{
@@ -34,7 +36,6 @@ use std::{
 
 use futures_channel::mpsc;
 
-use self::driver::Command;
 #[cfg(feature = "http-client")]
 pub use self::http::{AuthContext, Authorizer, HttpRoute, HttpTarget};
 pub use self::{
@@ -43,6 +44,8 @@ pub use self::{
     link::ClientTransport,
     methods::Started,
     responder::Responder,
+    rounds::{Round, Step},
+    state::ConnectionState,
     subscription::{Changes, Subscription},
 };
 #[cfg(feature = "oauth")]
@@ -50,11 +53,14 @@ pub use self::{
     credentials::{CredentialStore, MemoryCredentialStore},
     oauth::OAuth,
 };
+use self::{driver::Command, state::Status};
 #[doc(no_inline)]
-pub use crate::machine::{Change, ClientError, ClientErrorKind, Diagnostic, List, ServerInfo};
+pub use crate::machine::{
+    Change, ClientError, ClientErrorKind, Diagnostic, List, Reconnect, ServerInfo,
+};
 use crate::{
-    runtime::{Cancellation, Deferred, lock},
-    wire::{Implementation, Notification},
+    runtime::{Cancellation, Deferred},
+    wire::{ClientCapabilities, Implementation, Notification},
 };
 
 /// A connection to one server. Clones are cheap, and share it.
@@ -74,7 +80,8 @@ struct Handle(Arc<Shared>);
 /// What the handles share with the driver.
 struct Shared {
     commands: mpsc::UnboundedSender<Command>,
-    server: Mutex<Option<Arc<ServerInfo>>>,
+    capabilities: ClientCapabilities,
+    status: Mutex<Status>,
     /// Why the connection has closed.
     failure: OnceLock<ClientError>,
     /// Given once nothing is left of it.
@@ -87,11 +94,6 @@ impl Client {
         ClientBuilder::new(Implementation::new(name, version))
     }
 
-    /// What the server has said of itself, and the revision that is spoken.
-    pub fn server(&self) -> Arc<ServerInfo> {
-        lock(&self.shared().server).clone().expect("a client is handed out once it is connected")
-    }
-
     /// Sends a notification, such as one of an extension. Nothing tells whether it arrived.
     pub fn notify(&self, notification: Notification) {
         self.shared().send(Command::Notify(notification));
@@ -101,11 +103,6 @@ impl Client {
     pub fn close(&self) -> Closing {
         self.shared().send(Command::Close);
         Closing(self.shared().ended.cancelled())
-    }
-
-    /// Why the connection has ended, if it has. It does not open again.
-    pub fn failure(&self) -> Option<&ClientError> {
-        self.shared().failure.get()
     }
 
     fn shared(&self) -> &Shared {

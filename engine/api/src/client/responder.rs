@@ -1,14 +1,17 @@
 //! Lets a plain function answer a server's questions.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
 
 use crate::{
     runtime::{BoxFuture, Pool, Runtime},
     server::{Asynchronous, HandlerError, Synchronous, catch, catch_async},
-    wire::{InputRequest, Object, RpcError, excerpt, method, to_object},
+    wire::{
+        ClientCapabilities, CreateMessageParams, CreateMessageResult, ElicitParams, ElicitResult,
+        InputRequest, ListRootsParams, ListRootsResult, Object, Root, RootsCapability, RpcError,
+        excerpt, method, to_object,
+    },
 };
 
 /// A function from a question's `Params` to a `Result<Answer, HandlerError>`, synchronous or async.
@@ -68,8 +71,48 @@ where
     }
 }
 
+/// The handlers of a client or of one call, with the capabilities that they amount to.
+#[derive(Clone, Default)]
+pub(super) struct Responders {
+    pub(super) capabilities: ClientCapabilities,
+    handlers: BTreeMap<Kind, Erased>,
+}
+
+impl Responders {
+    pub(super) fn declaring(capabilities: ClientCapabilities) -> Self {
+        Self { capabilities, handlers: BTreeMap::new() }
+    }
+
+    pub(super) fn add_form<M>(&mut self, handler: impl Responder<ElicitParams, ElicitResult, M>) {
+        self.capabilities.elicitation.get_or_insert_default().form = Some(Object::new());
+        self.handlers.insert(Kind::Form, erase(handler, |result| result));
+    }
+
+    pub(super) fn add_url<M>(&mut self, handler: impl Responder<ElicitParams, ElicitResult, M>) {
+        self.capabilities.elicitation.get_or_insert_default().url = Some(Object::new());
+        self.handlers.insert(Kind::Url, erase(handler, |result| result));
+    }
+
+    pub(super) fn add_sampling<M>(
+        &mut self,
+        handler: impl Responder<CreateMessageParams, CreateMessageResult, M>,
+    ) {
+        self.capabilities.sampling.get_or_insert_default();
+        self.handlers.insert(Kind::Sampling, erase(handler, |result| result));
+    }
+
+    pub(super) fn add_roots<M>(&mut self, handler: impl Responder<ListRootsParams, Vec<Root>, M>) {
+        self.capabilities.roots = Some(RootsCapability::new().list_changed(true));
+        self.handlers.insert(Kind::Roots, erase(handler, ListRootsResult::new));
+    }
+
+    pub(super) fn find(&self, question: &InputRequest) -> Option<&Erased> {
+        self.handlers.get(&Kind::of(question))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+enum Kind {
     Form,
     Url,
     Sampling,
@@ -77,7 +120,7 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub(super) fn of(question: &InputRequest) -> Self {
+    fn of(question: &InputRequest) -> Self {
         let is_url =
             question.params.as_ref().and_then(|it| it.get("mode")).is_some_and(|it| it == "url");
         match question.method.as_str() {
@@ -92,7 +135,7 @@ impl Kind {
 pub(super) type Erased =
     Arc<dyn Fn(Object, Threads) -> BoxFuture<'static, Result<Object, HandlerError>> + Send + Sync>;
 
-pub(super) fn erase<P: DeserializeOwned + Send, A: 'static, R: Serialize + 'static, M>(
+fn erase<P: DeserializeOwned + Send, A: 'static, R: Serialize + 'static, M>(
     handler: impl Responder<P, A, M>,
     to_result: fn(A) -> R,
 ) -> Erased {
@@ -101,7 +144,7 @@ pub(super) fn erase<P: DeserializeOwned + Send, A: 'static, R: Serialize + 'stat
         let malformed =
             |cause: serde_json::Error| RpcError::invalid_params(excerpt(&cause.to_string()));
         let running =
-            P::deserialize(Value::from(params)).map(|it| handler.clone().respond(it, &threads));
+            crate::wire::from_peer(params).map(|it| handler.clone().respond(it, &threads));
         Box::pin(async move { Ok(to_object(to_result(running.map_err(malformed)?.await?))?) })
     })
 }

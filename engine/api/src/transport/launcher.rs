@@ -14,6 +14,11 @@ pub trait Launcher: Send + 'static {
     /// If the server cannot be started.
     fn launch(&mut self) -> io::Result<Streams>;
 
+    /// The id of the server's process, if it runs as one.
+    fn process_id(&self) -> Option<u32> {
+        None
+    }
+
     /// Ends the server, whose streams have been dropped, within a bounded time. It gives an account
     /// that is fit for an error message, such as an exit status and the last of a log.
     fn stop(&mut self) -> BoxFuture<'static, String>;

@@ -44,7 +44,11 @@ impl<'a> Cursor<'a> {
         usual: &[&'static str],
         mut member: impl FnMut(Cow<'a, str>, &mut Self) -> Result<(), Unfit>,
     ) -> Result<(), Unfit> {
-        self.expect("{").map_err(|_| Unfit::NoObject(name))?;
+        if !self.take("{") {
+            // That is how PHP and Lua write an empty one.
+            let is_empty = self.take("[") && self.take("]");
+            return if is_empty { Ok(()) } else { Err(Unfit::NoObject(name)) };
+        }
         let mut has_more = !self.take("}");
         while has_more {
             let key = match self.take_string(usual) {

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::cursor::{Cursor, Unfit};
-use crate::wire::{Object, RequestId, RpcError, excerpt, meta};
+use crate::wire::{Object, RequestId, RpcError, excerpt, from_peer, from_peer_text, meta};
 
 const USUAL_KEYS: &[&str] = &["name", "arguments", "_meta"];
 const USUAL_META_KEYS: &[&str] =
@@ -62,7 +62,10 @@ impl<'a> Members<'a> {
     #[inline]
     pub(crate) fn object(&self, key: &str) -> Result<Option<&'a str>, RpcError> {
         match self.raw(key)? {
-            Some(text) if !text.starts_with('{') => Err(wrong_type(key, "an object")),
+            Some(text) if !text.starts_with('{') => match Self::of(text) {
+                Ok(_) => Ok(Some("{}")),
+                Err(_) => Err(wrong_type(key, "an object")),
+            },
             text => Ok(text),
         }
     }
@@ -81,7 +84,7 @@ impl<'a> Members<'a> {
     }
 
     pub(crate) fn parse_all<T: DeserializeOwned>(&self) -> Result<T, RpcError> {
-        T::deserialize(self.to_object()?).map_err(|error| {
+        from_peer(self.to_object()?).map_err(|error| {
             RpcError::invalid_params(format!(
                 "`params` is malformed: {}",
                 excerpt(&error.to_string())
@@ -160,7 +163,7 @@ pub(super) fn as_id(raw: &str) -> Option<RequestId> {
 }
 
 fn parse<T: DeserializeOwned>(key: &str, raw: &str) -> Result<T, RpcError> {
-    serde_json::from_str(raw).map_err(|error| {
+    from_peer_text(raw).map_err(|error| {
         let (key, error) = (excerpt(key), excerpt(&error.to_string()));
         RpcError::invalid_params(format!("`{key}` is malformed: {error}"))
     })

@@ -3,17 +3,38 @@
 use http::{HeaderMap, header};
 use mediatype::{MediaType, MediaTypeList, ReadParams, names};
 
+use super::headers::{EVENT_STREAM, JSON};
+
 /// Whether `value` names `essence`, whatever its case and parameters.
 pub(crate) fn is_type(value: &str, essence: &str) -> bool {
     value == essence
         || MediaType::parse(value).is_ok_and(|it| Ok(it.essence()) == MediaType::parse(essence))
 }
 
-pub(crate) fn accepts_all(headers: &HeaderMap, needed: &[&str]) -> bool {
-    // No header accepts anything. The second is what nearly every client sends.
-    let is_usual =
-        headers.get(header::ACCEPT).is_none_or(|it| it == "application/json, text/event-stream");
-    is_usual || needed.iter().all(|essence| accepts(headers, essence))
+/// Which of the two kinds of response a request takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Takes {
+    #[default]
+    Both,
+    Json,
+    Events,
+    Neither,
+}
+
+impl Takes {
+    pub(crate) fn of(headers: &HeaderMap) -> Self {
+        // No header accepts anything. The second is what nearly every client sends.
+        if headers.get(header::ACCEPT).is_none_or(|it| it == "application/json, text/event-stream")
+        {
+            return Self::Both;
+        }
+        match (accepts(headers, JSON), accepts(headers, EVENT_STREAM)) {
+            (true, true) => Self::Both,
+            (true, false) => Self::Json,
+            (false, true) => Self::Events,
+            (false, false) => Self::Neither,
+        }
+    }
 }
 
 /// The most specific range that matches decides (RFC 9110, section 12.5.1).

@@ -4,4 +4,4 @@ pub(crate) mod headers;
 mod media;
 pub(crate) mod routing;
 
-pub(crate) use self::media::{accepts_all, is_type};
+pub(crate) use self::media::{Takes, is_type};

@@ -109,3 +109,12 @@ pub(crate) fn is_standard(method: &str) -> bool {
 pub(crate) fn allows_questions(method: &str) -> bool {
     matches!(method, TOOLS_CALL | PROMPTS_GET | RESOURCES_READ)
 }
+
+/// Whether a request only reads, so that sending it twice does no harm.
+
+pub(crate) fn changes_nothing(method: &str) -> bool {
+    let lists = [TOOLS_LIST, PROMPTS_LIST, RESOURCES_LIST, RESOURCES_TEMPLATES_LIST];
+    let reads =
+        [PING, SERVER_DISCOVER, PROMPTS_GET, RESOURCES_READ, COMPLETION_COMPLETE, TASKS_GET];
+    lists.contains(&method) || reads.contains(&method)
+}

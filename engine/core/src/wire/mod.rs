@@ -21,6 +21,7 @@ pub mod content;
 mod error;
 mod id;
 mod input_request;
+mod lenient;
 mod lifecycle;
 mod message;
 pub mod meta;
@@ -33,6 +34,8 @@ mod shared;
 mod tasks;
 mod tools;
 
+pub use self::lenient::from_peer;
+pub(crate) use self::lenient::{from_peer_text, mend_schema};
 pub use self::{
     capabilities::*, completion::*, error::*, id::*, input_request::*, lifecycle::*, message::*,
     notifications::*, prompts::*, questions::*, resources::*, shared::*, tasks::*, tools::*,

@@ -60,15 +60,21 @@ impl AuthContext {
     pub async fn fetch(&self, request: Request<Bytes>) -> Result<Response<Vec<u8>>, ClientError> {
         let exchange = pin!(async {
             let (head, mut body) = self.fetch.fetch(request).await?.into_parts();
-            let mut whole = Vec::new();
+            let (mut whole, mut decoder) =
+                (Vec::new(), crate::machine::BodyDecoder::new(&head.headers)?);
             let mut buffer = vec![0; CHUNK_BYTES];
             while let length @ 1.. = poll_fn(|cx| body.poll_read(cx, &mut buffer)).await? {
-                if whole.len() + length > FETCH_BYTES {
+                let decoded = decoder
+                    .as_mut()
+                    .map(|it| it.decode(&buffer[..length], FETCH_BYTES))
+                    .transpose()?;
+                let chunk = decoded.as_deref().unwrap_or(&buffer[..length]);
+                if whole.len() + chunk.len() > FETCH_BYTES {
                     let message =
                         format!("the response is longer than its limit of {FETCH_BYTES} bytes");
                     return Err(ClientError::new(ClientErrorKind::Protocol, message));
                 }
-                whole.extend_from_slice(&buffer[..length]);
+                whole.extend_from_slice(chunk);
             }
             Ok(Response::from_parts(head, whole))
         });

@@ -45,6 +45,8 @@ struct Session {
     mailbox: Arc<Mailbox>,
     driver: OwnedDriver<HttpConnection>,
     pipes: BTreeMap<Lane, PipeWriter>,
+    /// The requests that take only JSON, and so get no head before their result.
+    undecided: BTreeMap<Lane, oneshot::Sender<Answer>>,
 }
 
 #[derive(Default)]
@@ -74,9 +76,15 @@ pub(super) fn open(service: &Arc<Service>, mut alone: Alone<HttpConnection>) -> 
     drop(evicted);
     let inbox = alone.inbox();
     let driver = alone.drive(inbox);
-    let mut session =
-        Session { service: Arc::downgrade(service), mailbox, driver, pipes: BTreeMap::new() };
-    let response = session.respond(HttpConnection::FIRST);
+    let mut session = Session {
+        service: Arc::downgrade(service),
+        mailbox,
+        driver,
+        pipes: BTreeMap::new(),
+        undecided: BTreeMap::new(),
+    };
+    let response =
+        session.respond(HttpConnection::FIRST).unwrap_or_else(|| body::response(None, None));
     session.transmit();
     if !session.driver.connection.is_done() {
         service.runtime.spawn(Box::pin(poll_fn(move |cx| take_turns(cx, |cx| session.turn(cx)))));
@@ -99,9 +107,11 @@ impl Session {
             let driver = &mut *self.driver;
             let received = driver.connection.receive(driver.now, *request);
             driver.act();
-            let response = received
-                .map_or_else(|refusal| refusal.map(HttpBody::from), |lane| self.respond(lane));
-            answers.push((answer, response));
+            match received.map(|lane| (lane, self.respond(lane))) {
+                Ok((_, Some(response))) => answers.push((answer, response)),
+                Ok((lane, None)) => drop(self.undecided.insert(lane, answer)),
+                Err(refusal) => answers.push((answer, refusal.map(HttpBody::from))),
+            }
         }
         // The table must know of a session's end before its client does.
         self.transmit();
@@ -114,26 +124,28 @@ impl Session {
         self.driver.poll_due(cx).map(|()| None)
     }
 
-    fn respond(&mut self, lane: Lane) -> Response<HttpBody> {
+    fn respond(&mut self, lane: Lane) -> Option<Response<HttpBody>> {
         let driver = &mut *self.driver;
-        let head = driver.connection.poll_transmit(driver.now, lane);
-        if !matches!(head, Some(HttpTransmit::Stream(_))) {
-            return body::response(head, None);
+        let head = driver.connection.poll_transmit(driver.now, lane)?;
+        if !matches!(head, HttpTransmit::Stream(_)) {
+            return Some(body::response(Some(head), None));
         }
         let pipe = Arc::<Notified<Pipe>>::default();
         self.pipes.insert(lane, PipeWriter(pipe.clone()));
         self.pump(lane);
-        body::response(
-            head,
-            Some(body::Source::Session(PipeReader { pipe, mailbox: self.mailbox.clone(), lane })),
-        )
+        let reader = PipeReader { pipe, mailbox: self.mailbox.clone(), lane };
+        Some(body::response(Some(head), Some(body::Source::Session(reader))))
     }
 
     /// Moves what is ready to the responses, and tells the table how the session stands.
     fn transmit(&mut self) {
         let now = self.driver.now;
         while let Some(lane) = self.driver.connection.poll_ready(now) {
-            self.pump(lane);
+            match self.undecided.remove(&lane).map(|answer| (answer, self.respond(lane))) {
+                Some((answer, Some(response))) => drop(answer.send(Ok(response))),
+                Some((answer, None)) => drop(self.undecided.insert(lane, answer)),
+                None => self.pump(lane),
+            }
         }
         if self.driver.connection.has_news()
             && let Some(service) = self.service.upgrade()

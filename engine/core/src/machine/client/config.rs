@@ -1,5 +1,6 @@
 //! What a client is and can do.
 
+use super::Reconnect;
 use crate::{
     Limits,
     machine::rules::Feature,
@@ -33,6 +34,7 @@ pub struct ClientConfig {
     pub(super) limits: Limits,
     pub(super) channel: Channel,
     pub(super) log_level: Option<LoggingLevel>,
+    pub(super) reconnect: Option<Reconnect>,
 }
 
 impl ClientConfig {
@@ -46,6 +48,7 @@ impl ClientConfig {
             limits,
             channel,
             log_level,
+            reconnect: None,
         }
     }
 
@@ -81,6 +84,17 @@ impl ClientConfig {
         Self { log_level: Some(level), ..self }
     }
 
+    /// Has the machine reach a lost server again, unless its channel is a [shared](Channel::Shared) one. It
+    /// restores subscriptions and reports their gap. It never repeats a call that may have had an effect.
+    pub fn reconnect(self, reconnect: Reconnect) -> Self {
+        Self { reconnect: Some(reconnect), ..self }
+    }
+
+    /// How it reconnects, if it does.
+    pub fn get_reconnect(&self) -> Option<Reconnect> {
+        self.reconnect
+    }
+
     /// The limits in force.
     pub fn get_limits(&self) -> &Limits {
         &self.limits
@@ -95,8 +109,11 @@ impl ClientConfig {
         self.revisions.iter().copied().find(|revision| revision.era() == era)
     }
 
-    pub(super) fn declared(&self, revision: Revision) -> ClientCapabilities {
-        let mut capabilities = self.capabilities.clone();
+    pub(super) fn declared(
+        capabilities: &ClientCapabilities,
+        revision: Revision,
+    ) -> ClientCapabilities {
+        let mut capabilities = capabilities.clone();
         // Where there are no modes, any elicitation means forms.
         capabilities.elicitation.take_if(|it| {
             it.form.is_none() && it.url.is_some() && !revision.has(Feature::RichQuestions)

@@ -1,6 +1,6 @@
 //! What the client machine tells the code around it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde::de::DeserializeOwned;
 
@@ -20,8 +20,17 @@ use crate::{
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum ClientEffect {
-    /// A revision is agreed. It comes again whenever a session had to be opened anew.
+    /// A revision is agreed. It comes again whenever a session had to be opened anew, or a lost server is back.
     Connected(Arc<ServerInfo>),
+    /// A [supervised](super::ClientConfig::reconnect) client has lost its server, or an attempt to reach it
+    /// has failed.
+    #[non_exhaustive]
+    Disconnected {
+        /// Why.
+        cause: ClientError,
+        /// How long until the next attempt.
+        pause: Duration,
+    },
     /// An operation has ended. Each ends exactly once, unless you cancel it.
     #[non_exhaustive]
     Finished {
@@ -43,8 +52,22 @@ pub enum ClientEffect {
     Question {
         /// What to answer.
         question: QuestionId,
+        /// The operation that has caused it. It is `None` if that cannot be known: a legacy server has asked
+        /// outside any call's response, or on a shared stream where not just one call can be meant.
+        operation: Option<OperationId>,
+        /// Its name among the questions of its round, or the id of a legacy server's request.
+        key: String,
         /// What is asked.
         request: InputRequest,
+    },
+    /// A log message of an operation that [asked for its own](super::Operation::log_level). One whose
+    /// operation cannot be known is a [`Notification`](Self::Notification).
+    #[non_exhaustive]
+    Log {
+        /// The operation.
+        operation: OperationId,
+        /// The message.
+        notification: Notification,
     },
     /// This question needs no answer any more.
     Withdrawn(QuestionId),
@@ -111,6 +134,14 @@ pub struct ServerInfo {
     pub implementation: Option<Implementation>,
     /// Its advice for the model.
     pub instructions: Option<String>,
+}
+
+/// A server that has not been reached yet, and so offers nothing.
+impl Default for ServerInfo {
+    fn default() -> Self {
+        let (capabilities, implementation, instructions) = Default::default();
+        Self { revision: Revision::LATEST, capabilities, implementation, instructions }
+    }
 }
 
 impl ServerInfo {

@@ -93,6 +93,10 @@ impl ClientError {
         self.0.task.as_deref()
     }
 
+    pub(super) fn message(&self) -> &str {
+        &self.0.message
+    }
+
     pub(super) fn name_task(&mut self, task: &str) {
         self.0.task = Some(task.into());
     }
@@ -141,7 +145,7 @@ impl ClientError {
 
 /// Reads a part of a response, which an error calls `what`.
 pub(super) fn decode<'a, T: Deserialize<'a>>(what: &str, json: &'a str) -> Result<T, ClientError> {
-    serde_json::from_str(json).map_err(|cause| ClientError::malformed(what, cause))
+    crate::wire::from_peer_text(json).map_err(|cause| ClientError::malformed(what, cause))
 }
 
 impl From<RpcError> for ClientError {

@@ -26,6 +26,12 @@ pub(super) struct Liveness {
     probe: Option<OperationId>,
 }
 
+impl Liveness {
+    pub(super) fn forget_connection(&mut self) {
+        self.probe = None;
+    }
+}
+
 impl ClientMachine {
     /// Reports that bytes have arrived which may make no message, such as a keep-alive comment: on
     /// the exchange of `request`, or else on the stream that all messages share. A subscription's
@@ -56,7 +62,7 @@ impl ClientMachine {
             }
             // A server that does one thing at a time answers the probe only after that call.
             Some(probe) if self.awaits_call_before(probe) => {}
-            Some(_) => self.close_with(self.silence_error("did not answer a check")),
+            Some(_) => self.lose(self.silence_error("did not answer a check")),
         }
     }
 
@@ -79,12 +85,14 @@ impl ClientMachine {
     }
 
     pub(super) fn listen_stream_fell_silent(&mut self, id: OperationId) {
-        let is_in_place = self.subscription(id).is_some_and(|it| it.is_in_place());
+        // A supervised client never stops trying.
+        let may_reopen =
+            self.reconnect().is_some() || self.subscription(id).is_some_and(|it| it.is_in_place());
         let Some(open) = self.open.get_mut(&id) else { return };
         match open.request {
             // It is already due to be sent again, which starts a new wait.
             None => self.set_deadline(id, None),
-            Some(request) if is_in_place => {
+            Some(request) if may_reopen => {
                 open.retries = 0;
                 self.settle_request(request);
                 self.withdraw_request(request);

@@ -11,6 +11,7 @@ mod http;
 mod liveness;
 mod opening;
 mod operation;
+mod origin;
 mod outbox;
 #[cfg(feature = "validation")]
 mod outputs;
@@ -19,6 +20,7 @@ mod questions;
 mod receive;
 mod responses;
 mod subscriptions;
+mod supervision;
 mod table;
 mod tasks;
 
@@ -28,15 +30,17 @@ use std::{
 };
 
 #[cfg(feature = "http-client")]
-pub use self::http::{ExchangeId, HttpAction, HttpClientMachine, PublicOnly};
+pub use self::http::{BodyDecoder, ExchangeId, HttpAction, HttpClientMachine, PublicOnly};
 use self::{
     cache::Cache,
     liveness::Liveness,
     opening::Opening,
+    origin::Origins,
     outbox::Outbox,
     paging::ListedTools,
     questions::Asked,
     responses::MAX_RETRIES,
+    supervision::{Outage, Supervision},
     table::{OpenOperation, Owner},
 };
 pub use self::{
@@ -44,6 +48,7 @@ pub use self::{
     effect::{ClientEffect, ClientTransmit, OperationId, RawResult, ServerInfo},
     error::{ClientError, ClientErrorKind},
     operation::Operation,
+    supervision::Reconnect,
 };
 use super::{Diagnostic, QuestionId};
 use crate::{
@@ -104,6 +109,8 @@ pub struct ClientMachine {
     wakes: BTreeSet<(Tick, OperationId)>,
     session_subscriptions: BTreeSet<OperationId>,
     liveness: Liveness,
+    supervision: Supervision,
+    origins: Origins,
     asked: BTreeMap<QuestionId, Asked>,
     tools: ListedTools,
     #[cfg(feature = "validation")]
@@ -119,6 +126,7 @@ pub struct ClientMachine {
 enum Phase {
     Opening(Opening),
     Ready(Arc<ServerInfo>),
+    Down(Outage),
     Closed(ClientError),
 }
 
@@ -139,6 +147,8 @@ impl ClientMachine {
             wakes: BTreeSet::new(),
             session_subscriptions: BTreeSet::new(),
             liveness: Liveness::default(),
+            supervision: Supervision::default(),
+            origins: Origins::default(),
             asked: BTreeMap::new(),
             tools: ListedTools::default(),
             #[cfg(feature = "validation")]
@@ -193,7 +203,7 @@ impl ClientMachine {
     /// response that cannot be read fails its request.
     pub fn receive(&mut self, now: impl Into<Tick>, mut frame: Frame<'_>) {
         self.bytes_arrived(now, None);
-        if self.failure().is_none() {
+        if matches!(self.phase, Phase::Opening(_) | Phase::Ready(_)) {
             frame.mend_surrogates();
             match frame.read(&self.config.limits) {
                 Incoming::Invalid { error, .. } if error.code == RpcError::PARSE_ERROR => {
@@ -213,6 +223,12 @@ impl ClientMachine {
     ) {
         self.now = now.into();
         if let Some(request) = request.as_u64() {
+            // A status other than these is the server's own answer.
+            let is_suspect = error.is_transient()
+                || self.is_modern() && error.status() == Some(400) && !error.is_modern();
+            if is_suspect && self.config.channel == Channel::Exchanges {
+                self.check_server();
+            }
             self.responded(request, Err(error));
         }
     }
@@ -245,13 +261,19 @@ impl ClientMachine {
     }
 
     /// The connection has ended, for this reason. Every operation fails with it, unless the
-    /// machine asks for a [`Restart`](ClientEffect::Restart).
+    /// machine asks for a [`Restart`](ClientEffect::Restart) or is [supervised](ClientConfig::reconnect).
     pub fn disconnected(&mut self, now: impl Into<Tick>, error: ClientError) {
         self.now = now.into();
         match self.phase {
             Phase::Opening(_) => self.opening_disconnected(error),
-            _ => self.close_with(error),
+            _ => self.lose(error),
         }
+    }
+
+    /// The server could not be started, which no other way of greeting it would mend.
+    pub fn unreachable(&mut self, now: impl Into<Tick>, error: ClientError) {
+        self.now = now.into();
+        self.lose(error);
     }
 
     /// Fails every operation, and yields [`ClientEffect::Closed`].
@@ -265,6 +287,9 @@ impl ClientMachine {
         if self.opening().is_some_and(|opening| opening.next_timeout() <= self.now) {
             self.opening_timed_out();
         }
+        if self.outage().is_some_and(|outage| outage.retry_at <= self.now) {
+            self.try_again();
+        }
         self.handle_due_operations();
         if self.shared_stream_due().is_some_and(|due| due <= self.now) {
             self.shared_stream_fell_silent();
@@ -277,6 +302,7 @@ impl ClientMachine {
             .into_iter()
             .filter_map(|due| Some(due.first()?.0))
             .chain(self.opening().map(Opening::next_timeout))
+            .chain(self.outage().map(|outage| outage.retry_at))
             .chain(self.shared_stream_due())
             .min()
     }
@@ -318,6 +344,10 @@ impl ClientMachine {
 
     fn opening(&self) -> Option<&Opening> {
         if let Phase::Opening(opening) = &self.phase { Some(opening) } else { None }
+    }
+
+    fn outage(&self) -> Option<&Outage> {
+        if let Phase::Down(outage) = &self.phase { Some(outage) } else { None }
     }
 
     fn failure(&self) -> Option<&ClientError> {

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Channel, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation, Phase,
+    Channel, ClientConfig, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Phase,
     ServerInfo, error::decode, operation::inside, table::Owner,
 };
 use crate::{
@@ -24,7 +24,8 @@ use crate::{
         Era, Revision, UNSUPPORTED_PROTOCOL_VERSION_CODE, best_mutual_version, negotiate_version,
     },
     wire::{
-        DiscoverResult, Implementation, Notification, ServerCapabilities, excerpt, meta, method,
+        ClientCapabilities, DiscoverResult, Implementation, Notification, ServerCapabilities,
+        excerpt, meta, method,
     },
 };
 
@@ -73,6 +74,11 @@ impl ClientMachine {
         self.opening().is_some_and(|opening| opening.requests().any(|it| it == request))
     }
 
+    #[cfg(feature = "http-client")]
+    pub(super) fn probes_with(&self, request: &crate::wire::RequestId) -> bool {
+        self.opening().is_some_and(|it| it.probe.is_some() && it.probe == request.as_u64())
+    }
+
     /// Starts to agree on a revision, by trying `first`.
     pub(super) fn open(&mut self, first: Option<Revision>) {
         let deadline = self.now + self.config.limits.connect_timeout;
@@ -89,7 +95,7 @@ impl ClientMachine {
         let (id, config) = (self.mint(), &*self.config);
         opening.patience = None;
         if revision.era() == Era::Modern {
-            self.modern_meta = self.introduction(revision);
+            self.modern_meta = self.introduction(revision, &self.config.capabilities);
             self.outbox.request(
                 id,
                 Some(revision),
@@ -105,7 +111,7 @@ impl ClientMachine {
         } else {
             let params = json!({
                 "protocolVersion": revision.as_str(),
-                "capabilities": revision.render(Shape::ClientCapabilities, &config.declared(revision)),
+                "capabilities": revision.render(Shape::ClientCapabilities, &ClientConfig::declared(&config.capabilities, revision)),
                 "clientInfo": revision.render(Shape::Implementation, &config.info),
             });
             self.outbox.request(id, None, method::INITIALIZE, &[&inside(params.to_string())], &[]);
@@ -115,10 +121,14 @@ impl ClientMachine {
     }
 
     /// What every modern request says in its `_meta`.
-    fn introduction(&self, revision: Revision) -> String {
+    pub(super) fn introduction(
+        &self,
+        revision: Revision,
+        capabilities: &ClientCapabilities,
+    ) -> String {
         let introduction = json!({
             meta::PROTOCOL_VERSION: revision.as_str(),
-            meta::CLIENT_CAPABILITIES: self.config.declared(revision),
+            meta::CLIENT_CAPABILITIES: ClientConfig::declared(capabilities, revision),
             meta::CLIENT_INFO: self.config.info,
         });
         inside(introduction.to_string())
@@ -144,7 +154,7 @@ impl ClientMachine {
             return self.connected(*server);
         }
         match outcome {
-            Ok(json) => self.initialized(json).unwrap_or_else(|error| self.close_with(error)),
+            Ok(json) => self.initialized(json).unwrap_or_else(|error| self.lose(error)),
             Err(error) => match supported_versions(&error) {
                 Some(theirs) if self.best_of(&theirs).is_ok() => {
                     self.follow_offer(opening, &theirs)
@@ -166,7 +176,7 @@ impl ClientMachine {
             _ => return self.follow_offer(opening, &supported_versions),
         };
         let implementation = meta.and_then(|mut it| implementation(it.remove(meta::SERVER_INFO)?));
-        self.modern_meta = self.introduction(revision);
+        self.modern_meta = self.introduction(revision, &self.config.capabilities);
         let server = ServerInfo { revision, capabilities, implementation, instructions };
         if opening.initialize.is_none_or(|request| request > self.outbox.last_sent) {
             return self.connected(server);
@@ -179,11 +189,13 @@ impl ClientMachine {
         if let Some(theirs) = supported_versions(&error) {
             return self.follow_offer(opening, &theirs);
         }
+        let has_no_legacy = self.config.newest(Era::Legacy).is_none();
+        // Some legacy servers answer a method that they do not know with 500, or hang up.
         if error.is_modern()
-            || error.is_transient()
+            || error.is_transient() && has_no_legacy
             || error.kind() == ClientErrorKind::Authorization
         {
-            return self.close_with(error);
+            return self.lose(error);
         }
         self.fall_back(opening, &error.to_string());
     }
@@ -193,7 +205,7 @@ impl ClientMachine {
             (Some(refusal), _) => self.start_over(opening, refusal),
             _ if opening.initialize.is_some() => self.phase = Phase::Opening(opening),
             (None, Some(revision)) => self.try_revision(opening, revision),
-            (None, None) => self.close_with(ClientError::protocol(format!(
+            (None, None) => self.lose(ClientError::protocol(format!(
                 "the server seems to speak only revisions with `initialize`, and this client only {:?} ({cause})",
                 self.config.revisions,
             ))),
@@ -212,7 +224,7 @@ impl ClientMachine {
                     revision,
                 );
             }
-            None => self.close_with(error),
+            None => self.lose(error),
         }
     }
 
@@ -225,7 +237,7 @@ impl ClientMachine {
         opening.offers += 1;
         match self.best_of(theirs) {
             Ok(_) if opening.offers > MAX_OFFERS => {
-                self.close_with(ClientError::protocol(
+                self.lose(ClientError::protocol(
                     "the server keeps refusing a revision that it lists as supported",
                 ));
             }
@@ -233,7 +245,7 @@ impl ClientMachine {
                 self.phase = Phase::Opening(opening)
             }
             Ok(revision) => self.try_revision(Opening { refusal: None, ..opening }, revision),
-            Err(error) => self.close_with(error),
+            Err(error) => self.lose(error),
         }
     }
 
@@ -260,9 +272,9 @@ impl ClientMachine {
             )));
         }
         self.outbox.message(Some(revision), Notification::new(method::NOTIFICATIONS_INITIALIZED));
-        if let (Some(level), Some(_)) = (&self.config.log_level, &capabilities.logging) {
-            let set = Operation::with_members(method::LOGGING_SET_LEVEL, &json!({"level": level}));
-            self.admit(set, Owner::Nobody);
+        self.origins.session_level = None;
+        if let (Some(level), Some(_)) = (self.config.log_level.clone(), &capabilities.logging) {
+            self.set_session_level(&level);
         }
         self.connected(ServerInfo {
             revision,
@@ -276,6 +288,7 @@ impl ClientMachine {
     fn connected(&mut self, server: ServerInfo) {
         let server = Arc::new(server);
         self.phase = Phase::Ready(server.clone());
+        self.note_connected(server.revision);
         self.effects.push_back(ClientEffect::Connected(server));
         // A new session knows nothing of the old one's subscriptions.
         self.waiting.append(&mut self.session_subscriptions);
@@ -298,7 +311,7 @@ impl ClientMachine {
         let limit = self.config.limits.connect_timeout;
         let message =
             format!("the server did not answer within {limit:?}, the limit `connect_timeout`");
-        self.close_with(ClientError::new(ClientErrorKind::Deadline, message));
+        self.lose(ClientError::new(ClientErrorKind::Deadline, message));
     }
 }
 

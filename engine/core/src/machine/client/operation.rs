@@ -9,7 +9,7 @@ use super::ClientError;
 use crate::{
     codec::{Members, Params},
     machine::Change,
-    wire::{Object, meta, method},
+    wire::{ClientCapabilities, LoggingLevel, Object, meta, method},
 };
 
 /// One thing for a [`ClientMachine`](super::ClientMachine) to do, in however many requests it takes.
@@ -26,6 +26,9 @@ pub struct Operation {
     pub(super) wants_progress: bool,
     pub(super) is_idempotent: bool,
     pub(super) skips_cache: bool,
+    pub(super) waits_for_answers: bool,
+    pub(super) log_level: Option<LoggingLevel>,
+    pub(super) capabilities: Option<Box<ClientCapabilities>>,
     #[cfg(feature = "validation")]
     pub(super) output_check: OutputCheck,
 }
@@ -64,6 +67,9 @@ impl Operation {
             wants_progress: false,
             is_idempotent: false,
             skips_cache: false,
+            waits_for_answers: false,
+            log_level: None,
+            capabilities: None,
             #[cfg(feature = "validation")]
             output_check: OutputCheck::Listed,
         }
@@ -164,6 +170,22 @@ impl Operation {
         Self { wants_progress: true, ..self }
     }
 
+    /// Asks for its log from this level up, which comes as [`ClientEffect::Log`](super::ClientEffect::Log).
+    pub fn log_level(self, level: LoggingLevel) -> Self {
+        Self { log_level: Some(level), ..self }
+    }
+
+    /// Declares these to a modern server in place of the client's. A legacy one goes by what its session
+    /// was opened with.
+    pub fn capabilities(self, capabilities: ClientCapabilities) -> Self {
+        Self { capabilities: Some(Box::new(capabilities)), ..self }
+    }
+
+    /// Stops its timeout while one of its questions is open, and starts it anew with the last answer.
+    pub fn wait_for_answers(self) -> Self {
+        Self { waits_for_answers: true, ..self }
+    }
+
     /// Allows it to be sent again if its exchange breaks, though the server may have acted on it.
     pub fn idempotent(self) -> Self {
         Self { is_idempotent: true, ..self }
@@ -192,6 +214,11 @@ impl Operation {
             goal: if self.goal == Goal::Result { Goal::ResultOrTask } else { self.goal },
             ..self
         }
+    }
+
+    /// Whether it can be sent again although the server may have acted on it.
+    pub(super) fn may_repeat(&self) -> bool {
+        self.is_idempotent || method::changes_nothing(&self.method)
     }
 
     /// The parameter `key`, if it is a string.

@@ -73,7 +73,8 @@ impl ClientMachine {
                 limits.message_bytes, limits.list_pages,
             )));
         }
-        let entries: Vec<&RawValue> = decode("list", entries)?;
+        let is_empty = Members::of(entries).is_ok_and(|it| it.keys().next().is_none());
+        let entries: Vec<&RawValue> = if is_empty { Vec::new() } else { decode("list", entries)? };
         let mut faults = entries
             .into_iter()
             .filter_map(|it| pages.add(&open.spec.method, it.get(), has_headers).err());
@@ -119,9 +120,16 @@ impl Pages {
     }
 
     fn add(&mut self, method: &str, entry: &str, has_headers: bool) -> Result<(), String> {
+        let mut mended = None;
         match method {
             method::TOOLS_LIST => {
-                let tool: wire::Tool = read(entry)?;
+                let mut tool: wire::Tool = read(entry)?;
+                let schemas = tool.output_schema.iter_mut().chain([&mut tool.input_schema]);
+                // Hosts pass schemas on to models' APIs, which refuse such a slip.
+                if schemas.fold(false, |has_mended, schema| wire::mend_schema(schema) | has_mended)
+                {
+                    mended = Some(json!(tool).to_string());
+                }
                 let unfit = |fault| format!("the tool `{}`: {fault}", excerpt(&tool.name));
                 let found = if has_headers {
                     mirrors(&tool.input_schema).map_err(unfit)?
@@ -139,12 +147,13 @@ impl Pages {
             method::RESOURCES_LIST => drop(read::<wire::Resource>(entry)?),
             _ => drop(read::<wire::ResourceTemplate>(entry)?),
         }
+        let entry = mended.as_deref().unwrap_or(entry);
         self.entries.extend([if self.entries.is_empty() { "" } else { "," }, entry]);
         Ok(())
     }
 }
 
 fn read<T: DeserializeOwned>(entry: &str) -> Result<T, String> {
-    serde_json::from_str(entry)
+    wire::from_peer_text(entry)
         .map_err(|cause| format!("{} in {}", excerpt(&cause.to_string()), excerpt(entry)))
 }

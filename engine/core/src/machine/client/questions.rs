@@ -12,7 +12,9 @@ use crate::{
     codec::Params,
     machine::QuestionId,
     version::Revision,
-    wire::{InputRequest, Object, RequestId, Response, RpcError, excerpt, method},
+    wire::{
+        ClientCapabilities, InputRequest, Object, RequestId, Response, RpcError, excerpt, method,
+    },
 };
 
 /// The pause before a round that asks nothing, which is how a server sheds load.
@@ -21,6 +23,7 @@ const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(50);
 #[derive(Debug)]
 pub(super) struct Asked {
     reply_to: ReplyTo,
+    operation: Option<OperationId>,
     /// A form's defaults, which stand in for the fields that an answer leaves out.
     defaults: Object,
     is_sampling: bool,
@@ -56,8 +59,8 @@ impl ClientMachine {
                 limits.input_rounds, limits.open_questions,
             )));
         }
-        if let Some(refusal) =
-            questions.values().find_map(|question| self.check_question(question).err())
+        let declared = open.spec.capabilities.as_deref().unwrap_or(&self.config.capabilities);
+        if let Some(refusal) = questions.values().find_map(|it| check_question(it, declared).err())
         {
             return Err(ClientError::protocol(format!(
                 "the server asks what this client cannot answer: {}",
@@ -66,7 +69,7 @@ impl ClientMachine {
         }
         let asked = questions
             .into_iter()
-            .map(|(key, question)| self.ask(ReplyTo::Round(id, key), question, 0));
+            .map(|(key, question)| self.ask(ReplyTo::Round(id, key), Some(id), question, 0));
         let round = Round { open: asked.collect(), answers: Object::new(), state };
         if round.open.is_empty() {
             self.end_round(id, round);
@@ -104,8 +107,22 @@ impl ClientMachine {
     }
 
     pub(super) fn withdraw(&mut self, question: QuestionId) {
-        self.effects
-            .extend(self.asked.remove(&question).map(|_| ClientEffect::Withdrawn(question)));
+        if let Some(asked) = self.asked.remove(&question) {
+            self.effects.push_back(ClientEffect::Withdrawn(question));
+            self.time_questions_of(asked.operation);
+        }
+    }
+
+    /// Stops or starts the timeout of an operation that waits for its answers.
+    fn time_questions_of(&mut self, operation: Option<OperationId>) {
+        let Some((id, open)) = operation.and_then(|id| Some((id, self.open.get(&id)?))) else {
+            return;
+        };
+        if open.spec.waits_for_answers {
+            let is_asking = self.asked.values().any(|it| it.operation == operation);
+            let timeout = open.spec.timeout.unwrap_or(self.config.limits.call_timeout);
+            self.set_deadline(id, (!is_asking).then_some(timeout));
+        }
     }
 
     pub(super) fn requested(
@@ -138,36 +155,22 @@ impl ClientMachine {
                 .to_object()
                 .map(|params| InputRequest { params, ..InputRequest::new(method) }),
         };
-        match question.and_then(|question| self.check_question(&question).map(|()| question)) {
-            Ok(question) => drop(self.ask(ReplyTo::Request(id), question, bytes)),
+        match question.and_then(|it| check_question(&it, &self.config.capabilities).map(|()| it)) {
+            Ok(question) => {
+                let operation = self.origin(|open| method::allows_questions(&open.spec.method));
+                self.ask(ReplyTo::Request(id), operation, question, bytes);
+            }
             Err(error) => self.reply(id, Err(error)),
         }
     }
 
-    fn check_question(&self, question: &InputRequest) -> Result<(), RpcError> {
-        let (method, declared) = (question.method.as_str(), &self.config.capabilities);
-        let decisive = ["mode", "tools", "toolChoice"].into_iter();
-        let decisive = decisive
-            .filter_map(|key| Some((key.to_owned(), question.params.as_ref()?.get(key)?.clone())));
-        let has_other_form = match method {
-            method::ELICITATION_CREATE => declared.elicitation.is_some(),
-            _ => method == method::SAMPLING_CREATE_MESSAGE && declared.sampling.is_some(),
-        };
-        match Revision::LATEST.missing_capability(
-            method,
-            &Object::from_iter(decisive).into(),
-            declared,
-        ) {
-            Ok(None) => Ok(()),
-            Ok(Some(needed)) if has_other_form => Err(RpcError::invalid_params(format!(
-                "The client has not declared {}",
-                json!(needed)
-            ))),
-            _ => Err(RpcError::method_not_found(method)),
-        }
-    }
-
-    fn ask(&mut self, reply_to: ReplyTo, request: InputRequest, bytes: usize) -> QuestionId {
+    fn ask(
+        &mut self,
+        reply_to: ReplyTo,
+        operation: Option<OperationId>,
+        request: InputRequest,
+        bytes: usize,
+    ) -> QuestionId {
         let question = QuestionId(self.mint());
         let fields = request
             .params
@@ -179,16 +182,25 @@ impl ClientMachine {
             .filter_map(|(name, it)| Some((name.clone(), it.get("default")?.clone())));
         let defaults = defaults.filter(|it| !it.1.is_null()).collect();
         let is_sampling = request.method == method::SAMPLING_CREATE_MESSAGE;
-        self.asked.insert(question, Asked { reply_to, defaults, is_sampling, bytes });
-        self.effects.push_back(ClientEffect::Question { question, request });
+        let key = match &reply_to {
+            ReplyTo::Request(id) => {
+                id.as_str().map_or_else(|| json!(id).to_string(), str::to_owned)
+            }
+            ReplyTo::Round(_, key) => key.clone(),
+        };
+        self.asked.insert(question, Asked { reply_to, operation, defaults, is_sampling, bytes });
+        self.effects.push_back(ClientEffect::Question { question, operation, key, request });
+        self.time_questions_of(operation);
         question
     }
 
     pub(super) fn answered(&mut self, question: QuestionId, mut outcome: Result<Object, RpcError>) {
-        let Some(Asked { reply_to, defaults, is_sampling, .. }) = self.asked.remove(&question)
+        let Some(Asked { reply_to, operation, defaults, is_sampling, .. }) =
+            self.asked.remove(&question)
         else {
             return;
         };
+        self.time_questions_of(operation);
         if let Ok(answer) = &mut outcome
             && answer.get("action").is_some_and(|action| action == "accept")
             && !defaults.is_empty()
@@ -232,5 +244,24 @@ impl ClientMachine {
         }
         let response = Response { id: Some(id), outcome, extra: Object::new() };
         self.outbox.message(self.revision(), response);
+    }
+}
+
+fn check_question(question: &InputRequest, declared: &ClientCapabilities) -> Result<(), RpcError> {
+    let method = question.method.as_str();
+    let decisive = ["mode", "tools", "toolChoice"].into_iter();
+    let decisive = decisive
+        .filter_map(|key| Some((key.to_owned(), question.params.as_ref()?.get(key)?.clone())));
+    let has_other_form = match method {
+        method::ELICITATION_CREATE => declared.elicitation.is_some(),
+        _ => method == method::SAMPLING_CREATE_MESSAGE && declared.sampling.is_some(),
+    };
+    match Revision::LATEST.missing_capability(method, &Object::from_iter(decisive).into(), declared)
+    {
+        Ok(None) => Ok(()),
+        Ok(Some(needed)) if has_other_form => {
+            Err(RpcError::invalid_params(format!("The client has not declared {}", json!(needed))))
+        }
+        _ => Err(RpcError::method_not_found(method)),
     }
 }

@@ -116,10 +116,7 @@ impl ClientMachine {
                 }
                 if stream.is_some() || stream_id.is_none() {
                     let params = params.to_object()?;
-                    self.effects.push_back(ClientEffect::Notification(Notification {
-                        params,
-                        ..Notification::new(method)
-                    }));
+                    self.deliver(Notification { params, ..Notification::new(method) });
                 }
             }
         }

@@ -7,6 +7,7 @@ use super::{
     error::decode,
     opening::supported_versions,
     operation::Goal,
+    subscriptions::Subscription,
     table::{Owner, Work},
 };
 use crate::{
@@ -76,7 +77,7 @@ impl ClientMachine {
 
     /// Sends a failed request again where that is known to be safe and may help.
     fn recover(&mut self, id: OperationId, error: ClientError) {
-        let current = self.revision();
+        let (current, reconnect) = (self.revision(), self.reconnect());
         let offered = supported_versions(&error).map(|it| self.best_of(&it));
         let Some(open) = self.open.get_mut(&id) else { return };
         if let Work::Task(polling) = &mut open.work
@@ -90,10 +91,15 @@ impl ClientMachine {
         {
             open.retries = 0;
         }
-        open.retries += 1;
+        open.retries = open.retries.saturating_add(1);
         let is_subscribed = matches!(&open.work, Work::Subscription(it) if it.is_announced());
         let lacks_headers =
             error.code() == Some(HEADER_MISMATCH_CODE) && open.spec.method == method::TOOLS_CALL;
+        if let Some(reconnect) = reconnect.filter(|_| is_subscribed && error.is_transient()) {
+            let pause = reconnect.pause(open.retries.into());
+            self.subscription(id).map(Subscription::suspend);
+            return self.send_after(id, pause);
+        }
         match offered {
             _ if open.retries > MAX_RETRIES => self.finish(id, Err(error)),
             Some(Ok(revision)) => {
@@ -105,7 +111,8 @@ impl ClientMachine {
             _ if lacks_headers && open.retries == 1 => {
                 self.begin(Operation::request(method::TOOLS_LIST).fresh(), Owner::Call(id));
             }
-            _ if error.is_transient() && (open.spec.is_idempotent || is_subscribed) => {
+            _ if open.owner == Owner::Check => self.finish(id, Err(error)),
+            _ if error.is_transient() && (open.spec.may_repeat() || is_subscribed) => {
                 let pause = RETRY_PAUSE * u32::from(open.retries);
                 self.send_after(id, pause);
             }

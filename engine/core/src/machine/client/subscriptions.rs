@@ -33,6 +33,12 @@ impl Subscription {
         self.announced.is_some()
     }
 
+    /// Notes that its server is gone, and says whether its caller has been told that it is in place.
+    pub(super) fn suspend(&mut self) -> bool {
+        self.unconfirmed = 1;
+        self.is_announced()
+    }
+
     pub(super) fn is_in_place(&self) -> bool {
         self.is_announced() && self.unconfirmed == 0
     }

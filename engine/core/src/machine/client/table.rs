@@ -5,16 +5,18 @@ use std::time::Duration;
 use super::{
     Channel, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation, OperationId,
     Phase, RawResult,
-    operation::{Goal, has_key, inside},
+    operation::{Goal, has_key},
+    origin::level_entry,
     paging::{self, Pages},
     questions::Round,
+    responses::MAX_RETRIES,
     subscriptions::Subscription,
     tasks::Polling,
 };
 use crate::{
     Tick,
     version::Era,
-    wire::{Notification, Object, meta::LOG_LEVEL, method},
+    wire::{Notification, Object, method},
 };
 
 /// Who waits for an operation.
@@ -22,6 +24,8 @@ use crate::{
 pub(super) enum Owner {
     Caller,
     Nobody,
+    /// The test of whether the server can be reached.
+    Check,
     /// A call that needs its tool's definition.
     Call(OperationId),
     /// A call whose result has broken the schema that was listed before.
@@ -48,6 +52,14 @@ pub(super) struct OpenOperation {
     pub(super) request: Option<u64>,
     deadline: Option<Tick>,
     wake: Option<Tick>,
+}
+
+impl OpenOperation {
+    /// Counts one more attempt, and says whether it is allowed.
+    pub(super) fn retry(&mut self) -> bool {
+        self.retries = self.retries.saturating_add(1);
+        self.retries <= MAX_RETRIES
+    }
 }
 
 #[derive(Debug)]
@@ -113,13 +125,17 @@ impl ClientMachine {
         self.wakes.insert((*open.wake.insert(self.now + pause), id));
     }
 
+    pub(super) fn cancel_wake(&mut self, id: OperationId) {
+        if let Some(wake) = self.open.get_mut(&id).and_then(|open| open.wake.take()) {
+            self.wakes.remove(&(wake, id));
+        }
+    }
+
     /// Sends an operation's next request, or has it wait until there is a revision to send it in.
     pub(super) fn send(&mut self, id: OperationId) {
         let server = match &self.phase {
             Phase::Ready(server) => server.clone(),
-            Phase::Opening(_) => {
-                return self.waiting.extend(self.open.contains_key(&id).then_some(id));
-            }
+            Phase::Opening(_) | Phase::Down(_) => return self.postpone(id),
             Phase::Closed(error) => return self.finish(id, Err(error.clone())),
         };
         if self.open.get(&id).is_some_and(|open| matches!(open.work, Work::Subscription(_)))
@@ -127,6 +143,10 @@ impl ClientMachine {
         {
             return;
         }
+        self.lower_session_level(id);
+        let is_modern = server.revision.era() == Era::Modern;
+        let own_capabilities = self.open.get(&id).and_then(|it| it.spec.capabilities.as_deref());
+        let own_introduction = own_capabilities.map(|it| self.introduction(server.revision, it));
         let request = self.mint();
         let Some(open) = self.open.get_mut(&id) else { return };
         let Operation { method, members, meta, .. } = &open.spec;
@@ -145,13 +165,11 @@ impl ClientMachine {
         } else {
             String::new()
         };
-        let is_modern = server.revision.era() == Era::Modern;
-        let introduction = if is_modern { &*self.modern_meta } else { "" };
-        let level = match &self.config.log_level {
-            Some(level) if is_modern && !has_key(meta, LOG_LEVEL) => {
-                inside(serde_json::json!({LOG_LEVEL: level}).to_string())
-            }
-            _ => String::new(),
+        let (introduction, level) = if is_modern {
+            let introduction = own_introduction.as_ref().unwrap_or(&self.modern_meta);
+            (introduction.as_str(), level_entry(&open.spec, self.config.log_level.as_ref()))
+        } else {
+            Default::default()
         };
         self.outbox.request(
             request,
@@ -162,6 +180,19 @@ impl ClientMachine {
         );
         open.request = Some(request);
         self.requests.insert(request, id);
+    }
+
+    /// Has an operation wait for a server, unless that would be long and it is a plain call.
+    fn postpone(&mut self, id: OperationId) {
+        let Some(open) = self.open.get(&id) else { return };
+        let outlasts_outages = match &open.work {
+            Work::Subscription(subscription) => subscription.is_announced(),
+            work => matches!(work, Work::Task(_)),
+        };
+        match self.outage().and_then(|outage| outage.refusal(self.now)) {
+            Some(refusal) if !outlasts_outages => self.finish(id, Err(refusal)),
+            _ => drop(self.waiting.insert(id)),
+        }
     }
 
     /// Takes back what was written for a session or a server that is gone.
@@ -192,6 +223,7 @@ impl ClientMachine {
             (Some(Owner::Caller), outcome) => {
                 self.effects.push_back(ClientEffect::Finished { operation: id, outcome })
             }
+            (Some(Owner::Check), outcome) => self.checked(outcome.err()),
             (Some(Owner::Call(call)), _) => self.send(call),
             #[cfg(feature = "validation")]
             (Some(Owner::SuspectResult(call)), _) => self.check_again(call),
@@ -214,6 +246,10 @@ impl ClientMachine {
         if let Some(request) = open.request {
             self.requests.remove(&request);
             self.withdraw_request(request);
+            let is_call = open.owner == Owner::Caller && matches!(open.work, Work::Plain);
+            if is_call && request <= self.outbox.last_sent && self.server().is_some() {
+                self.origins.last_abandoned = Some(self.now);
+            }
         }
         for question in open.round.iter().flat_map(|round| &round.open) {
             self.withdraw(*question);

@@ -38,6 +38,8 @@ pub(super) struct Outbox {
     main: VecDeque<Item>,
     others: BTreeMap<Lane, VecDeque<Item>>,
     bytes: usize,
+    /// The lanes whose client takes a response and nothing before it.
+    pub(super) reply_only: BTreeSet<Lane>,
     /// The lanes to look at again, once someone has asked for that.
     pub(super) touched: Option<BTreeSet<Lane>>,
 }
@@ -51,6 +53,11 @@ impl Outbox {
         self.bytes += item.bytes();
         self.queue(lane).push_back(item);
         self.touch(lane);
+    }
+
+    /// Where the questions of a call on `lane` go.
+    pub(super) fn side_lane(&self, lane: Lane) -> Lane {
+        if self.reply_only.contains(&lane) { Lane::MAIN } else { lane }
     }
 
     pub(super) fn touch(&mut self, lane: Lane) {

@@ -27,7 +27,9 @@ impl ServerMachine {
     /// sent, and one that is still unsent gives way to the next.
     pub fn progress(&mut self, call: CallId, progress: Progress) {
         let Some(Row { open, .. }) = self.calls.running(call) else { return };
-        if open.progress.as_mut().is_some_and(|state| state.update(progress)) {
+        if !self.outbox.reply_only.contains(&open.route.lane)
+            && open.progress.as_mut().is_some_and(|state| state.update(progress))
+        {
             self.outbox.push(open.route.lane, Item::Progress(call));
         }
     }
@@ -65,7 +67,12 @@ impl ServerMachine {
         let open = self.calls.running(call).map(|row| &row.open);
         let open = open.filter(|open| open.revision.era() == Era::Legacy);
         let open = open.ok_or_else(|| RpcError::internal("Only a running legacy call can ask"))?;
-        let lane = open.route.lane;
+        let lane = self.outbox.side_lane(open.route.lane);
+        if lane != open.route.lane && !self.subscriptions.has_session_reader {
+            return Err(RpcError::invalid_request(
+                "This asks a question, so `Accept` must allow text/event-stream, or the session's stream be open",
+            ));
+        }
         let mut posed = open.revision.pose(question, &self.peer.session_capabilities())?;
         if self.phase != Phase::Open {
             return Err(input_ended());
@@ -115,7 +122,7 @@ impl ServerMachine {
     /// Lets the client close the dialogs of a call that is ending, and reports what it dropped.
     pub(super) fn wind_up(&mut self, call: CallId) {
         let Some(row) = self.calls.running(call) else { return };
-        let lane = row.open.route.lane;
+        let lane = self.outbox.side_lane(row.open.route.lane);
         let dropped = std::mem::take(&mut row.dropped);
         let questions = std::mem::take(&mut row.questions);
         self.backlog.waiting.remove(&call);
@@ -140,6 +147,9 @@ impl ServerMachine {
         let is_full = self.outbox.bytes() >= self.config.limits.unsent_bytes
             || self.output_budget().is_overrun();
         let Some(Row { open, dropped, .. }) = self.calls.running(call) else { return };
+        if self.outbox.reply_only.contains(&open.route.lane) {
+            return;
+        }
         if is_full {
             *dropped = dropped.saturating_add(1);
             return;

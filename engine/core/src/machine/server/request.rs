@@ -59,7 +59,7 @@ impl Client {
     pub(super) fn parsed(&self) -> &(ClientCapabilities, Option<Implementation>) {
         self.parsed.get_or_init(|| {
             let info = self.info.as_ref().and_then(|info| serde_json::from_str(info).ok());
-            Box::new((serde_json::from_str(&self.capabilities).unwrap_or_default(), info))
+            Box::new((crate::wire::from_peer_text(&self.capabilities).unwrap_or_default(), info))
         })
     }
 }

@@ -15,7 +15,10 @@ use std::{
 use bytes::Bytes;
 use http::{Request, StatusCode, request, response};
 
-use super::{ClientError, HttpAction, HttpClientMachine, resumption::Resumption, session::Session};
+use super::{
+    BodyDecoder, ClientError, HttpAction, HttpClientMachine, resumption::Resumption,
+    session::Session,
+};
 use crate::{Tick, wire::RequestId};
 
 /// How long a server gets to take a notice.
@@ -34,6 +37,9 @@ pub(super) struct Exchange {
     pub(super) session: Session,
     /// It is there once a stream has been opened, or has failed to reopen.
     pub(super) resumption: Option<Resumption>,
+    pub(super) decoder: Option<BodyDecoder>,
+    /// It has been sent again after its connection broke.
+    pub(super) was_repeated: bool,
     pub(super) redirects: usize,
     pub(super) challenges: usize,
     /// It is a POST to the MCP endpoint, and all its redirects were permanent.
@@ -162,12 +168,14 @@ impl HttpClientMachine {
             request,
             session: self.session.clone(),
             resumption: None,
+            decoder: None,
+            was_repeated: false,
             redirects: 0,
             challenges: 0,
         }));
     }
 
-    fn send(&mut self, mut exchange: Box<Exchange>) {
+    pub(super) fn send(&mut self, mut exchange: Box<Exchange>) {
         // The client's own deadlines, or the farewell's, bound the wait for the others.
         let patience = match exchange.role {
             Role::Notice => Some(NOTICE_TIMEOUT),
@@ -176,7 +184,9 @@ impl HttpClientMachine {
         };
         exchange.stage = Stage::Sent;
         exchange.due = patience.map(|patience| self.client.now + patience);
-        let request = exchange.request.clone();
+        exchange.decoder = None;
+        let mut request = exchange.request.clone();
+        self.cookies.add_to(self.client.now, &mut request);
         let exchange = self.exchanges.add(exchange);
         self.actions.push_back(HttpAction::Send { exchange, request });
     }
@@ -190,7 +200,11 @@ impl HttpClientMachine {
     ) {
         self.client.now = now;
         let Some(mut exchange) = self.exchanges.remove(id) else { return };
+        if let Role::Call(request) = &exchange.role {
+            self.client.origins.reading = self.client.operation_of(Some(request.clone()));
+        }
         let next = handle(self, &mut exchange);
+        self.client.origins.reading = None;
         if !matches!(next, Ok(Next::Wait)) {
             self.close(id, &exchange);
         }

@@ -1,6 +1,8 @@
 //! A client's side of Streamable HTTP in both eras, and of the older HTTP+SSE transport
 //! (basic/transports). It makes no request itself.
 
+mod coding;
+mod cookies;
 mod exchange;
 mod farewell;
 mod location;
@@ -14,8 +16,9 @@ use std::{collections::VecDeque, sync::Arc};
 use bytes::Bytes;
 use http::{HeaderMap, Request, Uri, request, response::Parts as ResponseHead};
 
-pub use self::{exchange::ExchangeId, location::PublicOnly};
+pub use self::{coding::BodyDecoder, exchange::ExchangeId, location::PublicOnly};
 use self::{
+    cookies::Jar,
     exchange::{Exchanges, Next, Stage},
     farewell::Farewell,
     session::{Session, SessionState},
@@ -24,7 +27,7 @@ use super::{Channel, ClientConfig, ClientError, ClientMachine};
 use crate::Tick;
 
 /// A [`ClientMachine`] that reaches its server over HTTP, with no I/O of its own. Sessions,
-/// resumption, redirects and the fall-back to HTTP+SSE are its business.
+/// resumption, redirects, cookies, compressed bodies and the fall-back to HTTP+SSE are its business.
 ///
 /// Whoever owns it repeats these steps, until it [`is_finished`](Self::is_finished):
 ///
@@ -63,6 +66,7 @@ pub struct HttpClientMachine {
     /// Where an HTTP+SSE server takes its messages. Their responses come on its one stream.
     sse_endpoint: Option<Uri>,
     headers: HeaderMap,
+    cookies: Jar,
     answers_challenges: bool,
     session: Session,
     session_state: SessionState,
@@ -112,6 +116,7 @@ impl HttpClientMachine {
             url: location::parse(url)?,
             sse_endpoint: None,
             headers: HeaderMap::new(),
+            cookies: Jar::default(),
             answers_challenges: false,
             session: Session::default(),
             session_state: SessionState::None,
@@ -176,7 +181,13 @@ impl HttpClientMachine {
 
     /// Takes the next bytes of a response's body.
     pub fn handle_chunk(&mut self, now: impl Into<Tick>, exchange: ExchangeId, chunk: &[u8]) {
-        self.step(now.into(), exchange, |machine, it| machine.read_chunk(it, chunk));
+        self.step(now.into(), exchange, |machine, it| match &mut it.decoder {
+            Some(decoder) => {
+                let chunk = decoder.decode(chunk, machine.client.config.limits.message_bytes)?;
+                machine.read_chunk(it, &chunk)
+            }
+            None => machine.read_chunk(it, chunk),
+        });
     }
 
     /// Reports that a response's body is complete.
@@ -223,6 +234,7 @@ impl HttpClientMachine {
     pub fn handle_timeout(&mut self, now: impl Into<Tick>) {
         let now = now.into();
         self.client.now = now;
+        self.follow_client();
         if self.exchanges.challenged > 0 {
             self.client.postpone_openings();
         }
@@ -244,6 +256,11 @@ impl HttpClientMachine {
             if let Some(exchange) = self.exchanges.of_request(&request) {
                 self.abort(exchange);
             }
+        }
+        if self.client.outage().is_some() {
+            self.abort_all(|_| true);
+            self.leave_session();
+            (self.sse_endpoint, self.client.liveness.is_always_watched) = (None, false);
         }
         self.begin_farewell();
         self.post_messages();

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     http::headers,
     machine::{Diagnostic, client::diagnose},
-    wire::RequestId,
+    wire::{RequestId, RpcError},
 };
 
 impl HttpClientMachine {
@@ -37,6 +37,15 @@ impl HttpClientMachine {
         let now = self.client.now;
         if let (Stage::Events, Some(resumption)) = (&exchange.stage, &mut exchange.resumption) {
             resumption.connection_ended(now, &self.client.config.limits);
+        }
+        // A pooled connection may have been closed unannounced, and the handshake can safely be repeated.
+        let is_handshake = self.is_confirmation(&exchange)
+            || matches!(&exchange.role, Role::Call(it) if it.as_u64().is_some_and(|it| self.client.opens_with(it)));
+        let has_broken = matches!(exchange.stage, Stage::Sent)
+            && error.status().is_none()
+            && error.is_transient();
+        if is_handshake && has_broken && !std::mem::replace(&mut exchange.was_repeated, true) {
+            return self.send(exchange);
         }
         match &exchange.role {
             Role::Call(request) => {
@@ -106,6 +115,9 @@ impl HttpClientMachine {
         if !is_first_attempt && is_session_lost(&exchange, error) {
             return self.lose_session(&exchange.session);
         }
+        if error.is_transient() && !matches!(exchange.stage, Stage::Events) {
+            self.client.check_server();
+        }
         let limits = &self.client.config.limits;
         let resumption = exchange.resumption.get_or_insert_with(|| Resumption::new(limits));
         // With 409, the server has not yet seen that the last connection is gone.
@@ -120,6 +132,11 @@ impl HttpClientMachine {
             if is_id_refused || resumption.is_last_attempt() {
                 resumption.forget_events(limits);
             }
+            return self.reopen_after(exchange, pause);
+        }
+        if let Some(reconnect) = self.client.reconnect().filter(|_| may_pass) {
+            let pause = reconnect.pause(resumption.reopenings);
+
             return self.reopen_after(exchange, pause);
         }
         let is_refusal = error.status().is_some() && !error.is_transient();
@@ -148,5 +165,23 @@ impl HttpClientMachine {
 
 /// Whether the server no longer knows the exchange's session, and so has not acted on it.
 fn is_session_lost(exchange: &Exchange, error: &ClientError) -> bool {
-    error.status() == Some(404) && exchange.session.id.is_some()
+    /// How servers word that in a 400. One that has restarted may say only that it is not initialized.
+    const BLAMES: [&str; 9] = [
+        "session id",
+        "session-id",
+        "sessionid",
+        "session not found",
+        "session expired",
+        "invalid session",
+        "unknown session",
+        "valid session",
+        "not initialized",
+    ];
+    let blames_session = || {
+        let message = error.message().to_lowercase().replace('_', " ");
+        error.code() != Some(RpcError::INVALID_PARAMS)
+            && BLAMES.iter().any(|it| message.contains(it))
+    };
+    exchange.session.id.is_some()
+        && (error.status() == Some(404) || error.status() == Some(400) && blames_session())
 }

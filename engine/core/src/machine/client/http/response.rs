@@ -5,7 +5,7 @@ use std::{mem, time::Duration};
 use http::{Method, StatusCode, header, request, response};
 
 use super::{
-    ClientError, HttpClientMachine,
+    BodyDecoder, ClientError, HttpClientMachine,
     exchange::{Exchange, Next, Role, Stage, Step},
     location::resolve,
     resumption::Resumption,
@@ -39,6 +39,16 @@ impl HttpClientMachine {
             return Ok(Next::Wait);
         }
         let status = response.status;
+        self.cookies.take_from(self.client.now, exchange.request.uri(), &response.headers);
+        match BodyDecoder::new(&response.headers) {
+            Ok(decoder) => exchange.decoder = decoder,
+            // Only these bodies are needed.
+            Err(error) if status == StatusCode::OK && !matches!(exchange.role, Role::Notice) => {
+                return Err(error);
+            }
+            Err(_) => {}
+        }
+        let is_probe = matches!(&exchange.role, Role::Call(it) if self.client.probes_with(it));
         let text = |name| response.headers.get(name)?.to_str().ok();
         let is_stream =
             text(header::CONTENT_TYPE).is_some_and(|it| is_type(it, headers::EVENT_STREAM));
@@ -52,6 +62,10 @@ impl HttpClientMachine {
             (200..300, _) if is_post => Ok(self.accepted(exchange, &response, is_stream)),
             (200, _) if is_stream => Ok(self.open_stream(exchange)),
             (404, _) if exchange.session.id.is_some() => Err(refusal(status, &[])),
+            // Some firewalls let only the methods through that they know.
+            (403, _) if is_probe && text(header::WWW_AUTHENTICATE).is_none() => {
+                Err(ClientError::protocol("the server forbids the probe, with HTTP 403"))
+            }
             (401 | 403, _) if self.answers_challenges && exchange.challenges < MAX_CHALLENGES => {
                 let challenge = Some(Box::new((request, response)));
                 exchange.stage = Stage::Refused { status, body: Vec::new(), challenge };
@@ -153,11 +167,15 @@ impl HttpClientMachine {
         while let Some(resumption) = &mut exchange.resumption
             && let Some(event) = resumption.next_event(&mut chunk)?
         {
-            if matches!(exchange.role, Role::Fallback { .. }) {
+            let is_opening = self.client.opening().is_some() && self.sse_endpoint.is_none();
+            if matches!(exchange.role, Role::Fallback { .. })
+                || is_opening && request.is_some() && event.kind.as_deref() == Some("endpoint")
+            {
                 self.read_endpoint(exchange, &event)?;
             } else if event.kind.is_none_or(|kind| kind == "message") {
                 self.client.receive(now, Frame::from_bytes(event.data));
-                if request.as_ref().is_some_and(|request| !self.client.is_awaited(request)) {
+                if matches!(&exchange.role, Role::Call(request) if !self.client.is_awaited(request))
+                {
                     return Ok(self.drain(exchange));
                 }
             }
@@ -165,7 +183,8 @@ impl HttpClientMachine {
         Ok(Next::Wait)
     }
 
-    /// The first event of an HTTP+SSE stream says where to post, and `initialize` goes there again.
+    /// The first event of an HTTP+SSE stream says where to post, and `initialize` goes there again. Some
+    /// servers open that stream for a POST too.
     fn read_endpoint(&mut self, exchange: &mut Exchange, event: &Event) -> Result<(), ClientError> {
         if event.kind.as_deref() != Some("endpoint") {
             return Err(ClientError::protocol("the stream names no endpoint"));
@@ -174,8 +193,14 @@ impl HttpClientMachine {
         let reference = String::from_utf8_lossy(&event.data);
         self.sse_endpoint = Some(resolve(exchange.request.uri(), reference.trim())?);
         self.client.liveness.is_always_watched = true;
-        if let Role::Fallback { request, message, .. } = fallback {
-            self.post(Role::Call(request), message);
+        match fallback {
+            Role::Fallback { request, message, .. } => self.post(Role::Call(request), message),
+            Role::Call(request) if self.client.probes_with(&request) => {
+                let error = ClientError::protocol("the server speaks HTTP+SSE");
+                self.client.request_failed(self.client.now, &request, error);
+            }
+            Role::Call(request) => self.post(Role::Call(request), exchange.request.body().clone()),
+            _ => {}
         }
         Ok(())
     }
@@ -196,7 +221,14 @@ impl HttpClientMachine {
                 None => Err(refusal(*status, body)),
             },
             (Stage::Draining { .. }, _) => Ok(Next::Done),
-            _ => Err(ClientError::transport("the server's stream ended early")),
+            _ => {
+                if let (Stage::Events, Some(resumption)) =
+                    (&exchange.stage, &mut exchange.resumption)
+                {
+                    resumption.closed_cleanly();
+                }
+                Err(ClientError::transport("the server's stream ended early"))
+            }
         }
     }
 }

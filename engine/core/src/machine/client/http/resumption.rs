@@ -21,7 +21,7 @@ pub(super) struct Resumption {
     decoder: EventDecoder,
     /// When the current connection opened, and the last id at that time.
     opened: (Tick, Option<HeaderValue>),
-    reopenings: u32,
+    pub(super) reopenings: u32,
 }
 
 impl Resumption {
@@ -47,6 +47,13 @@ impl Resumption {
         self.decoder.last_id()?.try_into().ok()
     }
 
+    /// A server that has said when to come back is being polled, however long it has nothing new.
+    pub(super) fn closed_cleanly(&mut self) {
+        if self.decoder.retry().is_some() {
+            self.reopenings = 0;
+        }
+    }
+
     /// A quiet stream that is cut now and then, by a proxy or for its silence, is still a sound one.
     pub(super) fn connection_ended(&mut self, now: Tick, limits: &Limits) {
         let lasted = now.since(self.opened.0);
@@ -61,7 +68,7 @@ impl Resumption {
 
     /// How long to wait before the next attempt, if one is left.
     pub(super) fn next_pause(&mut self) -> Option<Duration> {
-        self.reopenings += 1;
+        self.reopenings = self.reopenings.saturating_add(1);
         let retry = self.decoder.retry().unwrap_or(DEFAULT_RETRY).clamp(RETRIES.0, RETRIES.1);
         (self.reopenings <= MAX_REOPENINGS).then(|| retry * self.reopenings)
     }

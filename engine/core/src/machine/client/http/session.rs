@@ -98,6 +98,7 @@ impl HttpClientMachine {
     /// A request for the MCP endpoint, with the caller's headers and the session's.
     pub(super) fn request(&self, method: Method, session: &Session) -> Request<Bytes> {
         let mut fields = self.headers.clone();
+        fields.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
         if let Some(revision) = session.revision {
             fields.insert(&headers::PROTOCOL_VERSION, HeaderValue::from_static(revision.as_str()));
         }
@@ -119,11 +120,15 @@ impl HttpClientMachine {
         request
     }
 
+    pub(super) fn is_confirmation(&self, exchange: &Exchange) -> bool {
+        matches!(exchange.role, Role::Notice)
+            && self.session_state == SessionState::Confirming
+            && exchange.session.id == self.session.id
+    }
+
     /// Ends the handshake if `ended` carried its last message, and says whether it did.
     pub(super) fn confirm_session(&mut self, ended: &Exchange) -> bool {
-        let is_confirmation = matches!(ended.role, Role::Notice)
-            && self.session_state == SessionState::Confirming
-            && ended.session.id == self.session.id;
+        let is_confirmation = self.is_confirmation(ended);
         if is_confirmation {
             self.listen();
         }
@@ -132,7 +137,7 @@ impl HttpClientMachine {
 
     fn listen(&mut self) {
         self.session_state = SessionState::Listening;
-        if self.sse_endpoint.is_none() && self.client.failure().is_none() {
+        if self.sse_endpoint.is_none() && self.client.server().is_some() {
             self.start(Role::SessionStream, self.stream_request(&self.session));
         }
     }
@@ -145,7 +150,7 @@ impl HttpClientMachine {
         }
     }
 
-    fn leave_session(&mut self) {
+    pub(super) fn leave_session(&mut self) {
         self.abort_all(|role| matches!(role, Role::SessionStream));
         self.session.id = None;
         self.session_state = SessionState::None;

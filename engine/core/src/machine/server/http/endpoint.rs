@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     http::{
-        accepts_all,
+        Takes,
         headers::{self, EVENT_STREAM, JSON, single},
         is_type,
     },
@@ -151,8 +151,12 @@ impl HttpEndpoint {
         if let Some(session) = head.headers.get(&headers::SESSION_ID) {
             caller = caller.channel(session.as_bytes());
         }
-        let permit =
-            Permit::new(shared, caller, shared.site.cors_headers(&head.headers).map(Box::new));
+        let permit = Permit::new(
+            shared,
+            caller,
+            Takes::of(&head.headers),
+            shared.site.cors_headers(&head.headers).map(Box::new),
+        );
         if let Err(rejection) = shared.site.check(&head) {
             let diagnostic = Diagnostic::Refused(rejection.message().into());
             return Accepted::Response(*permit.refuse(rejection), Some(diagnostic));
@@ -200,7 +204,9 @@ impl HttpEndpoint {
             (Route::Metadata, _) => return Err(Rejection::not_allowed("Use GET", "GET, HEAD")),
             (Route::Endpoint, &Method::POST) => check_post_media(headers)?,
             (Route::Endpoint, &Method::GET) if self.is_for_session(headers) => {
-                check_accept(headers, &[EVENT_STREAM])?
+                if matches!(Takes::of(headers), Takes::Json | Takes::Neither) {
+                    return Err(not_acceptable(EVENT_STREAM));
+                }
             }
             (Route::Endpoint, &Method::DELETE) if self.is_for_session(headers) => {}
             _ => {
@@ -243,15 +249,16 @@ fn check_post_media(headers: &HeaderMap) -> Result<(), Rejection> {
     if encodings.any(|it| !it.as_bytes().eq_ignore_ascii_case(b"identity")) {
         return unsupported("The body must not have a `Content-Encoding`".into());
     }
-    check_accept(headers, &[JSON, EVENT_STREAM])
+    let version =
+        headers.get(&headers::PROTOCOL_VERSION).and_then(|it| Revision::parse(it.to_str().ok()?));
+    // Both eras demand both types, but legacy hosts that name one are out there.
+    match Takes::of(headers) {
+        Takes::Both => Ok(()),
+        Takes::Json | Takes::Events if version.is_none_or(|it| it.era() == Era::Legacy) => Ok(()),
+        _ => Err(not_acceptable(&format!("{JSON} and {EVENT_STREAM}"))),
+    }
 }
 
-fn check_accept(headers: &HeaderMap, needed: &[&str]) -> Result<(), Rejection> {
-    if accepts_all(headers, needed) {
-        return Ok(());
-    }
-    Err(Rejection::new(
-        StatusCode::NOT_ACCEPTABLE,
-        format!("`Accept` must allow {}", needed.join(" and ")),
-    ))
+fn not_acceptable(needed: &str) -> Rejection {
+    Rejection::new(StatusCode::NOT_ACCEPTABLE, format!("`Accept` must allow {needed}"))
 }

@@ -1,6 +1,6 @@
 //! The response to a request that stands alone: a modern one, or a legacy one without a session.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::StatusCode;
@@ -9,6 +9,7 @@ use super::{HttpEndpoint, HttpTransmit, permit::Permit, response::empty};
 use crate::{
     Now, Tick,
     codec::sse,
+    http::Takes,
     machine::{Lane, ServerMachine, TaskState, TransmitKind, server::output::FREE_BYTES},
     version::Era,
 };
@@ -56,7 +57,10 @@ impl Exchange {
         era: Era,
         is_awaited: bool,
     ) -> Self {
-        let keep_alive = Some(now.tick() + endpoint.0.options.keep_alive);
+        // A comment would make the response a stream.
+        let quiet =
+            if permit.takes == Takes::Json { Duration::MAX } else { endpoint.0.options.keep_alive };
+        let keep_alive = Some(now.tick() + quiet);
         let permit = Arc::new(permit);
         Self {
             permit,

@@ -145,6 +145,9 @@ impl HttpRequest {
         let is_awaited = expects_answer(&incoming);
         let mut machine = ServerMachine::new(config);
         machine.set_output_budget(self.permit.output.clone());
+        if self.permit.takes == crate::http::Takes::Json {
+            machine.outbox.reply_only.insert(exchange::LANE);
+        }
         let admitted = machine.admit_read(now, &from, incoming);
         // A listen stream holds its subscriptions, and no longer its body.
         if !in_session && machine.subscriptions.bytes > 0 {

@@ -8,7 +8,11 @@ use serde_json::Value;
 
 use super::{endpoint::Shared, permit::Permit};
 use crate::{
-    http::headers::{EVENT_STREAM, JSON},
+    codec::sse,
+    http::{
+        Takes,
+        headers::{EVENT_STREAM, JSON},
+    },
     machine::{Share, TransmitKind},
     version::{Era, is_modern_only_code},
     wire::{Message, RequestId, Response, RpcError},
@@ -156,7 +160,11 @@ impl Permit {
             let scopes: Vec<String> = scopes.unwrap_or_default();
             (header::WWW_AUTHENTICATE, endpoint.challenge("insufficient_scope", &scopes))
         });
-        let mut response = json(status_of(kind, era), self.hold(line));
+        let status = status_of(kind, era);
+        if status == StatusCode::OK && self.takes == Takes::Events {
+            return self.stream(self.hold(sse::message(None, &line)));
+        }
+        let mut response = json(status, self.hold(line));
         response.headers_mut().extend(challenge);
         self.with_cors(response)
     }

@@ -25,7 +25,10 @@ use super::{
 use crate::{
     Now, Tick,
     codec::{Frame, Incoming, sse},
-    http::headers::{self, single},
+    http::{
+        Takes,
+        headers::{self, single},
+    },
     machine::{
         CallId, Delivery, Lane, ServerMachine, rules::Feature, server::subscriptions::SESSION,
     },
@@ -159,7 +162,10 @@ impl Session {
         self.has_news = true;
         let lane = Lane::new(self.last_lane);
         if request.has_body() {
-            let is_awaited = deliver(now, machine, lane, &mut request)?;
+            machine.outbox.reply_only.extend((request.permit.takes == Takes::Json).then_some(lane));
+            let is_awaited = deliver(now, machine, lane, &mut request).inspect_err(|_| {
+                machine.outbox.reply_only.remove(&lane);
+            })?;
             self.add_reader(now.tick(), lane, request.permit, Head::Undecided(is_awaited), None);
             self.attach(lane, lane);
             return Ok(lane);
@@ -333,7 +339,8 @@ impl Session {
         Some(if is_logged { self.log.append(stream.number(), &line) } else { Bytes::new() })
     }
 
-    fn end_stream(&mut self, now: Tick, machine: &ServerMachine, lane: Lane) {
+    fn end_stream(&mut self, now: Tick, machine: &mut ServerMachine, lane: Lane) {
+        machine.outbox.reply_only.remove(&lane);
         let Some(stream) = self.streams.get_mut(&lane) else { return };
         let reader = stream.reader;
         if !std::mem::replace(&mut stream.has_ended, true) && stream.is_logged && lane != Lane::MAIN
@@ -387,6 +394,10 @@ impl Session {
                 permit.message(&self.endpoint.0, first.kind, Era::Legacy, line)
             }
             _ if is_done || !is_awaited => permit.with_cors(empty(StatusCode::ACCEPTED)),
+            None if permit.takes == Takes::Json => {
+                self.readers.get_mut(&lane)?.head = Head::Undecided(is_awaited);
+                return None;
+            }
             first => {
                 let mut events = self.begin(lane);
                 events.extend(first.map(|_| permit.hold(self.log.append(lane.number(), &line))));

@@ -205,7 +205,7 @@ impl<T> fmt::Debug for Question<T> {
 }
 
 fn read_as<T: DeserializeOwned>(answer: Value) -> Result<T, String> {
-    T::deserialize(answer).map_err(|error| excerpt(&error.to_string()))
+    crate::wire::from_peer(answer).map_err(|error| excerpt(&error.to_string()))
 }
 
 fn read_elicited<T>(
