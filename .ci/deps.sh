@@ -57,10 +57,13 @@ step_deps() {
   forbid 'futures(-.*)?|mcp-engine' mcp-engine-core --all-features
   local runtimes='tokio|smol|mio|polling|async-(std|io|executor|global-executor)|futures-executor'
   forbid "$runtimes" mcp-engine --all-features
+  forbid anyhow mcp-engine
   forbid 'tokio(-.*)?' mcp-engine-smol
   forbid 'tokio(-.*)?' mcp-engine-blocking
   forbid "$runtimes" mcp-engine-sqlite
   forbid "$runtimes" mcp-engine-redis
+  forbid "$runtimes" mcp-engine-jwt
+  forbid "$runtimes" mcp-engine-skills
   forbid_tokio_runtime mcp-engine-smol --all-features
   forbid_tokio_runtime mcp-engine-blocking --all-features
   forbid_protocol_in_adapters

@@ -32,18 +32,21 @@ mod manual {
 
     pages! {
         Readme: "README.md",
+        Apps: "docs/apps.md",
         Architecture: "docs/architecture.md",
         Client: "docs/client.md",
         Compatibility: "docs/compatibility.md",
         Deploying: "docs/deploying.md",
         Embedding: "docs/embedding.md",
         Http: "docs/http.md",
+        Jwt: "docs/jwt.md",
         Limits: "docs/limits.md",
         OAuth: "docs/oauth.md",
         Performance: "docs/performance.md",
         Revisions: "docs/revisions.md",
         Rmcp: "docs/rmcp.md",
         Server: "docs/server.md",
+        Skills: "docs/skills.md",
         Tasks: "docs/tasks.md",
         Testing: "docs/testing.md",
     }

@@ -2,8 +2,11 @@
 //! `fixture-client` against the official servers.
 //! `tests/interop/README.md` says what these tests need.
 
+mod apps;
 mod client;
 mod inspector;
+mod issuer;
+mod jwt;
 mod servers;
 mod tools;
 mod wasm;

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Context, Identity, Server, inbox::Inbox, provider::Provided};
+use super::{Context, Identity, Server, State, inbox::Inbox, provider::Provided};
 use crate::{
     machine::Call,
     runtime::{Cancellation, lock},
+    wire::ClientCapabilities,
 };
 
 /// Builds a [`Context`] for calling a handler directly: a modern request with the id 0.
@@ -22,6 +23,7 @@ pub struct TestContext {
     server: Option<Server>,
     identity: Option<Arc<Identity>>,
     cancellation: Cancellation,
+    capabilities: ClientCapabilities,
     has_session: bool,
     #[cfg(feature = "http")]
     head: Option<super::RequestHead>,
@@ -36,7 +38,7 @@ impl TestContext {
         Self::default()
     }
 
-    /// Takes the providers and the runtime from `server`.
+    /// Takes the shared state, the providers and the runtime from `server`.
     pub fn server(mut self, server: &Server) -> Self {
         self.server = Some(server.clone());
         self
@@ -46,6 +48,11 @@ impl TestContext {
     pub fn value<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.provided.preset(value);
         self
+    }
+
+    /// Gives `value` to a handler that takes a [`State<T>`], whatever the server has.
+    pub fn state<T: Send + Sync + 'static>(self, value: T) -> Self {
+        self.value(State(Arc::new(value)))
     }
 
     /// Answers the questions under `key` with `result`, as a client would write it.
@@ -58,6 +65,12 @@ impl TestContext {
     /// Sets the verified caller.
     pub fn identity(mut self, identity: Identity) -> Self {
         self.identity = Some(Arc::new(identity));
+        self
+    }
+
+    /// Sets what the client has declared. The default is nothing.
+    pub fn client_capabilities(mut self, capabilities: ClientCapabilities) -> Self {
+        self.capabilities = capabilities;
         self
     }
 
@@ -87,7 +100,8 @@ impl TestContext {
         if self.has_session {
             inbox.session.begin();
         }
-        let call = self.identity.into_iter().fold(Call::default(), Call::with_identity);
+        let call = Call::default().with_client_capabilities(&self.capabilities);
+        let call = self.identity.into_iter().fold(call, Call::with_identity);
         #[cfg(feature = "http")]
         let call = self.head.into_iter().fold(call, Call::with_http);
         let cx = Context::new(inbox, call, self.cancellation);

@@ -19,7 +19,7 @@ use crate::{
 /// server that it is added to.
 ///
 /// The input schema comes from the type of the [`Handler`]'s arguments. It returns one of these,
-/// or a `Result` of one and [`HandlerError`]:
+/// or a `Result` of one and [`HandlerError`], or another error through [`fallible`](super::fallible):
 ///
 /// | Returns | The client gets | Output schema |
 /// |---|---|---|
@@ -127,7 +127,7 @@ impl Tool {
             handler.settings.runs_on = false;
         }
         entry.definition.name = name.to_owned();
-        let handler = registry.adopt(handler);
+        let handler = registry.adopt(name, handler)?;
         let entry = entry.attach(handler.clone());
         registry.config().add_tool_with_schemas(entry, &handler.input, handler.output.as_deref())
     }

@@ -1,6 +1,8 @@
 //! The authoring API, one module for each of its pieces.
 
 mod access;
+#[cfg(feature = "resources")]
+mod apps;
 mod arguments;
 mod auth;
 mod builder;
@@ -10,6 +12,7 @@ mod close;
 mod completion;
 mod connection;
 mod context;
+mod error_types;
 mod extensions;
 mod failures;
 mod groups;
@@ -30,10 +33,14 @@ mod resources;
 mod results;
 mod schemas;
 mod sessions;
+mod shared_state;
+mod signatures;
 mod sources;
 #[cfg(feature = "resources")]
 mod templates;
 mod tool;
+#[cfg(feature = "anyhow")]
+mod with_anyhow;
 
 use std::{
     sync::{Arc, Mutex, mpsc},

@@ -57,6 +57,8 @@ pub struct Call {
     pub(super) head: Option<Arc<super::RequestHead>>,
     /// `None` if its result is always small.
     pub(super) results: Option<Arc<ResultSize>>,
+    /// Drawn when it first needs room in a shared budget.
+    pub(super) ticket: std::sync::OnceLock<Box<super::line::Ticket>>,
     pub(super) extras: Option<Box<Extras>>,
 }
 
@@ -115,8 +117,11 @@ impl OpenCall {
             (&self.expected, &reply.0),
             (_, Body::Error(_) | Body::InputRequired(_)) | (Expected::Tool(_), Body::Task(_))
         );
-        if let Some(results) = self.results.as_ref().filter(|_| is_result) {
-            results.learn(reply.bytes());
+        let Some(results) = &self.results else { return };
+        let bytes = reply.bytes();
+        // A small error or question says nothing of the result that may follow it.
+        if is_result || bytes > super::output::FREE_BYTES {
+            results.learn(bytes);
         }
     }
 }
@@ -141,6 +146,18 @@ impl Call {
     #[must_use]
     pub fn with_identity(self, identity: impl Into<Arc<Identity>>) -> Self {
         Self { identity: Some(identity.into()), ..self }
+    }
+
+    /// The same call from a client that has declared these capabilities.
+    #[must_use]
+    pub fn with_client_capabilities(
+        mut self,
+        capabilities: &crate::wire::ClientCapabilities,
+    ) -> Self {
+        let capabilities = serde_json::json!(capabilities).to_string();
+        self.request.client =
+            super::request::Client::new(&capabilities, self.request.client.info.as_deref());
+        self
     }
 
     /// The HTTP request that it came in, if it did. A task's run has none.

@@ -9,9 +9,10 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    Call, CallId, OpenCall, RequestInfo, Route, ServerConfig,
+    Call, CallId, OpenCall, RequestInfo, Route, ServerConfig, apps,
     encode::{self, Encoded},
     listing::{Listed, Listing, Page},
+    output::ECHO_BYTES,
     peer::{self, Requester},
     progress::ProgressState,
     reply::{Contents, Expected, Reuse},
@@ -205,6 +206,13 @@ impl ServerConfig {
         let log_level = log_level.map(|level| severity(&level)).transpose()?;
         // Progress belongs to a request (basic/patterns/progress).
         let token = params.meta.id(meta::PROGRESS_TOKEN)?;
+        // Each report repeats it.
+        if token.as_ref().and_then(|it| it.as_str()).is_some_and(|it| it.len() > ECHO_BYTES) {
+            return Err(RpcError::invalid_params(format!(
+                "`progressToken` is longer than {ECHO_BYTES} bytes"
+            ))
+            .into());
+        }
         let token = token.filter(|_| !matches!(expected, Expected::Nothing));
         let typed = target.typed().filter(|_| expected.allows_questions());
         let sizes = &self.result_sizes;
@@ -220,6 +228,7 @@ impl ServerConfig {
         };
         let mut call = Call {
             number: 0,
+            ticket: Default::default(),
             request: RequestInfo {
                 id: request.id.clone(),
                 method,
@@ -286,6 +295,7 @@ fn read(mut target: Target<'_>) -> Work<'_> {
     let contents = Contents {
         uri: target.name.clone().unwrap_or_default(),
         mime_type: target.mime_type.map(Into::into),
+        ui: apps::ui_of(target.meta).cloned(),
         hint: target.settings.map(|it| it.cache).unwrap_or_default(),
         reuse: if target.is_restricted { Reuse::SameCaller } else { Reuse::Anyone },
     };

@@ -1,6 +1,7 @@
 //! The server's side of one connection.
 
 mod access;
+mod apps;
 mod auth;
 mod backlog;
 mod batch;
@@ -17,6 +18,7 @@ mod entry;
 mod http;
 mod introduction;
 mod lifecycle;
+mod line;
 mod listing;
 mod methods;
 mod name_map;
