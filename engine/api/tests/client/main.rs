@@ -7,8 +7,10 @@ mod clock;
 mod events;
 mod http;
 mod machine;
+mod own;
 mod pairings;
 mod schemas;
+mod supervised;
 #[expect(dead_code, reason = "it is shared with the other test binaries")]
 #[path = "../engine/support.rs"]
 mod support;

@@ -1,5 +1,6 @@
 //! Streamable HTTP, through `HttpService::respond`. There are no sockets, threads or real time.
 
+mod accept;
 mod auth;
 mod cancels;
 mod client;

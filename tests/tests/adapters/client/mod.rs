@@ -3,6 +3,7 @@
 mod child;
 mod http;
 mod links;
+mod supervised;
 mod tls;
 
 use std::{

@@ -2,6 +2,7 @@
 
 mod failures;
 mod gaps;
+mod loose;
 mod older;
 mod service;
 mod streams;

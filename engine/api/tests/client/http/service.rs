@@ -64,6 +64,17 @@ impl Site {
 }
 
 #[test]
+fn over_http_two_users_at_once_each_get_their_own_question() {
+    for revision in [LEGACY, MODERN] {
+        let Site { web, client, .. } = Site::new(revision);
+        let calls = ["Bo", "Cy"].map(|name| own::greet(&client, name).into_future());
+        let both = web.clock.run(futures_util::future::join_all(calls));
+        let texts = Vec::from_iter(both.into_iter().map(|it| it.unwrap().text()));
+        assert_eq!(texts, ["Hello, Bo", "Hello, Cy"]);
+    }
+}
+
+#[test]
 fn every_pairing_of_revisions_works_or_fails_as_it_does_on_a_stream() {
     for (ours, theirs, shared) in pairings::pairings() {
         println!("client {ours:?}, server {theirs:?}");

@@ -5,7 +5,9 @@ mod eras;
 mod lists;
 mod outputs;
 mod questions;
+mod slips;
 mod subscriptions;
+mod supervision;
 mod tasks;
 
 use std::{sync::Arc, time::Duration};
