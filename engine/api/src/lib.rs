@@ -66,5 +66,5 @@ pub use self::server::{Resource, ResourceTemplate};
 pub mod oauth {
     pub use mcp_engine_core::oauth::*;
 
-    pub use crate::client::{CredentialStore, MemoryCredentialStore};
+    pub use crate::client::{CredentialStore, MemoryCredentialStore, RecordLock};
 }

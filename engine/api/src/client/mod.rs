@@ -47,7 +47,7 @@ pub use self::{
 };
 #[cfg(feature = "oauth")]
 pub use self::{
-    credentials::{CredentialStore, MemoryCredentialStore},
+    credentials::{CredentialStore, MemoryCredentialStore, RecordLock},
     oauth::OAuth,
 };
 #[doc(no_inline)]

@@ -92,8 +92,8 @@ struct HintOnPanic<'a>(&'a Clock);
 impl Drop for HintOnPanic<'_> {
     fn drop(&mut self) {
         let passed = self.0.now().unix();
-if std::thread::panicking() && !passed.is_zero() {
-eprintln!("the fake clock had jumped by {passed:?}; {REAL_TIME}");
+        if std::thread::panicking() && !passed.is_zero() {
+            eprintln!("the fake clock had jumped by {passed:?}; {REAL_TIME}");
         }
     }
 }

@@ -18,7 +18,9 @@ use http::{Request, Response, request, response};
 use mcp_engine::{
     BoxError, Client, Now,
     client::{AuthContext, Authorizer, ClientError, ClientErrorKind, HttpTarget, OAuth},
-    oauth::{CredentialStore, MemoryCredentialStore, Secret, SignIn, StoreKey},
+    oauth::{
+        CredentialStore, MemoryCredentialStore, RecordLock, Revocation, Secret, SignIn, StoreKey,
+    },
     runtime::{BoxFuture, Cancellation, Runtime, System},
     transport::{ByteSource, Fetch},
 };
@@ -38,6 +40,8 @@ struct State {
     skipped: Duration,
     /// Makes five minutes pass at once.
     is_hasty: bool,
+    /// How often a record's lock has been asked for.
+    locks: usize,
 }
 
 /// The network and the runtime.
@@ -310,5 +314,76 @@ fn a_server_that_refuses_every_token_opens_the_browser_twice_at_most() {
     let stage = Stage::new();
     stage.with(|state| state.revoked = u32::MAX);
     assert_refused(&stage.connect(stage.oauth()).unwrap_err(), "401");
+    assert_eq!(stage.with(|state| state.sign_ins), 2);
+}
+
+#[test]
+fn two_clients_of_one_store_spend_a_refresh_token_once() {
+    #[derive(Clone)]
+    struct Watched(MemoryCredentialStore, Stage);
+    impl CredentialStore for Watched {
+        fn load(&self, key: &StoreKey) -> Result<Option<Secret>, BoxError> {
+            self.0.load(key)
+        }
+
+        fn save(&self, key: &StoreKey, record: Secret) -> Result<(), BoxError> {
+            self.0.save(key, record)
+        }
+
+        fn lock_record(&self, key: &StoreKey) -> Result<RecordLock, BoxError> {
+            self.1.with(|state| state.locks += 1);
+            self.0.lock_record(key)
+        }
+    }
+
+    let stage = Stage::new();
+    let store = Watched(MemoryCredentialStore::default(), stage.clone());
+    let clients = [(); 2].map(|()| stage.connect(stage.oauth().store(store.clone())).unwrap());
+    let gate = stage.gate();
+    stage.with(|state| (state.locks, state.skipped) = (0, Duration::from_secs(3600)));
+    let tokens = thread::scope(|scope| {
+        let calls = clients.each_ref().map(|client| scope.spawn(move || call(client)));
+        stage.until(|state| state.locks == 2 && state.web.count(TOKEN) > 1);
+        gate.cancel();
+        calls.map(|call| call.join().unwrap().unwrap())
+    });
+    assert_eq!(tokens, ["2", "2"]);
+    assert_eq!(stage.with(|state| state.web.count(TOKEN)), 2);
+}
+
+#[test]
+fn a_user_who_is_signing_in_holds_up_no_other_client_of_the_store() {
+    let (stage, store) = (Stage::new(), MemoryCredentialStore::default());
+    let (other_stage, other_store) = (stage.clone(), store.clone());
+    let slow = OAuth::new(config()).store(store).browser(move |sign_in| {
+        other_stage.connect(other_stage.oauth().store(other_store.clone()))?;
+        Ok(agree(&sign_in))
+    });
+    assert_eq!(call(&stage.connect(slow).unwrap()).unwrap(), "2");
+}
+
+#[test]
+fn signing_out_empties_even_a_store_that_can_only_load_and_save() {
+    #[derive(Clone, Default)]
+    struct Plain(Arc<Mutex<std::collections::BTreeMap<StoreKey, Secret>>>);
+    impl CredentialStore for Plain {
+        fn load(&self, key: &StoreKey) -> Result<Option<Secret>, BoxError> {
+            Ok(self.0.lock().unwrap().get(key).cloned())
+        }
+
+        fn save(&self, key: &StoreKey, record: Secret) -> Result<(), BoxError> {
+            self.0.lock().unwrap().insert(key.clone(), record);
+            Ok(())
+        }
+    }
+
+    let (stage, store) = (Stage::new(), Plain::default());
+    let oauth = stage.oauth().store(store.clone());
+    assert_refused(&oauth.sign_out().wait().unwrap_err(), "connect before");
+    let client = stage.connect(oauth.clone()).unwrap();
+    assert_eq!(oauth.sign_out().wait().unwrap(), Revocation::Unsupported);
+    assert!(store.0.lock().unwrap().values().all(|record| !record.reveal().contains("-1")));
+    assert_eq!(oauth.sign_out().wait().unwrap(), Revocation::NoTokens);
+    assert_eq!(call(&client).unwrap(), "2");
     assert_eq!(stage.with(|state| state.sign_ins), 2);
 }

@@ -46,7 +46,7 @@ fn an_issuer_with_a_path_is_tried_in_order_and_kept_byte_for_byte() {
 
 #[test]
 fn metadata_of_another_issuer_is_not_used() {
-    for issuer in ["https://other.example", "https://login.example/", "https://LOGIN.example"] {
+    for issuer in ["https://other.example", "https://login.example//", "https://LOGIN.example"] {
         let mut world = World::new(config());
         world.web.set(METADATA, "issuer", json!(issuer));
         world.fails(Discovery, "names another issuer");
@@ -132,4 +132,84 @@ fn the_issuer_in_use_is_kept_while_it_is_listed() {
     world.web.set(RESOURCE, "authorization_servers", json!(["https://new.example", ISSUER]));
     world.unauthorized().unwrap();
     assert_eq!(world.web.token_form()["grant_type"], "refresh_token");
+}
+
+#[test]
+fn an_issuer_with_no_path_matches_with_or_without_its_slash_but_iss_must_be_exact() {
+    let slashed = "https://login.example/";
+    let exact = "code=c&state=STATE&iss=https://login.example";
+    let with_slash = "code=c&state=STATE&iss=https://login.example/";
+    for (listed, named, right, wrong) in
+        [(slashed, ISSUER, exact, with_slash), (ISSUER, slashed, with_slash, exact)]
+    {
+        let mut world = World::new(config());
+        world.web.set(RESOURCE, "authorization_servers", json!([listed]));
+        world.web.set(METADATA, "issuer", json!(named));
+        world.callback = wrong;
+        world.fails(SignIn, "`iss` is");
+        world.callback = right;
+        world.unauthorized().unwrap();
+        assert!(world.store.contains_key(&format!("client {named}")));
+    }
+}
+
+#[test]
+fn an_issuer_with_a_path_does_not_match_with_a_slash_added() {
+    let mut world = World::new(config());
+    world.web.set(RESOURCE, "authorization_servers", json!(["https://login.example/tenant"]));
+    world.web.page(&format!("{METADATA}/tenant"), metadata("https://login.example/tenant/"));
+    world.fails(Discovery, "names another issuer");
+}
+
+#[test]
+fn each_document_is_read_before_refusing() {
+    for (field, value) in [
+        ("code_challenge_methods_supported", json!(null)),
+        ("authorization_endpoint", json!(null)),
+        ("registration_endpoint", json!(null)),
+        ("token_endpoint", json!(7)),
+        ("issuer", json!("https://other.example")),
+    ] {
+        let mut world = World::new(config());
+        world.web.set(METADATA, field, value);
+        world.web.page("https://login.example/.well-known/openid-configuration", metadata(ISSUER));
+        assert!(world.unauthorized().is_ok(), "{field}");
+    }
+    for (field, value) in
+        [("resource", json!("https://other.example")), ("authorization_servers", json!([]))]
+    {
+        let mut world = World::new(config());
+        world.web.page(ROOT, world.web.pages[RESOURCE].clone());
+        world.web.set(RESOURCE, field, value);
+        assert!(world.unauthorized().is_ok(), "{field}");
+    }
+}
+
+#[test]
+fn a_redirect_that_the_policy_refuses_does_not_hide_the_next_document() {
+    let mut world = World::new(config());
+    world.web.redirect(METADATA, "http://login.example/home");
+    world.web.page("https://login.example/.well-known/openid-configuration", metadata(ISSUER));
+    world.unauthorized().unwrap();
+    assert_eq!(world.web.count("http://login.example/home"), 0);
+}
+
+#[test]
+fn a_challenge_is_read_however_it_is_spelled() {
+    let url = "https://mcp.example/about?v=1";
+    for template in [
+        r#"Bearer scope = "a b", resource_metadata = "URL""#,
+        r#"Bearer resource_metadata="/gone", resource_metadata="URL", scope="a b""#,
+        r#"Bearer resource_metadata=URL, scope="a b""#,
+        r#"Bearer realm="x" scope="a b" resource_metadata="URL""#,
+        r#"Bearer scope='a b', resource_metadata='URL'"#,
+        r#"Negotiate YWJj==, Bearer scope="a b", resource_metadata="URL""#,
+        r#"Bearer scope="a b", resource_metadata="/about?v=1""#,
+    ] {
+        let mut world = World::new(config());
+        let about = world.web.pages.remove(RESOURCE).unwrap();
+        world.web.page(url, about);
+        assert!(world.answer(401, &template.replace("URL", url)).is_ok(), "{template}");
+        assert_eq!(world.sign_ins[0]["scope"], "a b", "{template}");
+    }
 }

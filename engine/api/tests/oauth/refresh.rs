@@ -103,3 +103,55 @@ fn a_store_that_missed_a_rotation_is_not_believed() {
         assert_eq!(world.web.token_form()["refresh_token"], sent);
     }
 }
+
+#[test]
+fn only_an_oauth_error_ends_a_grant() {
+    for (status, body, ends) in [
+        (403, json!("<html>blocked</html>"), false),
+        (200, json!("<html>log in to the network</html>"), false),
+        (400, json!({ "message": "bad request" }), false),
+        (404, json!({ "error": "not_found" }), false),
+        (401, json!({ "error": "Unauthorized" }), false),
+        (400, json!({ "error": "temporarily_unavailable" }), false),
+        (400, json!({ "error": "invalid_grant" }), true),
+        (403, json!({ "error": "invalid_grant", "error_description": null }), true),
+        (200, json!({ "error": "bad_refresh_token" }), true),
+    ] {
+        let mut world = World::signed_in();
+        world.bearer();
+        world.web.once(TOKEN, status, body.clone());
+        if !ends {
+            world.fails(Unavailable, "the grant is kept");
+        }
+        world.unauthorized().unwrap();
+        assert_eq!(world.sign_ins.len(), if ends { 2 } else { 1 }, "{body}");
+    }
+}
+
+#[test]
+fn a_rotation_that_keeps_the_access_token_is_taken_from_the_store() {
+    let mut world = World::signed_in();
+    let stale = world.token.clone();
+    let tokens = json!({ "access_token": "access-1", "refresh_token": "next", "expires_in": 3600 });
+    world.web.once(TOKEN, 200, tokens);
+    world.wait(3600);
+    world.renew().unwrap();
+    world.token = stale;
+    world.wait(3600);
+    world.renew().unwrap();
+    assert_eq!(world.web.token_form()["refresh_token"], "next");
+}
+
+#[test]
+fn another_process_that_signed_in_anew_is_followed() {
+    let mut world = World::signed_in();
+    world.wait(3600);
+    world.renew().unwrap();
+    let stale = world.token.clone();
+    world.sign_out().unwrap();
+    world.wait(3600);
+    world.unauthorized().unwrap();
+    world.token = stale;
+    world.renew().unwrap();
+    assert_eq!((&*world.bearer(), world.web.count(TOKEN)), ("Bearer access-3", 3));
+}

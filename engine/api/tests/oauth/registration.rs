@@ -1,6 +1,6 @@
 //! How the client comes by its id.
 
-use mcp_engine::oauth::{Credentials, OAuthConfig, OAuthErrorKind::*};
+use mcp_engine::oauth::{Credentials, OAuthConfig, OAuthErrorKind::*, SecretMethod};
 use serde_json::{Value, json};
 
 use crate::world::*;
@@ -81,12 +81,17 @@ fn a_registration_is_reused_until_it_expires_or_the_redirect_uri_changes() {
     let mut world = World::new(config());
     let client = json!({ "client_id": "brief", "client_secret_expires_at": 1_000_060 });
     world.web.once(REGISTER, 201, client);
-    world.unauthorized().unwrap();
-    world.step_up("a").unwrap();
+    let sign_in_anew = |world: &mut World| {
+        world.token = None;
+        world.store.retain(|key, _| key.starts_with("client"));
+        world.unauthorized().unwrap();
+    };
+    sign_in_anew(&mut world);
+    sign_in_anew(&mut world);
     world.wait(60);
-    world.step_up("b").unwrap();
+    sign_in_anew(&mut world);
     world.config = OAuthConfig::authorization_code("Test", "http://127.0.0.1:9/callback");
-    world.step_up("c").unwrap();
+    sign_in_anew(&mut world);
     let ids = Vec::from_iter(world.sign_ins.iter().map(|page| &page["client_id"]));
     assert_eq!(ids, ["brief", "brief", "client-1", "client-2"]);
 }
@@ -103,6 +108,59 @@ fn a_client_that_the_server_forgot_registers_again_once() {
     assert_eq!(world.sign_ins[1]["client_id"], "client-2");
 
     (0..2).for_each(|_| forget(&mut world));
-    assert_eq!(world.step_up("more").unwrap_err().kind(), Token);
+    world.token = None;
+    world.store.retain(|key, _| key.starts_with("client"));
+    world.fails(Token, "invalid_client");
     assert_eq!(world.web.count(REGISTER), 3);
+}
+
+#[test]
+fn the_client_registers_for_the_scopes_that_it_asks_for_and_again_for_more() {
+    let mut world = World::new(config());
+    world.web.set(METADATA, "scopes_supported", json!(["offline_access"]));
+    world.answer(401, r#"Bearer scope="read""#).unwrap();
+    assert_eq!(registered(&world)["scope"], "read offline_access");
+    world.step_up("write").unwrap();
+    assert_eq!(registered(&world)["scope"], "read write offline_access");
+    assert_eq!(world.sign_ins[1]["client_id"], "client-2");
+}
+
+#[test]
+fn a_server_that_refuses_the_scopes_is_asked_once_more_without_them() {
+    for (refusals, works) in [(1, true), (2, false)] {
+        let mut world = World::new(config().scopes(["read"]));
+        for _ in 0..refusals {
+            world.web.once(REGISTER, 400, json!({ "error": "invalid_client_metadata" }));
+        }
+        assert_eq!(world.unauthorized().is_ok(), works);
+        assert_eq!((world.web.count(REGISTER), registered(&world).get("scope")), (2, None));
+    }
+}
+
+#[test]
+fn registration_prefers_no_secret_then_the_form_then_basic() {
+    let methods = ["client_secret_basic", "client_secret_post", "none"];
+    for count in 1..=3 {
+        let mut world = World::new(config());
+        world.web.set(METADATA, "token_endpoint_auth_methods_supported", json!(methods[..count]));
+        world.web.once(REGISTER, 201, json!({ "client_id": "c", "client_secret": "s" }));
+        world.unauthorized().unwrap();
+        assert_eq!(registered(&world)["token_endpoint_auth_method"], methods[count - 1]);
+        assert_eq!(world.web.token_form().contains_key("client_secret"), count > 1);
+    }
+}
+
+#[test]
+fn prior_credentials_use_basic_unless_they_are_set_otherwise() {
+    let prior = Credentials::secret("id", "secret");
+    for (credentials, in_form) in
+        [(prior.clone(), false), (prior.secret_method(SecretMethod::Post), true)]
+    {
+        let mut world = World::new(config().credentials(credentials));
+        let offered = json!(["client_secret_post", "client_secret_basic"]);
+        world.web.set(METADATA, "token_endpoint_auth_methods_supported", offered);
+        world.unauthorized().unwrap();
+        assert_eq!(world.web.token_form().contains_key("client_secret"), in_form);
+        assert_eq!(world.web.last(TOKEN).headers().contains_key("authorization"), !in_form);
+    }
 }

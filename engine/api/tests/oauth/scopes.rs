@@ -29,6 +29,8 @@ fn offline_access_is_added_where_it_is_offered_but_never_alone() {
     world.step_up("a").unwrap();
     assert_eq!(world.sign_ins[0].get("scope"), None);
     assert_eq!(world.sign_ins[1]["scope"], "a offline_access");
+    assert_eq!(world.sign_ins[0].get("prompt"), None);
+    assert_eq!(world.sign_ins[1]["prompt"], "consent");
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn a_token_that_cannot_be_used_is_an_error_and_is_not_stored() {
     for (answer, words) in [
         (json!({ "access_token": "hunter2", "token_type": "DPoP" }), "not Bearer"),
         (json!({ "access_token": "hunter2\r\nX: y" }), "does not fit"),
-        (json!({ "access_token": ["hunter2"] }), "no usable JSON"),
+        (json!({ "access_token": ["hunter2", "hunter2"] }), "`access_token` has the wrong type"),
         (json!({ "error": "bad_code", "error_description": "the-code\n" }), r"[secret]\n"),
     ] {
         let mut world = World::new(config());

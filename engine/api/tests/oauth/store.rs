@@ -20,7 +20,7 @@ fn restored() -> World {
 }
 
 #[test]
-fn the_sample_is_what_is_written() {
+fn what_is_written_is_the_sample_and_the_scopes_of_the_registration() {
     let mut world = World::new(OAuthConfig::client_credentials(Credentials::secret("a b", "s")));
     world.unauthorized().unwrap();
     (world.config, world.token) = (config(), None);
@@ -33,7 +33,10 @@ fn the_sample_is_what_is_written() {
     world.web.once(REGISTER, 201, client);
     world.answer(401, r#"Bearer scope="read""#).unwrap();
     let written = world.store.into_iter().map(|(key, record)| (key, record.parse().unwrap()));
-    assert_eq!(BTreeMap::<_, Value>::from_iter(written), sample());
+    let mut expected = sample();
+    expected.get_mut("client https://login.example").unwrap()["scopes"] = json!(["read"]);
+    expected.get_mut(TOKENS).unwrap()["client"]["scopes"] = json!(["read"]);
+    assert_eq!(BTreeMap::<_, Value>::from_iter(written), expected);
 }
 
 #[test]
@@ -76,4 +79,14 @@ fn a_newer_or_damaged_record_is_an_error_and_is_left_alone() {
         assert!(!world.fails(Store, words).contains("hunter2"));
         assert_eq!(world.store[TOKENS], record);
     }
+}
+
+#[test]
+fn a_stored_client_that_may_not_ask_for_a_scope_is_replaced_once() {
+    let mut world = restored();
+    world.unauthorized().unwrap();
+    world.callback = "error=invalid_scope&state=STATE";
+    assert!(world.step_up("write").unwrap_err().to_string().contains("OAuthConfig::scopes"));
+    let ids = Vec::from_iter(world.sign_ins.iter().map(|page| &page["client_id"]));
+    assert_eq!(ids, ["stored", "client-1"]);
 }

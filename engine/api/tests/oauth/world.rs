@@ -7,7 +7,8 @@ use http::{Request, Response};
 use mcp_engine::{
     Now, Tick,
     oauth::{
-        Challenge, Effect, Flow, Input, OAuthConfig, OAuthError, OAuthErrorKind, Secret, Token,
+        Challenge, DpopKey, Effect, Flow, Input, OAuthConfig, OAuthError, OAuthErrorKind,
+        Revocation, Secret, Token,
     },
 };
 use serde_json::{Value, json};
@@ -74,6 +75,11 @@ impl Web {
         self.replies.push((url.into(), reply(status, &body)));
     }
 
+    /// Adds a header to the reply that was queued last.
+    pub fn with_header(&mut self, name: &'static str, value: &str) {
+        self.replies.last_mut().unwrap().1.headers_mut().insert(name, value.parse().unwrap());
+    }
+
     pub fn redirect(&mut self, url: &str, to: &str) {
         let response = Response::builder().status(307).header("location", to);
         self.replies.push((url.into(), response.body(Vec::new()).unwrap()));
@@ -137,6 +143,10 @@ pub struct World {
     pub sign_ins: Vec<Fields>,
     /// All that `Debug` showed on the way.
     pub log: String,
+    /// Whether flows are run with locks and DPoP, as the client runs them.
+    pub enables_all: bool,
+    /// How the last sign-out ended.
+    pub revocation: Option<Revocation>,
     flows: u8,
 }
 
@@ -152,6 +162,8 @@ impl World {
             callback: "code=the-code&state=STATE",
             sign_ins: Vec::new(),
             log: String::new(),
+            enables_all: false,
+            revocation: None,
             flows: 0,
         }
     }
@@ -201,6 +213,17 @@ impl World {
         self.run(Flow::renew(&self.config, self.token.clone().unwrap(), [self.flows; 32]))
     }
 
+    pub fn sign_out(&mut self) -> Result<Revocation, OAuthError> {
+        let flow = match self.token.take() {
+            Some(token) => Flow::sign_out(&self.config, token, [self.flows; 32]),
+            None => {
+                let challenge = self.challenge(401, "Bearer").unwrap();
+                Flow::sign_out_after(&self.config, challenge, [self.flows; 32])
+            }
+        };
+        self.run(flow).map(|()| self.revocation.take().unwrap())
+    }
+
     pub fn is_due(&self) -> bool {
         self.token.as_ref().unwrap().is_due(self.now)
     }
@@ -216,6 +239,9 @@ impl World {
 
     pub fn run(&mut self, mut flow: Flow) -> Result<(), OAuthError> {
         self.flows += 1;
+        if self.enables_all {
+            flow = flow.enable_locks().enable_dpop();
+        }
         let mut input = Input::Start;
         for _ in 0..50 {
             self.log += &format!("{input:?} {flow:?}");
@@ -240,6 +266,17 @@ impl World {
                 }
                 Effect::Done(token) => {
                     self.token = Some(token);
+                    return Ok(());
+                }
+                Effect::Lock(_) if self.enables_all => Input::Locked,
+                Effect::GenerateKey => Input::Key(DpopKey::generate().unwrap()),
+                Effect::GetAssertion(request) => Input::Assertion(request.call().unwrap()),
+                Effect::Remove(key) => {
+                    self.store.remove(key.as_str());
+                    Input::Saved
+                }
+                Effect::SignedOut(revocation) => {
+                    self.revocation = Some(revocation);
                     return Ok(());
                 }
                 other => panic!("{other:?}"),

@@ -1,51 +1,39 @@
 //! Getting a token from a known authorization server, by the cheapest way that is left.
 //!
 //! ```text
-//! load tokens -> good enough ------------------------------------------------> done
-//!             -> refresh ------------------------------------------> save ---> done
-//!             -> client credentials -------------------------------> save ---> done
-//!             -> load client -> register -> browser -> redeem code -> save --> done
+//! lock -> load tokens -> good enough -------------------------------------------------> done
+//!                     -> refresh ---------------------------------------------> save -> done
+//!                     -> client credentials ----------------------------------> save -> done
+//!                     -> get an assertion -> trade it ------------------------> save -> done
+//!                     -> load client -> register -> browser -> lock -> redeem -> save -> done
 //! ```
 
 use std::{mem, sync::Arc};
 
 use super::{
-    Challenge, Effect, Input, OAuthConfig, Secret, SignIn, StoreKey, Token,
+    DpopKey, Effect, Input, Secret, SignIn, Token,
+    assertion::Assertion,
     config::Grant,
-    discovery::Authority,
+    document::seconds,
+    dpop,
+    errand::Errand,
     error::{OAuthErrorKind, Result, quote},
-    exchange::{Exchange, Issued, Offer, Outcome, Refusal, seconds},
-    registration::{self, Client, Source},
+    exchange::{Exchange, Issued, Offer},
+    form_post::Step,
+    metadata::Authority,
+    refusal::Refusal,
+    registration::{Client, Registration, Source},
     scopes::Scopes,
-    secret::Entropy,
     sign_in, store,
-    token::{Provenance, Tokens},
+    token::{Nonces, Provenance, Tokens},
 };
 use crate::Now;
-
-/// What a flow sets out with.
-pub(super) struct Errand {
-    pub(super) config: OAuthConfig,
-    /// `None` when renewing.
-    pub(super) challenge: Option<Challenge>,
-    pub(super) held: Option<Token>,
-    entropy: Entropy,
-}
-
-impl Errand {
-    pub(super) fn new(
-        config: &OAuthConfig,
-        challenge: Option<Challenge>,
-        held: Option<Token>,
-        seed: [u8; 32],
-    ) -> Self {
-        Self { config: config.clone(), challenge, held, entropy: Entropy::new(seed) }
-    }
-}
 
 pub(super) struct Acquisition {
     errand: Errand,
     authority: Arc<Authority>,
+    /// The key that new tokens are bound to.
+    key: Option<DpopKey>,
     /// A client that the authorization server has forgotten.
     forgotten: Option<String>,
     has_registered: bool,
@@ -53,13 +41,18 @@ pub(super) struct Acquisition {
 }
 
 enum Stage {
+    Locking,
     LoadingTokens,
+    GeneratingKey,
     LoadingClient,
-    Registering,
+    Registering(Registration),
     SavingClient(Client),
     Browsing(Client, SignIn, Secret),
-    Exchanging(Exchange),
-    SavingTokens(Token),
+    /// The lock was given up while the user took their time.
+    Relocking(Offer, Client),
+    Asserting(Client, Box<Assertion>),
+    Exchanging(Box<Exchange>),
+    SavingTokens(Box<Token>),
     Over,
 }
 
@@ -68,170 +61,220 @@ type Next = Result<(Stage, Effect)>;
 impl Acquisition {
     /// Begins at the store even with a token in hand: another process may have rotated it.
     pub(super) fn begin(mut errand: Errand, authority: Arc<Authority>) -> (Self, Effect) {
-        let key = tokens_key(&authority);
-        errand.held.take_if(|held| tokens_key(&held.authority) != key);
-        let stage = Stage::LoadingTokens;
-        let new = Self { errand, authority, forgotten: None, has_registered: false, stage };
-        (new, Effect::Load(key))
+        let key = authority.tokens_key();
+        errand.held.take_if(|held| held.authority.tokens_key() != key);
+        let (stage, effect) = if errand.takes_locks {
+            (Stage::Locking, Effect::Lock(key))
+        } else {
+            (Stage::LoadingTokens, Effect::Load(key))
+        };
+        let new =
+            Self { errand, authority, key: None, forgotten: None, has_registered: false, stage };
+        (new, effect)
     }
 
     pub(super) fn step(&mut self, now: Now, input: Input) -> Result<Effect> {
         let effect;
         (self.stage, effect) = match (mem::replace(&mut self.stage, Stage::Over), input) {
+            (Stage::Locking, Input::Locked) => {
+                Ok((Stage::LoadingTokens, Effect::Load(self.authority.tokens_key())))
+            }
             (Stage::LoadingTokens, Input::Loaded(record)) => {
-                self.adopt(store::decode(&tokens_key(&self.authority), record)?)?;
+                if let Some(stored) = store::decode(&self.authority.tokens_key(), record)? {
+                    self.errand.adopt(&self.authority, stored)?;
+                }
                 self.choose(now)
             }
+            (Stage::GeneratingKey, Input::Key(key)) => {
+                self.key = Some(key);
+                self.refresh_or_ask(now)
+            }
             (Stage::LoadingClient, Input::Loaded(record)) => {
-                match store::decode::<Client>(&self.client_key(), record)? {
+                match store::decode::<Client>(&self.authority.client_key(), record)? {
                     Some(client) if self.can_reuse(now, &client) => self.browse(client),
                     _ => self.register(),
                 }
             }
-            (Stage::Registering, input) => {
-                let client = Client::registered(input, self.redirect_uri())?;
-                let save = Effect::Save(self.client_key(), store::encode(&client));
-                Ok((Stage::SavingClient(client), save))
+            (Stage::Registering(mut registration), input) => {
+                match registration.receive(&self.errand.config, &self.authority, input)? {
+                    Step::Pending(effect) => Ok((Stage::Registering(registration), effect)),
+                    Step::Ready(client) => {
+                        let save =
+                            Effect::Save(self.authority.client_key(), store::encode(&client));
+                        Ok((Stage::SavingClient(client), save))
+                    }
+                }
             }
             (Stage::SavingClient(client), Input::Saved) => self.browse(client),
             (Stage::Browsing(client, sign_in, verifier), Input::Redirected(url)) => {
-                let code = sign_in.code(&self.authority.metadata, &url)?;
-                let offer =
-                    Offer::Code { code, verifier, redirect_uri: self.redirect_uri().into() };
-                self.exchange(now, Exchange::new(offer, client, self.scopes()))
-            }
-            (Stage::Exchanging(mut exchange), input) => {
-                match exchange.receive(&self.authority, input)? {
-                    Outcome::Pending(effect) => Ok((Stage::Exchanging(exchange), effect)),
-                    Outcome::Issued(issued) => self.issued(now, exchange, issued),
-                    Outcome::Refused(refusal) => self.refused(now, exchange, refusal),
+                match sign_in.code(&self.authority.metadata, &url)? {
+                    Ok(code) => self.redeem(now, Offer::Code { code, verifier }, client),
+                    Err(refusal) => self.sign_in_refused(&client, refusal),
                 }
             }
-            (Stage::SavingTokens(held), Input::Saved) => done(held),
+            (Stage::Relocking(offer, client), Input::Locked) => {
+                self.exchange(now, offer, client, self.scopes())
+            }
+            (Stage::Asserting(client, mut assertion), input) => {
+                match assertion.receive(now, &mut self.errand, input)? {
+                    Step::Pending(effect) => Ok((Stage::Asserting(client, assertion), effect)),
+                    Step::Ready(jwt) => {
+                        self.exchange(now, Offer::Assertion(jwt), client, self.scopes())
+                    }
+                }
+            }
+            (Stage::Exchanging(mut exchange), input) => {
+                match exchange.post.receive(now, &mut self.errand.entropy, input)? {
+                    Step::Pending(effect) => Ok((Stage::Exchanging(exchange), effect)),
+                    Step::Ready(response) => match exchange.post.read(&response) {
+                        Ok(issued) => self.issued(now, *exchange, issued),
+                        Err(refusal) => self.refused(now, *exchange, refusal),
+                    },
+                }
+            }
+            (Stage::SavingTokens(held), Input::Saved) => self.done(*held),
             (_, input) => Err(input.unexpected()),
         }?;
         Ok(effect)
     }
 
-    /// Takes the stored tokens if they are this client's, and later than those in hand.
-    fn adopt(&mut self, stored: Option<Tokens>) -> Result<()> {
-        let Errand { config, held, .. } = &mut self.errand;
-        let unattended = matches!(config.grant, Grant::ClientCredentials);
-        let is_ours =
-            |stored: &Tokens| stored.client.belongs_to(config) && stored.unattended == unattended;
-        let is_later = |stored: &Tokens| {
-            held.as_ref().is_none_or(|held| {
-                stored.serial >= held.tokens.serial
-                    && stored.access_token != held.tokens.access_token
-            })
+    fn choose(&mut self, now: Now) -> Next {
+        let challenge = self.errand.challenge.as_ref();
+        let is_good = |held: &mut Token| {
+            !held.is_due(now)
+                && challenge
+                    .is_none_or(|challenge| held.answers(challenge) && !held.is_expired(now))
         };
-        if let Some(stored) = stored.filter(is_ours).filter(is_later) {
-            *held = Some(Token::new(self.authority.clone(), stored)?);
+        if let Some(held) = self.errand.held.take_if(is_good) {
+            return self.done(held);
         }
-        Ok(())
+        self.key = self.errand.held.as_ref().and_then(|held| held.key.clone());
+        if self.key.is_none() && dpop::is_wanted(&self.errand, &self.authority)? {
+            self.key = self.errand.config.dpop_key.clone();
+            if self.key.is_none() {
+                return Ok((Stage::GeneratingKey, Effect::GenerateKey));
+            }
+        }
+        self.refresh_or_ask(now)
     }
 
-    fn choose(&mut self, now: Now) -> Next {
-        let Some(held) = self.errand.held.clone() else { return self.ask(now) };
-        let challenge = self.errand.challenge.as_ref();
-        let is_good = match challenge {
-            Some(challenge) => held.answers(challenge) && !held.is_expired(now),
-            None => true,
-        };
-        if is_good && !held.is_due(now) {
-            return done(held);
-        }
+    fn refresh_or_ask(&mut self, now: Now) -> Next {
+        let Some(held) = &self.errand.held else { return self.ask(now) };
         // A refresh cannot add scopes, and is no cure if its last token never worked.
-        let is_futile = challenge.is_some_and(|challenge| {
+        let is_futile = self.errand.challenge.as_ref().is_some_and(|challenge| {
             (challenge.is_step_up && !held.answers(challenge))
                 || (held.provenance == Provenance::Replaced && held.never_worked(now, challenge))
         });
-        match held.tokens.refresh_token.clone().filter(|_| !is_futile) {
-            Some(token) => {
-                let Tokens { client, scopes, .. } = held.tokens;
-                self.exchange(now, Exchange::new(Offer::Refresh(token), client, scopes))
-            }
+        let Tokens { refresh_token, client, scopes, .. } = held.tokens.clone();
+        match refresh_token.filter(|_| !is_futile) {
+            Some(token) => self.exchange(now, Offer::Refresh(token), client, scopes),
             None => self.ask(now),
         }
     }
 
     /// Asks for a new grant.
     fn ask(&mut self, now: Now) -> Next {
-        self.check_progress(now)?;
+        self.errand.check_progress(now, &self.authority)?;
         let client = Client::configured(&self.errand.config, &self.authority);
-        if let (Grant::ClientCredentials, Some(client)) = (&self.errand.config.grant, &client) {
-            let exchange = Exchange::new(Offer::Credentials, client.clone(), self.scopes());
-            return self.exchange(now, exchange);
-        }
-        if let Some(held) = self.errand.held.take_if(|_| self.errand.challenge.is_none()) {
-            return done(held);
+        let (source, client) = match (&self.errand.config.grant, client) {
+            (Grant::ClientCredentials, Some(client)) => {
+                return self.exchange(now, Offer::Credentials, client, self.scopes());
+            }
+            (Grant::Enterprise(provider), Some(client)) => (provider.source.clone(), client),
+            (Grant::Workload(source), Some(client)) => (source.clone(), client),
+            (_, client) => return self.ask_user(client),
+        };
+        let (assertion, effect) = Assertion::begin(source, &self.authority, self.scopes());
+        Ok((Stage::Asserting(client, Box::new(assertion)), effect))
+    }
+
+    fn ask_user(&mut self, client: Option<Client>) -> Next {
+        let is_renewal = self.errand.challenge.is_none();
+        if let Some(held) = self.errand.held.take_if(|_| is_renewal) {
+            return self.done(held);
         }
         // Before a registration is left behind for nothing.
-        sign_in::endpoint(&self.authority)?;
+        sign_in::endpoint(&self.errand.config, &self.authority)?;
         match client {
             Some(client) => self.browse(client),
-            None => Ok((Stage::LoadingClient, Effect::Load(self.client_key()))),
+            None => Ok((Stage::LoadingClient, Effect::Load(self.authority.client_key()))),
         }
     }
 
-    /// "Step-Up Authorization Flow": what has just been asked for in vain is not asked for again.
-    fn check_progress(&self, now: Now) -> Result<()> {
-        let (Some(challenge), Some(held)) = (&self.errand.challenge, &self.errand.held) else {
-            return Ok(());
-        };
-        if !held.is_refused_by(challenge) || !held.tokens.scopes.covers(&self.scopes()) {
-            return Ok(());
-        }
-        let message = if challenge.is_step_up && held.has_asked {
-            let scopes = quote(&held.tokens.scopes.to_string());
-            format!("the server finds the scope insufficient, though {scopes} was asked for")
-        } else if held.provenance == Provenance::Granted && held.never_worked(now, challenge) {
-            let issuer = quote(&self.authority.metadata.issuer);
-            format!("the server refuses the token that {issuer} has just issued for it")
-        } else {
-            return Ok(());
-        };
-        Err(OAuthErrorKind::Token.because(message))
-    }
-
-    /// "Scope Selection Strategy", joined with what was asked for before.
     fn scopes(&self) -> Scopes {
-        let Errand { config, challenge, held, .. } = &self.errand;
-        let before = held.as_ref().map(|held| held.tokens.scopes.clone()).unwrap_or_default();
-        let Some(challenge) = challenge else { return before };
-        let wanted = config.scopes.clone().union(&challenge.scopes);
-        before.union(if wanted.is_empty() { &self.authority.resource_scopes } else { &wanted })
+        self.errand.scopes(&self.authority)
+    }
+
+    fn sign_in_scopes(&self) -> Scopes {
+        sign_in::with_offline_access(self.scopes(), &self.authority.metadata)
     }
 
     fn can_reuse(&self, now: Now, client: &Client) -> bool {
-        client.can_sign_in(now, self.redirect_uri()) && self.forgotten.as_ref() != Some(&client.id)
+        client.can_sign_in(now, self.errand.config.grant.redirect_uri(), &self.sign_in_scopes())
+            && self.forgotten.as_ref() != Some(&client.id)
     }
 
     fn register(&mut self) -> Next {
         self.has_registered = true;
-        let config = &self.errand.config;
-        let request = registration::request(config, &self.authority, self.redirect_uri())?;
-        Ok((Stage::Registering, Effect::Fetch(request)))
+        let registration = Registration::new(self.sign_in_scopes());
+        let effect = registration.request(&self.errand.config, &self.authority)?;
+        Ok((Stage::Registering(registration), effect))
     }
 
     fn browse(&mut self, client: Client) -> Next {
-        let (redirect_uri, scopes) = (self.redirect_uri().to_owned(), self.scopes());
-        let entropy = &mut self.errand.entropy;
-        let (sign_in, verifier) =
-            SignIn::begin(&self.authority, &client.id, &redirect_uri, &scopes, entropy)?;
+        let scopes = self.sign_in_scopes();
+        let Errand { config, entropy, .. } = &mut self.errand;
+        let (sign_in, verifier) = SignIn::begin(
+            config,
+            &self.authority,
+            &client.id,
+            &scopes,
+            self.key.as_ref(),
+            entropy,
+        )?;
         Ok((Stage::Browsing(client, sign_in.clone(), verifier), Effect::OpenBrowser(sign_in)))
     }
 
-    fn exchange(&mut self, now: Now, mut exchange: Exchange) -> Next {
-        let Errand { config, entropy, .. } = &mut self.errand;
-        let effect = exchange.begin(now, config, &self.authority, entropy)?;
-        Ok((Stage::Exchanging(exchange), effect))
+    fn sign_in_refused(&mut self, client: &Client, refusal: Refusal) -> Next {
+        // A stored registration may be for fewer scopes than its record can tell.
+        if refusal.is("invalid_scope") && client.source == Source::Dynamic && !self.has_registered {
+            return self.register();
+        }
+        Err(OAuthErrorKind::SignIn.because(format!("the sign-in was refused: {}", refusal.text)))
+    }
+
+    fn redeem(&mut self, now: Now, offer: Offer, client: Client) -> Next {
+        if self.errand.takes_locks {
+            return Ok((
+                Stage::Relocking(offer, client),
+                Effect::Lock(self.authority.tokens_key()),
+            ));
+        }
+        self.exchange(now, offer, client, self.scopes())
+    }
+
+    fn exchange(&mut self, now: Now, offer: Offer, client: Client, scopes: Scopes) -> Next {
+        let Errand { config, held, entropy, .. } = &mut self.errand;
+        let mut exchange = Exchange::new(config, &self.authority, offer, client, scopes)?;
+        let nonce = held.as_ref().and_then(|held| held.nonces.issuer.clone());
+        exchange.post.prove(self.key.clone(), nonce);
+        let effect = exchange.post.begin(now, entropy);
+        Ok((Stage::Exchanging(Box::new(exchange)), effect))
     }
 
     fn issued(&mut self, now: Now, exchange: Exchange, issued: Issued) -> Next {
-        let Exchange { offer, client, scopes, .. } = exchange;
-        let last = self.errand.held.take();
-        let was_refused = (last.as_ref().zip(self.errand.challenge.as_ref()))
+        let Exchange { offer, client, scopes, post } = exchange;
+        let Errand { config, challenge, held, .. } = &mut self.errand;
+        let is_bound = issued.is_bound(self.key.is_some())?;
+        if !is_bound && self.key.is_some() && (config.requires_dpop || self.authority.requires_dpop)
+        {
+            return Err(OAuthErrorKind::Token.because(format!(
+                "DPoP is required, but {} issued a Bearer token; turn DPoP on there",
+                quote(&self.authority.metadata.issuer),
+            )));
+        }
+        let last = held.take();
+        let was_refused = (last.as_ref().zip(challenge.as_ref()))
             .is_some_and(|(last, challenge)| last.is_refused_by(challenge));
         let (provenance, kept) = match offer {
             Offer::Refresh(token) if was_refused => (Provenance::Replaced, Some(token)),
@@ -243,27 +286,41 @@ impl Acquisition {
         let tokens = Tokens {
             serial: last.as_ref().map_or(1, |last| last.tokens.serial.saturating_add(1)),
             client,
-            unattended: matches!(self.errand.config.grant, Grant::ClientCredentials),
+            unattended: !config.grant.needs_user(),
             access_token: issued.access_token,
-            refresh_token: issued.refresh_token.filter(|new| !new.reveal().is_empty()).or(kept),
+            refresh_token: issued.refresh_token.or(kept),
             issued_at,
             expires_at: lifetime.map(|lifetime| issued_at.saturating_add(lifetime)),
             scopes,
+            assertion: config.grant.assertion_kind().map(str::to_owned),
+            dpop_key: self.key.as_ref().map(|key| key.stored.clone()),
+            is_bound,
         };
-        let save = Effect::Save(tokens_key(&self.authority), store::encode(&tokens));
-        let mut held = Token::new(self.authority.clone(), tokens)?;
-        held.has_asked = provenance == Provenance::Granted || last.is_some_and(|it| it.has_asked);
-        held.provenance = provenance;
-        Ok((Stage::SavingTokens(held), save))
+        let save = Effect::Save(self.authority.tokens_key(), store::encode(&tokens));
+        let mut new = Token::new(self.authority.clone(), tokens, self.key.take())?;
+        new.has_asked =
+            provenance == Provenance::Granted || last.as_ref().is_some_and(|it| it.has_asked);
+        new.provenance = provenance;
+        new.nonces =
+            Nonces { issuer: post.nonce, server: last.and_then(|last| last.nonces.server) };
+        Ok((Stage::SavingTokens(Box::new(new)), save))
     }
 
     /// The store is left alone: what it holds by now may be another process's good token.
     fn refused(&mut self, now: Now, exchange: Exchange, refusal: Refusal) -> Next {
-        let is_forgotten = refusal.is_unknown_client && exchange.client.source == Source::Dynamic;
+        let issuer = quote(&self.authority.metadata.issuer);
+        let is_forgotten =
+            refusal.is("invalid_client") && exchange.client.source == Source::Dynamic;
         if is_forgotten {
             self.forgotten = Some(exchange.client.id);
         }
         match (exchange.offer, &mut self.errand.held) {
+            (Offer::Refresh(_), _) if !refusal.ends_grant => Err(OAuthErrorKind::Unavailable
+                .because(format!(
+                    "{issuer} did not refresh the token: {}; the grant is kept, so try again, or \
+                     sign out to start anew",
+                    refusal.text,
+                ))),
             (Offer::Refresh(_), Some(held)) => {
                 // A renewal cannot register, so it leaves the next challenge to find that out.
                 if is_forgotten && self.errand.challenge.is_none() {
@@ -274,30 +331,15 @@ impl Acquisition {
                 self.ask(now)
             }
             (Offer::Code { .. }, _) if is_forgotten && !self.has_registered => self.register(),
-            _ => Err(OAuthErrorKind::Token.because(format!(
-                "{} issued no token: {}",
-                quote(&self.authority.metadata.issuer),
-                refusal.text,
-            ))),
+            _ => Err(OAuthErrorKind::Token
+                .because(format!("{issuer} issued no token: {}", refusal.text))),
         }
     }
 
-    fn redirect_uri(&self) -> &str {
-        match &self.errand.config.grant {
-            Grant::AuthorizationCode { redirect_uri } => redirect_uri,
-            Grant::ClientCredentials => "",
+    fn done(&self, mut held: Token) -> Next {
+        if let Some(nonce) = self.errand.challenge.as_ref().and_then(|it| it.nonce.clone()) {
+            held.nonces.server = Some(nonce);
         }
+        Ok((Stage::Over, Effect::Done(held)))
     }
-
-    fn client_key(&self) -> StoreKey {
-        StoreKey::client(&self.authority.metadata.issuer)
-    }
-}
-
-fn tokens_key(authority: &Authority) -> StoreKey {
-    StoreKey::tokens(&authority.metadata.issuer, &authority.resource)
-}
-
-fn done(held: Token) -> Next {
-    Ok((Stage::Over, Effect::Done(held)))
 }

@@ -7,11 +7,15 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::{
-    Secret, Signer, Verdict,
+    Audience, Credentials, DpopKey, IdentityProvider, Verdict,
+    assertion::Source,
+    credentials::Proof,
     error::{OAuthErrorKind, Result, quote},
+    opt_ins::OptIns,
     policy::{Place, Rule},
     scopes::Scopes,
 };
+use crate::BoxError;
 
 /// How a client gets its tokens.
 ///
@@ -26,12 +30,61 @@ pub struct OAuthConfig {
     pub(super) metadata: Map<String, Value>,
     pub(super) scopes: Scopes,
     pub(super) rule: Rule,
+    pub(super) issuer: Option<String>,
+    pub(super) requires_dpop: bool,
+    pub(super) dpop_key: Option<DpopKey>,
+    pub(super) opt_ins: OptIns,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) enum Grant {
     AuthorizationCode { redirect_uri: String },
     ClientCredentials,
+    Enterprise(IdentityProvider),
+    Workload(Source),
+}
+
+impl Grant {
+    pub(super) fn needs_user(&self) -> bool {
+        matches!(self, Self::AuthorizationCode { .. })
+    }
+
+    /// Empty if there is no browser to redirect.
+    pub(super) fn redirect_uri(&self) -> &str {
+        match self {
+            Self::AuthorizationCode { redirect_uri } => redirect_uri,
+            _ => "",
+        }
+    }
+
+    pub(super) fn identity_provider(&self) -> Option<&IdentityProvider> {
+        match self {
+            Self::Enterprise(provider) => Some(provider),
+            _ => None,
+        }
+    }
+
+    /// Stored with the tokens, so that one client's grants never stand in for each other.
+    pub(super) fn assertion_kind(&self) -> Option<&'static str> {
+        match self {
+            Self::AuthorizationCode { .. } | Self::ClientCredentials => None,
+            Self::Enterprise(_) => Some("enterprise"),
+            Self::Workload(_) => Some("workload"),
+        }
+    }
+}
+
+impl fmt::Debug for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AuthorizationCode { redirect_uri } => {
+                write!(f, "AuthorizationCode({redirect_uri:?})")
+            }
+            Self::ClientCredentials => f.write_str("ClientCredentials"),
+            Self::Enterprise(provider) => write!(f, "Enterprise({provider:?})"),
+            Self::Workload(_) => f.write_str("Workload"),
+        }
+    }
 }
 
 impl OAuthConfig {
@@ -51,6 +104,38 @@ impl OAuthConfig {
         Self::new(Grant::ClientCredentials).credentials(credentials)
     }
 
+    /// Acts for a user whom the enterprise's identity `provider` vouches for, with no browser: the
+    /// extension `io.modelcontextprotocol/enterprise-managed-authorization`. `credentials` are the
+    /// client's at the MCP server's authorization server.
+    ///
+    /// ```
+    /// use mcp_engine_core::oauth::{Credentials, IdentityProvider, OAuthConfig};
+    ///
+    /// # let id_token = || Ok(String::new());
+    /// let at_provider = Credentials::secret("agent", "s3cret");
+    /// let provider = IdentityProvider::new("https://sso.example/token", at_provider, id_token);
+    /// let config = OAuthConfig::enterprise(Credentials::secret("notes-agent", "0ther"), provider);
+    /// ```
+    pub fn enterprise(credentials: Credentials, provider: IdentityProvider) -> Self {
+        Self::new(Grant::Enterprise(provider)).credentials(credentials)
+    }
+
+    /// Acts as a workload, by the JWT that its platform gives it: workload identity federation.
+    /// `jwt` is called for each new access token, and may block. It needs no client id, but sends
+    /// that of any [`credentials`](Self::credentials).
+    ///
+    /// ```
+    /// use mcp_engine_core::oauth::OAuthConfig;
+    ///
+    /// let config = OAuthConfig::workload(|_| Ok(std::fs::read_to_string("/var/run/tokens/mcp")?))
+    ///     .issuer("https://login.example.com");
+    /// ```
+    pub fn workload(
+        jwt: impl Fn(&Audience) -> std::result::Result<String, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(Grant::Workload(Arc::new(jwt)))
+    }
+
     fn new(grant: Grant) -> Self {
         Self {
             grant,
@@ -59,6 +144,10 @@ impl OAuthConfig {
             metadata: Map::new(),
             scopes: Scopes::default(),
             rule: Arc::new(Verdict::standard),
+            issuer: None,
+            requires_dpop: false,
+            dpop_key: None,
+            opt_ins: OptIns::default(),
         }
     }
 
@@ -88,6 +177,26 @@ impl OAuthConfig {
         self
     }
 
+    /// Uses no authorization server but this one. Without it, a workload's JWT is bound to the
+    /// first that the MCP server names, as [credentials](Credentials::issuer) are.
+    pub fn issuer(mut self, issuer: impl Into<String>) -> Self {
+        self.issuer = Some(issuer.into());
+        self
+    }
+
+    /// Takes only tokens that are bound to a key (DPoP). By default they are asked for where the
+    /// MCP server requires them, or where it and its authorization server both offer them.
+    pub fn require_dpop(mut self) -> Self {
+        self.requires_dpop = true;
+        self
+    }
+
+    /// Binds tokens to this key, in place of one that is generated and kept in the store.
+    pub fn dpop_key(mut self, key: DpopKey) -> Self {
+        self.dpop_key = Some(key);
+        self
+    }
+
     /// Replaces [`Verdict::standard`]. It is given the MCP server's URL, then the URL to judge.
     ///
     /// ```
@@ -102,6 +211,10 @@ impl OAuthConfig {
     pub fn policy(mut self, rule: impl Fn(&Uri, &Uri) -> Verdict + Send + Sync + 'static) -> Self {
         self.rule = Arc::new(rule);
         self
+    }
+
+    pub(super) fn may_register(&self) -> bool {
+        self.grant.needs_user() && self.credentials.is_none()
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -128,7 +241,10 @@ impl OAuthConfig {
         {
             return wrong(&credentials.id, "given a secret or a key, to act with no user");
         }
-        Ok(())
+        if let Some(provider) = self.grant.identity_provider() {
+            provider.endpoint()?;
+        }
+        self.opt_ins.check()
     }
 }
 
@@ -139,56 +255,6 @@ impl fmt::Debug for OAuthConfig {
             .field("credentials", &self.credentials)
             .field("metadata_document", &self.metadata_document)
             .field("scopes", &self.scopes)
-            .finish_non_exhaustive()
-    }
-}
-
-/// A client id that an authorization server gave out beforehand, and the proof of it.
-#[derive(Clone)]
-#[must_use]
-pub struct Credentials {
-    pub(super) id: String,
-    pub(super) proof: Proof,
-    pub(super) issuer: Option<String>,
-}
-
-#[derive(Clone)]
-pub(super) enum Proof {
-    None,
-    Secret(Secret),
-    Signature(Arc<dyn Signer>),
-}
-
-impl Credentials {
-    /// A public client, which has no secret.
-    pub fn public(client_id: impl Into<String>) -> Self {
-        Self { id: client_id.into(), proof: Proof::None, issuer: None }
-    }
-
-    /// A client with a secret: `client_secret_basic` or `client_secret_post`, as the server likes.
-    pub fn secret(client_id: impl Into<String>, secret: impl Into<String>) -> Self {
-        Self { proof: Proof::Secret(Secret::new(secret)), ..Self::public(client_id) }
-    }
-
-    /// A client that signs a JWT: `private_key_jwt`. See [`PrivateKey`](super::PrivateKey).
-    pub fn signed(client_id: impl Into<String>, signer: impl Signer) -> Self {
-        Self { proof: Proof::Signature(Arc::new(signer)), ..Self::public(client_id) }
-    }
-
-    /// The authorization server that gave them out, byte for byte; no other is shown them.
-    ///
-    /// Set this if you know it. Otherwise they are bound, in the store, to the first that the MCP
-    /// server names.
-    pub fn issuer(mut self, issuer: impl Into<String>) -> Self {
-        self.issuer = Some(issuer.into());
-        self
-    }
-}
-
-impl fmt::Debug for Credentials {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Credentials")
-            .field("client_id", &self.id)
             .field("issuer", &self.issuer)
             .finish_non_exhaustive()
     }

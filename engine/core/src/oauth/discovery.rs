@@ -5,54 +5,19 @@ use std::{collections::VecDeque, sync::Arc};
 
 use bytes::Bytes;
 use http::{Request, header::LOCATION};
-use serde::{Deserialize, de::DeserializeOwned};
 use url::Url;
 
 use super::{
-    Input, OAuthError,
+    Input, OAuthConfig, OAuthError,
+    document::{self, List, Malformed},
     error::{OAuthErrorKind, Result, quote},
+    metadata::{Authority, Metadata, ResourceMetadata},
     policy::{Endpoint, Policy, bare},
     scopes::Scopes,
 };
 
 /// For each document.
 const MAX_REDIRECTS: u8 = 3;
-
-/// RFC 9728, 2.
-#[derive(Deserialize)]
-struct ResourceMetadata {
-    resource: String,
-    authorization_servers: Option<Vec<String>>,
-    scopes_supported: Option<Vec<String>>,
-}
-
-/// RFC 8414, 2.
-#[derive(Default, Deserialize)]
-pub(super) struct Metadata {
-    pub(super) issuer: String,
-    pub(super) authorization_endpoint: Option<String>,
-    pub(super) token_endpoint: String,
-    pub(super) registration_endpoint: Option<String>,
-    pub(super) scopes_supported: Option<Vec<String>>,
-    pub(super) grant_types_supported: Option<Vec<String>>,
-    pub(super) code_challenge_methods_supported: Option<Vec<String>>,
-    pub(super) token_endpoint_auth_methods_supported: Option<Vec<String>>,
-    pub(super) client_id_metadata_document_supported: Option<bool>,
-    pub(super) authorization_response_iss_parameter_supported: Option<bool>,
-}
-
-pub(super) fn lists(list: &Option<Vec<String>>, item: &str) -> bool {
-    list.iter().flatten().any(|listed| listed == item)
-}
-
-/// All that discovery finds.
-pub(super) struct Authority {
-    pub(super) policy: Policy,
-    /// As the server spells it.
-    pub(super) resource: String,
-    pub(super) resource_scopes: Scopes,
-    pub(super) metadata: Metadata,
-}
 
 pub(super) enum Progress {
     Fetch(Request<Bytes>),
@@ -67,6 +32,7 @@ enum Sought {
 }
 
 pub(super) struct Discovery {
+    config: OAuthConfig,
     policy: Policy,
     /// The issuer to pick if the server lists it among several.
     preferred: Option<String>,
@@ -76,26 +42,42 @@ pub(super) struct Discovery {
     redirects: u8,
     /// Why the document, though it may exist, was not had. It rules out every fallback.
     fault: Option<OAuthError>,
+    /// The first URL that the challenge named. If it leads nowhere, that rules them out too.
+    named: Option<String>,
+    /// The best document so far, while the next may have what it lacks.
+    incomplete: Option<Metadata>,
 }
 
 impl Discovery {
     pub(super) fn new(
+        config: &OAuthConfig,
         policy: Policy,
-        named: Option<&str>,
+        named: &[String],
         preferred: Option<String>,
     ) -> Result<Self> {
         let server = &policy.server;
         let root = server.origin().ascii_serialization() + "/.well-known/oauth-protected-resource";
         let path = server.path().trim_end_matches('/');
         let exact = (!path.is_empty()).then(|| format!("{root}{}", server.path()));
-        let urls = [named.map(str::to_owned), exact, Some(format!("{root}{path}")), Some(root)];
-        let fault = named.map(|url| {
-            let message = format!("there is no resource metadata at {}", quote(url));
-            OAuthErrorKind::Discovery.because(message)
-        });
-        let (sought, candidates) = (Sought::Resource, VecDeque::new());
-        let mut new = Self { policy, preferred, sought, candidates, redirects: 0, fault };
-        new.queue("resource metadata", urls.into_iter().flatten())?;
+        let resolve = |url: &String| match server.join(url) {
+            Ok(resolved) if url.starts_with('/') => resolved.into(),
+            _ => url.clone(),
+        };
+        let mut urls = Vec::from_iter(named.iter().map(resolve));
+        urls.extend(exact);
+        urls.extend([format!("{root}{path}"), root]);
+        let mut new = Self {
+            config: config.clone(),
+            policy,
+            preferred,
+            sought: Sought::Resource,
+            candidates: VecDeque::new(),
+            redirects: 0,
+            fault: None,
+            named: named.first().cloned(),
+            incomplete: None,
+        };
+        new.queue("resource metadata", urls)?;
         Ok(new)
     }
 
@@ -104,14 +86,25 @@ impl Discovery {
         if let Some(candidate) = self.candidates.front() {
             return Ok(Progress::Fetch(candidate.get()));
         }
+        // It may still do for a refresh. A sign-in will say what it lacks.
+        if let Some(metadata) = self.incomplete.take() {
+            return Ok(self.found(metadata));
+        }
         if let Some(fault) = self.fault.take() {
             return Err(fault);
         }
         let origin = self.origin();
         match &self.sought {
-            Sought::Resource => self.seek(&origin, Sought::Origin),
+            Sought::Resource => match &self.named {
+                Some(url) => Err(OAuthErrorKind::Discovery.because(format!(
+                    "there is no resource metadata at {}; the MCP server must publish it there",
+                    quote(url),
+                ))),
+                None => self.seek(&origin, Sought::Origin),
+            },
             Sought::Issuer(issuer, _) => Err(OAuthErrorKind::Discovery.because(format!(
-                "the authorization server {} publishes no metadata at a well-known URL",
+                "the authorization server {} publishes no metadata at a well-known URL; the MCP \
+                 server must list it by its exact issuer",
                 quote(issuer),
             ))),
             // 2025-03-26, "Fallbacks for Servers without Metadata Discovery". It requires PKCE.
@@ -119,7 +112,7 @@ impl Discovery {
                 authorization_endpoint: Some(format!("{origin}/authorize")),
                 token_endpoint: format!("{origin}/token"),
                 registration_endpoint: Some(format!("{origin}/register")),
-                code_challenge_methods_supported: Some(vec!["S256".into()]),
+                code_challenge_methods_supported: List(vec!["S256".into()]),
                 issuer: origin,
                 ..Metadata::default()
             })),
@@ -143,50 +136,85 @@ impl Discovery {
                 let message = format!("too many redirects, the last from {}", bare(&asked.url));
                 return self.skip(OAuthErrorKind::Discovery.because(message));
             }
-            self.candidates.push_front(self.policy.admit("a redirect's target", next.as_str())?);
+            match self.policy.admit("a redirect's target", next.as_str()) {
+                Ok(target) => self.candidates.push_front(target),
+                Err(fault) => return self.skip(fault),
+            }
             self.redirects = redirects + 1;
             return self.advance();
         }
-        // Many sites answer any path with their home page.
-        if !response.status().is_success() || !response.body().trim_ascii().starts_with(b"{") {
+        if !response.status().is_success() {
             return self.advance();
         }
-        match self.sought {
-            Sought::Resource => match read(&asked, response.body()) {
-                Ok(metadata) => self.resource_metadata(metadata),
-                Err(fault) => self.skip(fault),
-            },
-            _ => match read(&asked, response.body()).and_then(|read| self.check_issuer(read)) {
-                Ok(metadata) => Ok(self.found(metadata)),
-                Err(fault) => self.skip(fault),
-            },
-        }
+        let body = response.body();
+        let progress = match self.sought {
+            Sought::Resource => document::read(body).map(|read| self.resource_metadata(read)),
+            _ => document::read(body).map(|read| self.issuer_metadata(read)),
+        };
+        progress.unwrap_or_else(|malformed| match malformed {
+            // Many sites answer any path with their home page.
+            Malformed::NotAnObject => self.advance(),
+            _ => self.skip(OAuthErrorKind::Discovery.because(format!(
+                "the metadata at {} is malformed, and its server must mend it: {malformed}",
+                bare(&asked.url),
+            ))),
+        })
     }
 
     fn origin(&self) -> String {
         self.policy.server.origin().ascii_serialization()
     }
 
+    /// The first fault is kept, since it is that of the document that ranks highest.
     fn skip(&mut self, fault: OAuthError) -> Result<Progress> {
-        self.fault = Some(fault);
+        self.fault.get_or_insert(fault);
         self.advance()
     }
 
     fn resource_metadata(&mut self, metadata: ResourceMetadata) -> Result<Progress> {
         if !identifies(&metadata.resource, &self.policy.server) {
-            return Err(OAuthErrorKind::Discovery.because(format!(
-                "the resource metadata is about {}, not about {}",
+            return self.skip(OAuthErrorKind::Discovery.because(format!(
+                "the resource metadata is about {}, not about {}; connect to the former, or have \
+                 the server name the URL at which it is reached",
                 quote(&metadata.resource),
                 self.policy.server,
             )));
         }
-        let listed = metadata.authorization_servers.as_deref().unwrap_or_default();
-        let preferred = self.preferred.as_ref().filter(|issuer| listed.contains(issuer));
-        let Some(issuer) = preferred.or(listed.first()).cloned() else {
-            let message = "the resource metadata names no authorization server";
-            return Err(OAuthErrorKind::Discovery.because(message));
+        let listed = &metadata.authorization_servers.0;
+        let is_preferred = |listed: &&String| {
+            let preferred = self.preferred.as_ref();
+            preferred.is_some_and(|issuer| self.config.opt_ins.may_be_named(listed, issuer))
+        };
+        let Some(issuer) = listed.iter().find(is_preferred).or(listed.first()).cloned() else {
+            return self.skip(OAuthErrorKind::Discovery.because(
+                "the resource metadata names no authorization server; the MCP server must list one \
+                 in `authorization_servers`",
+            ));
         };
         self.seek(&issuer, Sought::Issuer(issuer.clone(), metadata))
+    }
+
+    fn issuer_metadata(&mut self, metadata: Metadata) -> Result<Progress> {
+        let listed = match &self.sought {
+            Sought::Issuer(issuer, _) => issuer.clone(),
+            _ => self.origin(),
+        };
+        if !self.config.opt_ins.may_be_named(&listed, &metadata.issuer) {
+            return self.skip(OAuthErrorKind::Discovery.because(format!(
+                "the metadata of {} names another issuer, {}; if you know them to be one, say so \
+                 with `OAuthConfig::accept_issuer`",
+                quote(&listed),
+                quote(&metadata.issuer),
+            )));
+        }
+        let gaps = metadata.gaps(&self.config);
+        if gaps == 0 {
+            return Ok(self.found(metadata));
+        }
+        if self.incomplete.as_ref().is_none_or(|best| gaps < best.gaps(&self.config)) {
+            self.incomplete = Some(metadata);
+        }
+        self.advance()
     }
 
     /// "Authorization Server Metadata Discovery" gives the order.
@@ -214,41 +242,23 @@ impl Discovery {
         Ok(())
     }
 
-    /// RFC 8414, 3.3. An origin has no given spelling, so it may come with a slash or without.
-    fn check_issuer(&self, metadata: Metadata) -> Result<Metadata> {
-        let origin = self.origin();
-        let (expected, claimed) = match &self.sought {
-            Sought::Issuer(issuer, _) => (issuer, metadata.issuer.as_str()),
-            _ => (&origin, metadata.issuer.strip_suffix('/').unwrap_or(&metadata.issuer)),
-        };
-        if claimed != expected {
-            let (expected, claimed) = (quote(expected), quote(&metadata.issuer));
-            let message = format!("the metadata of {expected} names another issuer, {claimed}");
-            return Err(OAuthErrorKind::Discovery.because(message));
-        }
-        Ok(metadata)
-    }
-
     fn found(&self, metadata: Metadata) -> Progress {
-        let (resource, scopes) = match &self.sought {
-            Sought::Issuer(_, about) => (about.resource.clone(), about.scopes_supported.as_ref()),
+        let (resource, about) = match &self.sought {
+            Sought::Issuer(_, about) => (about.resource.clone(), Some(about)),
             _ if self.policy.server.path() == "/" => (self.origin(), None),
             _ => (self.policy.server.to_string(), None),
         };
+        let scopes = about.into_iter().flat_map(|about| &about.scopes_supported.0);
+        let algorithms = about.map(|about| about.dpop_signing_alg_values_supported.clone());
         Progress::Found(Arc::new(Authority {
             policy: self.policy.clone(),
             resource,
-            resource_scopes: Scopes::default().with(scopes.into_iter().flatten()),
+            resource_scopes: Scopes::default().with(scopes),
+            dpop_algorithms: algorithms.unwrap_or_default(),
+            requires_dpop: about.is_some_and(|about| about.dpop_bound_access_tokens_required.0),
             metadata,
         }))
     }
-}
-
-fn read<T: DeserializeOwned>(from: &Endpoint, body: &[u8]) -> Result<T> {
-    serde_json::from_slice(body).map_err(|error| {
-        let (url, error) = (bare(&from.url), quote(&error.to_string()));
-        OAuthErrorKind::Discovery.because(format!("the metadata at {url} is malformed: {error}"))
-    })
 }
 
 /// Whether `resource` is the server or a path above it. If not, the server is after a token meant

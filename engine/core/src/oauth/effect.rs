@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 
 use super::{
-    OAuthError, Secret, SignIn, Signer, StoreKey, Token,
+    AssertionRequest, DpopKey, OAuthError, Revocation, Secret, SignIn, Signer, StoreKey, Token,
     error::{OAuthErrorKind, Result},
 };
 
@@ -14,6 +14,7 @@ use super::{
 ///
 /// Each needs an answer, so a variant that is added later comes only to those who opt in.
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "it is matched at once")]
 pub enum Effect {
     /// Send this, following no redirect, and heed a [`PublicOnly`](crate::machine::PublicOnly)
     /// among its extensions. Answer with [`Input::Fetched`] or [`Input::Unreachable`].
@@ -28,6 +29,21 @@ pub enum Effect {
     Save(StoreKey, Secret),
     /// The flow is over. Use this token in place of the last.
     Done(Token),
+    /// Wait until no other user of the store holds this record's lock, and take it. Hold it until
+    /// the flow ends or opens the browser. Answer with [`Input::Locked`]. It comes only after
+    /// [`Flow::enable_locks`](super::Flow::enable_locks).
+    Lock(StoreKey),
+    /// Call [`DpopKey::generate`]. Answer with [`Input::Key`]. It comes only after
+    /// [`Flow::enable_dpop`](super::Flow::enable_dpop), or with DPoP in the configuration.
+    GenerateKey,
+    /// Make this call. Answer with [`Input::Assertion`]. It comes only to a workload, or under
+    /// enterprise-managed authorization.
+    GetAssertion(AssertionRequest),
+    /// Delete a record. Answer with [`Input::Saved`] even if that fails, so that the tokens are
+    /// still revoked. It comes only when signing out.
+    Remove(StoreKey),
+    /// Signing out is over.
+    SignedOut(Revocation),
 }
 
 /// What came of the last [`Effect`].
@@ -47,6 +63,12 @@ pub enum Input {
     Loaded(Option<Secret>),
     /// The write is over.
     Saved,
+    /// The lock is held.
+    Locked,
+    /// The new key.
+    Key(DpopKey),
+    /// What the call gave.
+    Assertion(Secret),
 }
 
 impl Input {
@@ -79,6 +101,11 @@ impl fmt::Debug for Effect {
             Self::Load(key) => write!(f, "Load({key:?})"),
             Self::Save(key, _) => write!(f, "Save({key:?})"),
             Self::Done(token) => write!(f, "Done({token:?})"),
+            Self::Lock(key) => write!(f, "Lock({key:?})"),
+            Self::GenerateKey => f.write_str("GenerateKey"),
+            Self::GetAssertion(request) => write!(f, "GetAssertion({request:?})"),
+            Self::Remove(key) => write!(f, "Remove({key:?})"),
+            Self::SignedOut(revocation) => write!(f, "SignedOut({revocation:?})"),
         }
     }
 }
@@ -93,6 +120,9 @@ impl fmt::Debug for Input {
             Self::Signed(_) => f.write_str("Signed(..)"),
             Self::Loaded(record) => write!(f, "Loaded({record:?})"),
             Self::Saved => f.write_str("Saved"),
+            Self::Locked => f.write_str("Locked"),
+            Self::Key(key) => write!(f, "Key({key:?})"),
+            Self::Assertion(_) => f.write_str("Assertion(..)"),
         }
     }
 }

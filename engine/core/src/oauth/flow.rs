@@ -4,6 +4,8 @@
 //! answer -> load the binding -> discovery -> save the binding -> acquisition -> done
 //! renew  ------------------------------------------------------> acquisition -> done
 //! ```
+//!
+//! Signing out takes the same two ways, with `sign_out` in the place of the acquisition.
 
 use std::{fmt, mem, sync::Arc};
 
@@ -11,10 +13,13 @@ use http::Uri;
 
 use super::{
     Challenge, Effect, Input, OAuthConfig, OAuthError, StoreKey, Token,
-    acquisition::{Acquisition, Errand},
-    discovery::{Authority, Discovery, Progress},
+    acquisition::Acquisition,
+    discovery::{Discovery, Progress},
+    errand::Errand,
     error::{OAuthErrorKind, Result, quote},
+    metadata::Authority,
     policy::Policy,
+    sign_out::SignOut,
     store::{self, Binding},
 };
 use crate::Now;
@@ -47,12 +52,14 @@ enum State {
     LoadingBinding(Errand, Policy, StoreKey),
     Discovering(Errand, Box<Discovery>, Bond),
     SavingBinding(Errand, Arc<Authority>),
-    Renew(Errand, Arc<Authority>),
+    /// A start that needs no discovery.
+    Known(Errand, Arc<Authority>),
     Acquiring(Box<Acquisition>),
+    SigningOut(Box<SignOut>),
     Over,
 }
 
-/// Which authorization server may be shown the client's credentials.
+/// Which authorization server may be shown the client's credentials, or a workload's JWT.
 enum Bond {
     /// There are none.
     Free,
@@ -80,7 +87,40 @@ impl Flow {
     /// refused it ends with the same token, no longer due, and leaves the rest to a challenge.
     pub fn renew(config: &OAuthConfig, token: Token, seed: [u8; 32]) -> Self {
         let authority = token.authority.clone();
-        Self(State::Renew(Errand::new(config, None, Some(token), seed), authority))
+        Self(State::Known(Errand::new(config, None, Some(token), seed), authority))
+    }
+
+    /// Removes the `token` and what is stored for its server, and has them revoked. It ends with
+    /// [`Effect::SignedOut`]. Stop using the token even if it fails.
+    pub fn sign_out(config: &OAuthConfig, token: Token, seed: [u8; 32]) -> Self {
+        Self::renew(config, token, seed).with(|errand| errand.signs_out = true)
+    }
+
+    /// As [`sign_out`](Self::sign_out), with no token in hand: a `challenge` leads to the records.
+    pub fn sign_out_after(config: &OAuthConfig, challenge: Challenge, seed: [u8; 32]) -> Self {
+        Self::answer(config, challenge, None, seed).with(|errand| errand.signs_out = true)
+    }
+
+    /// Asks for [`Effect::Lock`] before it reads or replaces tokens, so that two users of one store
+    /// never spend the same refresh token. Call it before the first step.
+    #[must_use]
+    pub fn enable_locks(self) -> Self {
+        self.with(|errand| errand.takes_locks = true)
+    }
+
+    /// Gets a token that is bound to a key, where the servers offer that. You must then add its
+    /// [`proof`](Token::proof) to each request, and let it [`observe`](Token::observe) each
+    /// response. Call it before the first step.
+    #[must_use]
+    pub fn enable_dpop(self) -> Self {
+        self.with(|errand| errand.sends_proofs = true)
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Errand)) -> Self {
+        if let State::Start(errand, _) | State::Known(errand, _) = &mut self.0 {
+            change(errand);
+        }
+        self
     }
 
     /// Takes what came of the last effect, at first [`Input::Start`], and gives the next.
@@ -103,9 +143,12 @@ impl Flow {
                 discovered(errand, discovery, bond, progress)
             }
             (State::SavingBinding(errand, authority), Input::Saved)
-            | (State::Renew(errand, authority), Input::Start) => Ok(acquire(errand, authority)),
+            | (State::Known(errand, authority), Input::Start) => Ok(acquire(errand, authority)),
             (State::Acquiring(mut acquisition), input) => {
                 acquisition.step(now, input).map(|effect| (State::Acquiring(acquisition), effect))
+            }
+            (State::SigningOut(mut sign_out), input) => {
+                sign_out.step(now, input).map(|effect| (State::SigningOut(sign_out), effect))
             }
             (_, input) => Err(input.unexpected()),
         }?;
@@ -115,14 +158,18 @@ impl Flow {
 
 fn start(errand: Errand, server: Uri) -> Next {
     errand.config.check()?;
-    let policy = Policy::new(errand.config.rule.clone(), server)?;
-    let Some(credentials) = &errand.config.credentials else {
-        return discover(errand, policy, Bond::Free);
-    };
-    if let Some(issuer) = credentials.issuer.clone() {
+    errand.check_proof()?;
+    let config = &errand.config;
+    let policy = Policy::new(config.rule.clone(), server)?;
+    let credentials = config.credentials.as_ref();
+    if let Some(issuer) = credentials.and_then(|it| it.issuer.clone()).or(config.issuer.clone()) {
         return discover(errand, policy, Bond::Bound(issuer));
     }
-    let key = StoreKey::binding(policy.server.as_str(), &credentials.id);
+    if config.may_register() {
+        return discover(errand, policy, Bond::Free);
+    }
+    let client_id = credentials.map_or("", |credentials| &credentials.id);
+    let key = StoreKey::binding(policy.server.as_str(), client_id);
     Ok((State::LoadingBinding(errand, policy, key.clone()), Effect::Load(key)))
 }
 
@@ -135,8 +182,8 @@ fn discover(errand: Errand, policy: Policy, bond: Bond) -> Next {
         }
         other => other,
     };
-    let named = errand.challenge.as_ref().and_then(|it| it.resource_metadata.as_deref());
-    let mut discovery = Box::new(Discovery::new(policy, named, preferred)?);
+    let named = errand.challenge.as_ref().map_or(&[][..], |it| &it.resource_metadata);
+    let mut discovery = Box::new(Discovery::new(&errand.config, policy, named, preferred)?);
     let progress = discovery.advance()?;
     discovered(errand, discovery, bond, progress)
 }
@@ -151,12 +198,14 @@ fn discovered(errand: Errand, discovery: Box<Discovery>, bond: Bond, progress: P
     };
     let issuer = authority.metadata.issuer.clone();
     match bond {
-        Bond::Bound(bound) if bound != issuer => Err(OAuthErrorKind::Config.because(format!(
-            "the client's credentials belong to {}, but the server uses {}; if they are good \
-             there, say so with `Credentials::issuer`",
-            quote(&bound),
-            quote(&issuer),
-        ))),
+        Bond::Bound(bound) if !errand.config.opt_ins.may_be_named(&bound, &issuer) => {
+            Err(OAuthErrorKind::Config.because(format!(
+                "the client's credentials belong to {}, but the server uses {}; if they are good \
+             there, say so with `Credentials::issuer` or `OAuthConfig::issuer`",
+                quote(&bound),
+                quote(&issuer),
+            )))
+        }
         Bond::Unbound(key) => {
             let save = Effect::Save(key, store::encode(&Binding { issuer }));
             Ok((State::SavingBinding(errand, authority), save))
@@ -166,6 +215,10 @@ fn discovered(errand: Errand, discovery: Box<Discovery>, bond: Bond, progress: P
 }
 
 fn acquire(errand: Errand, authority: Arc<Authority>) -> (State, Effect) {
+    if errand.signs_out {
+        let (sign_out, effect) = SignOut::begin(errand, authority);
+        return (State::SigningOut(Box::new(sign_out)), effect);
+    }
     let (acquisition, effect) = Acquisition::begin(errand, authority);
     (State::Acquiring(Box::new(acquisition)), effect)
 }

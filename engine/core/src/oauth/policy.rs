@@ -94,22 +94,9 @@ impl Policy {
         Ok(policy)
     }
 
-    /// The only way to an [`Endpoint`].
+    /// The only way to an [`Endpoint`] for a URL that a server names.
     pub(super) fn admit(&self, what: &str, text: &str) -> Result<Endpoint> {
-        let malformed = || {
-            let message = format!("{what} is not at a plain HTTP or HTTPS URL: {}", quote(text));
-            OAuthErrorKind::Policy.because(message)
-        };
-        let mut url = Url::parse(text).map_err(|_| malformed())?;
-        if !url.username().is_empty() || url.password().is_some() {
-            let message = format!("the URL of {what} holds a user name: {}", bare(&url));
-            return Err(OAuthErrorKind::Policy.because(message));
-        }
-        if !matches!(url.scheme(), "http" | "https") {
-            return Err(malformed());
-        }
-        url.set_fragment(None);
-        let uri = Uri::try_from(url.as_str()).map_err(|_| malformed())?;
+        let (url, uri) = parse(what, text)?;
         match (self.rule)(&self.uri, &uri) {
             Verdict::Refuse => Err(OAuthErrorKind::Policy.because(format!(
                 "the policy refuses {what} at {}; by default a URL must be HTTPS at a public \
@@ -121,7 +108,25 @@ impl Policy {
     }
 }
 
-/// A URL that the policy has passed.
+fn parse(what: &str, text: &str) -> Result<(Url, Uri)> {
+    let malformed = || {
+        let message = format!("{what} is not at a plain HTTP or HTTPS URL: {}", quote(text));
+        OAuthErrorKind::Policy.because(message)
+    };
+    let mut url = Url::parse(text).map_err(|_| malformed())?;
+    if !url.username().is_empty() || url.password().is_some() {
+        let message = format!("the URL of {what} holds a user name: {}", bare(&url));
+        return Err(OAuthErrorKind::Policy.because(message));
+    }
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(malformed());
+    }
+    url.set_fragment(None);
+    let uri = Uri::try_from(url.as_str()).map_err(|_| malformed())?;
+    Ok((url, uri))
+}
+
+/// A URL that may be visited.
 #[derive(Clone)]
 pub(super) struct Endpoint {
     pub(super) url: Url,
@@ -130,6 +135,16 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
+    /// A URL that the program itself gives. No server chose it, so it may lead to any address.
+    pub(super) fn configured(what: &str, text: &str) -> Result<Self> {
+        let (url, uri) = parse(what, text)?;
+        if url.scheme() != "https" && Place::of(&url) != Place::Loopback {
+            let message = format!("{what} must be on HTTPS or loopback, not at {}", bare(&url));
+            return Err(OAuthErrorKind::Config.because(message));
+        }
+        Ok(Self { url, uri, verdict: Verdict::Allow })
+    }
+
     pub(super) fn get(&self) -> Request<Bytes> {
         let mut request = Request::new(Bytes::new());
         *request.uri_mut() = self.uri.clone();

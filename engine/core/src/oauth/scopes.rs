@@ -37,7 +37,7 @@ impl Scopes {
         self.0.is_empty()
     }
 
-    fn contains(&self, scope: &str) -> bool {
+    pub(super) fn contains(&self, scope: &str) -> bool {
         self.0.iter().any(|held| held == scope)
     }
 }

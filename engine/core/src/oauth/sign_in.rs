@@ -2,18 +2,20 @@
 
 use std::fmt;
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use ring::digest::{SHA256, digest};
 use url::Url;
 
 use super::{
-    Secret,
-    discovery::{Authority, Metadata, lists},
-    error::{OAuthErrorKind, Result, describe, quote},
+    DpopKey, OAuthConfig, Secret,
+    error::{OAuthErrorKind, Result, quote},
+    jwt::hash,
+    metadata::{Authority, Metadata},
     policy::{Endpoint, bare},
+    refusal::Refusal,
     scopes::Scopes,
     secret::Entropy,
 };
+
+const OFFLINE_ACCESS: &str = "offline_access";
 
 /// A page where the user signs in, after which the browser goes to the redirect URI.
 #[derive(Clone)]
@@ -44,35 +46,53 @@ impl SignIn {
 
     /// Returns the PKCE verifier too.
     pub(super) fn begin(
+        config: &OAuthConfig,
         authority: &Authority,
         client_id: &str,
-        redirect_uri: &str,
         scopes: &Scopes,
+        key: Option<&DpopKey>,
         entropy: &mut Entropy,
     ) -> Result<(Self, Secret)> {
-        let (state, verifier) = (entropy.draw(), entropy.draw());
-        let mut url = endpoint(authority)?.url;
-        url.query_pairs_mut().extend_pairs([
+        let state = entropy.draw();
+        let verifier = entropy.draw();
+        let redirect_uri = config.grant.redirect_uri();
+        let extra = &config.opt_ins.authorization_parameters;
+        let mut url = endpoint(config, authority)?.url;
+        let mut query = url.query_pairs_mut();
+        query.extend_pairs([
             ("response_type", "code"),
             ("client_id", client_id),
             ("redirect_uri", redirect_uri),
             ("state", state.reveal()),
             ("code_challenge", &hash(verifier.reveal())),
             ("code_challenge_method", "S256"),
-            ("resource", &authority.resource),
         ]);
-        // Alone, `offline_access` would displace the server's default scopes.
-        if !scopes.is_empty() {
-            let offered = |scope: &&str| lists(&authority.metadata.scopes_supported, scope);
-            let scopes = scopes.clone().with(Some("offline_access").filter(offered));
-            url.query_pairs_mut().append_pair("scope", &scopes.to_string());
+        if !config.opt_ins.omits_resource {
+            query.append_pair("resource", &authority.resource);
         }
+        if !scopes.is_empty() {
+            query.append_pair("scope", &scopes.to_string());
+        }
+        // OpenID Connect Core, 11: without this prompt, `offline_access` is ignored.
+        if scopes.contains(OFFLINE_ACCESS) && extra.iter().all(|(name, _)| name != "prompt") {
+            query.append_pair("prompt", "consent");
+        }
+        // RFC 9449, 10.
+        if let Some(key) = key {
+            query.append_pair("dpop_jkt", &key.thumbprint());
+        }
+        query.extend_pairs(extra.iter().filter(|(_, value)| !value.is_empty()));
+        drop(query);
         Ok((Self { url, redirect_uri: redirect_uri.to_owned(), state }, verifier))
     }
 
     /// "Authorization Response Validation": nothing is believed, not even an error, until `state`
     /// and `iss` are right.
-    pub(super) fn code(&self, metadata: &Metadata, url: &str) -> Result<Secret> {
+    pub(super) fn code(
+        &self,
+        metadata: &Metadata,
+        url: &str,
+    ) -> Result<std::result::Result<Secret, Refusal>> {
         let fail = |message: &str| Err(OAuthErrorKind::SignIn.because(message));
         let Some(url) = self.response(url) else {
             return fail("the redirect does not carry the `state` of this sign-in");
@@ -82,16 +102,15 @@ impl SignIn {
         if let Some((_, other)) = named.iter().find(|(_, named)| *named != metadata.issuer) {
             return fail(&format!("the redirect's `iss` is {}, not {issuer}", quote(other)));
         }
-        if named.is_empty() && metadata.authorization_response_iss_parameter_supported == Some(true)
-        {
+        if named.is_empty() && metadata.authorization_response_iss_parameter_supported.0 {
             return fail(&format!("the redirect has no `iss`, though {issuer} promises one"));
         }
         if let Some(error) = parameter(&url, "error") {
-            let why = describe(&error, parameter(&url, "error_description").as_deref(), &[]);
-            return fail(&format!("the sign-in was refused: {why}"));
+            let description = parameter(&url, "error_description");
+            return Ok(Err(Refusal::new(error, description.as_deref(), &[])));
         }
         match parameter(&url, "code") {
-            Some(code) => Ok(Secret::new(code)),
+            Some(code) => Ok(Ok(Secret::new(code))),
             None => fail("the redirect does not carry one `code`"),
         }
     }
@@ -103,18 +122,31 @@ impl fmt::Debug for SignIn {
     }
 }
 
+/// `scopes` as a sign-in asks for them. Alone, `offline_access` would displace the default scopes.
+pub(super) fn with_offline_access(scopes: Scopes, metadata: &Metadata) -> Scopes {
+    let is_added = !scopes.is_empty() && metadata.scopes_supported.has(OFFLINE_ACCESS);
+    scopes.with(is_added.then_some(OFFLINE_ACCESS))
+}
+
 /// Where users sign in, if that can be done with PKCE ("Authorization Code Protection").
-pub(super) fn endpoint(authority: &Authority) -> Result<Endpoint> {
+pub(super) fn endpoint(config: &OAuthConfig, authority: &Authority) -> Result<Endpoint> {
     let metadata = &authority.metadata;
     let lacks = |what: &str| {
         let message = format!("the metadata of {} has no {what}", quote(&metadata.issuer));
         Err(OAuthErrorKind::Discovery.because(message))
     };
     let Some(url) = &metadata.authorization_endpoint else {
-        return lacks("`authorization_endpoint`");
+        return lacks("`authorization_endpoint`, so only a grant with no user can work there");
     };
-    if !lists(&metadata.code_challenge_methods_supported, "S256") {
-        return lacks("S256 in `code_challenge_methods_supported`, and PKCE is required");
+    if !metadata.has_pkce(config) {
+        let mend = if metadata.code_challenge_methods_supported.is_empty() {
+            "if the provider checks it all the same, say so with `OAuthConfig::assume_pkce`"
+        } else {
+            "the provider must turn it on"
+        };
+        return lacks(&format!(
+            "S256 in `code_challenge_methods_supported`, and PKCE is required; {mend}"
+        ));
     }
     authority.policy.admit("the authorization endpoint", url)
 }
@@ -123,9 +155,4 @@ pub(super) fn endpoint(authority: &Authority) -> Result<Endpoint> {
 fn parameter(url: &Url, wanted: &str) -> Option<String> {
     let mut values = url.query_pairs().filter(|(name, _)| name == wanted);
     values.next().filter(|_| values.next().is_none()).map(|(_, value)| value.into_owned())
-}
-
-/// RFC 7636, 4.2.
-fn hash(text: &str) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(digest(&SHA256, text.as_bytes()))
 }

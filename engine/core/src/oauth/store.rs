@@ -12,6 +12,9 @@ use super::{
 /// The version of the stored form. Adding an optional field does not change it.
 const FORMAT: u64 = 1;
 
+/// A record that is read as none. A store that cannot delete one saves this in its place.
+pub const VACANT_RECORD: &str = r#"{"format":1,"vacant":true}"#;
+
 /// The name of a record. Servers choose part of it, so do not use it as a path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StoreKey(String);
@@ -67,6 +70,8 @@ pub(super) fn decode<T: DeserializeOwned>(
     #[derive(Deserialize)]
     struct Header {
         format: u64,
+        #[serde(default)]
+        vacant: bool,
     }
 
     let Some(record) = record else { return Ok(None) };
@@ -74,11 +79,14 @@ pub(super) fn decode<T: DeserializeOwned>(
         OAuthErrorKind::Store.because(format!("the stored record {:?} {what}", key.as_str()))
     };
     let damaged = |_| fault("is damaged; delete it to sign in again");
-    let Header { format } = serde_json::from_str(record.reveal()).map_err(damaged)?;
+    let Header { format, vacant } = serde_json::from_str(record.reveal()).map_err(damaged)?;
     if format > FORMAT {
         return Err(fault(&format!(
             "has format {format}, and this release reads up to {FORMAT}; upgrade, or delete it"
         )));
+    }
+    if vacant {
+        return Ok(None);
     }
     serde_json::from_str(record.reveal()).map(Some).map_err(damaged)
 }

@@ -2,16 +2,19 @@
 
 use std::{fmt, sync::Arc};
 
-use http::{HeaderValue, header::AUTHORIZATION, request};
+use http::{HeaderValue, StatusCode, header::AUTHORIZATION, request, response};
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use super::{
-    Challenge, Secret,
-    discovery::Authority,
+    Challenge, DpopKey, DpopProof, OAuthConfig, Secret,
+    dpop::{self, Claims, StoredKey},
     error::{OAuthErrorKind, Result},
+    metadata::Authority,
     policy::to_url,
     registration::Client,
     scopes::Scopes,
+    secret::Entropy,
 };
 use crate::Now;
 
@@ -38,6 +41,37 @@ pub(super) struct Tokens {
     pub(super) expires_at: Option<u64>,
     /// Those that were asked for, which a step-up adds to.
     pub(super) scopes: Scopes,
+    /// The kind of assertion that they were traded for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) assertion: Option<String>,
+    /// The key that was proved to get them. A refresh needs it even if `is_bound` is false.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) dpop_key: Option<StoredKey>,
+    /// Whether the access token is bound to that key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_bound: bool,
+}
+
+impl Tokens {
+    pub(super) fn belong_to(&self, config: &OAuthConfig) -> bool {
+        self.client.belongs_to(config)
+            && self.unattended != config.grant.needs_user()
+            && self.assertion.as_deref() == config.grant.assertion_kind()
+    }
+
+    /// The count starts again after a sign-out, so a later time counts as well.
+    pub(super) fn is_later_than(&self, other: &Self) -> bool {
+        self.serial > other.serial
+            || (self.access_token != other.access_token
+                && (self.serial == other.serial || self.issued_at > other.issued_at))
+    }
+}
+
+/// The latest DPoP nonce of each server (RFC 9449, 8 and 9).
+#[derive(Clone, Default)]
+pub(super) struct Nonces {
+    pub(super) issuer: Option<String>,
+    pub(super) server: Option<String>,
 }
 
 /// How this process came by a token.
@@ -58,21 +92,37 @@ pub struct Token {
     pub(super) provenance: Provenance,
     /// Whether this process has itself asked for these scopes, so that asking again is useless.
     pub(super) has_asked: bool,
+    pub(super) key: Option<DpopKey>,
+    pub(super) nonces: Nonces,
     /// How many requests have carried it.
     uses: u32,
     header: HeaderValue,
 }
 
 impl Token {
-    pub(super) fn new(authority: Arc<Authority>, tokens: Tokens) -> Result<Self> {
+    pub(super) fn new(
+        authority: Arc<Authority>,
+        tokens: Tokens,
+        key: Option<DpopKey>,
+    ) -> Result<Self> {
         let token = tokens.access_token.reveal();
-        let header = HeaderValue::try_from(format!("Bearer {token}")).ok();
+        let scheme = if tokens.is_bound { "DPoP" } else { "Bearer" };
+        let header = HeaderValue::try_from(format!("{scheme} {token}")).ok();
         let Some(mut header) = header.filter(|_| !token.is_empty()) else {
             return Err(OAuthErrorKind::Token.because("the access token does not fit a header"));
         };
         header.set_sensitive(true);
         let provenance = Provenance::Stored;
-        Ok(Self { authority, tokens, provenance, has_asked: false, uses: 0, header })
+        Ok(Self {
+            authority,
+            tokens,
+            provenance,
+            has_asked: false,
+            key,
+            nonces: Nonces::default(),
+            uses: 0,
+            header,
+        })
     }
 
     pub(super) fn is_refused_by(&self, challenge: &Challenge) -> bool {
@@ -88,8 +138,7 @@ impl Token {
     /// Sets the `Authorization` header of `request`, unless it goes to another origin than the MCP
     /// server's. Says whether it did.
     pub fn apply(&mut self, request: &mut request::Parts) -> bool {
-        let origin = self.authority.policy.server.origin();
-        let is_ours = to_url(&request.uri).is_some_and(|url| url.origin() == origin);
+        let is_ours = self.own_url(request).is_some();
         if is_ours {
             self.uses = self.uses.saturating_add(1);
             request.headers.insert(AUTHORIZATION, self.header.clone());
@@ -97,9 +146,49 @@ impl Token {
         is_ours
     }
 
+    /// The DPoP proof that `request` needs beside the token, if that is bound to a key. Each
+    /// sending needs its own, with new randomness as its `seed`.
+    pub fn proof(&self, now: Now, request: &request::Parts, seed: [u8; 32]) -> Option<DpopProof> {
+        let key = self.key.as_ref().filter(|_| self.tokens.is_bound)?;
+        let url = self.own_url(request)?;
+        let claims = Claims {
+            id: Entropy::new(seed).draw(),
+            method: &request.method,
+            url: &url,
+            access_token: Some(&self.tokens.access_token),
+            nonce: self.nonces.server.as_deref(),
+        };
+        Some(DpopProof { signer: key.signer.clone(), unsigned: key.proof(now, claims) })
+    }
+
+    /// Whether it is bound to a key, so that each request needs a [`proof`](Self::proof).
+    pub fn is_bound(&self) -> bool {
+        self.tokens.is_bound
+    }
+
+    /// Notes the DPoP nonce of a response from the MCP server, for the proofs that follow.
+    pub fn observe(&mut self, request: &request::Parts, response: &response::Parts) {
+        let Some(nonce) = dpop::nonce(&response.headers) else { return };
+        if self.own_url(request).is_none() || self.nonces.server.as_ref() == Some(&nonce) {
+            return;
+        }
+        self.nonces.server = Some(nonce);
+        // A request that lacked the nonce has shown nothing about the token.
+        if response.status == StatusCode::UNAUTHORIZED
+            && Challenge::read(request, response).is_some_and(|challenge| challenge.wants_nonce)
+        {
+            self.uses = self.uses.saturating_sub(1);
+        }
+    }
+
+    fn own_url(&self, request: &request::Parts) -> Option<Url> {
+        to_url(&request.uri).filter(|url| url.origin() == self.authority.policy.server.origin())
+    }
+
     /// Whether it is worth sending the challenged request again with this token, with no new flow.
     pub fn answers(&self, challenge: &Challenge) -> bool {
-        !self.is_refused_by(challenge)
+        let lacked_nonce = challenge.wants_nonce && self.tokens.is_bound;
+        (lacked_nonce || !self.is_refused_by(challenge))
             && (!challenge.is_step_up || self.tokens.scopes.covers(&challenge.scopes))
     }
 

@@ -32,6 +32,11 @@ pub trait Authorizer: Send + Sync + 'static {
         request: &'a request::Parts,
         response: &'a response::Parts,
     ) -> BoxFuture<'a, Result<bool, ClientError>>;
+
+    /// The server has answered `request`, with any status. It must not block.
+    fn observe_response(&self, request: &request::Parts, response: &response::Parts) {
+        let _ = (request, response);
+    }
 }
 
 /// What an [`Authorizer`] may use of its connection.

@@ -192,6 +192,9 @@ impl Task {
         }
         let response = self.cx.fetch.fetch(Request::from_parts(head.clone(), body)).await?;
         let (response, mut body) = response.into_parts();
+        if let Some(authorizer) = &self.authorizer {
+            authorizer.observe_response(&head, &response);
+        }
         self.report(Report::Response(Box::new((head, response)))).await;
         let mut buffer = vec![0; CHUNK_BYTES];
         while let length @ 1.. = poll_fn(|cx| body.poll_read(cx, &mut buffer)).await? {
