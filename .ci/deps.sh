@@ -62,6 +62,7 @@ step_deps() {
   forbid "$runtimes" mcp-engine-sqlite
   forbid "$runtimes" mcp-engine-redis
   forbid "$runtimes" mcp-engine-jwt
+  forbid 'tokio(-.*)?|smol' mcp-engine-sign-in
   forbid_tokio_runtime mcp-engine-smol --all-features
   forbid_tokio_runtime mcp-engine-blocking --all-features
   forbid_protocol_in_adapters

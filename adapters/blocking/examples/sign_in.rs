@@ -1,72 +1,45 @@
-//! Signs in to an MCP server through the browser, and lists its tools.
+//! Signs in to an MCP server through the browser, and lists its tools. Given a file, it keeps the
+//! credentials there, and the next run needs no browser.
 //!
 //! ```sh
-//! cargo run -p mcp-engine-blocking --features oauth --example sign_in -- https://example.com/mcp
+//! cargo run -p mcp-engine-blocking --features oauth --example sign_in -- URL [FILE]
 //! ```
 
-use std::{
-    env,
-    time::{Duration, Instant},
-};
+use std::env;
 
 use mcp_engine::{
     BoxError, Client,
     client::{HttpTarget, OAuth},
-    oauth::{OAuthConfig, SignIn},
 };
-use tiny_http::{Response, Server};
-
-/// The client gives up after as long.
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
+use mcp_engine_sign_in::FileCredentialStore;
 
 fn main() -> Result<(), BoxError> {
     let url = env::args().nth(1).ok_or("give the URL of an MCP server")?;
-    let client = connect(&url, |page| {
-        eprintln!("Sign in at {page}");
-        if let Err(error) = webbrowser::open(page) {
-            eprintln!("Open it yourself: {error}");
-        }
-    })?;
-    for tool in client.list_tools().wait()? {
-        println!("{}", tool.name);
+    let mut oauth = mcp_engine_sign_in::through_browser("Sign-in example")?;
+    if let Some(file) = env::args_os().nth(2) {
+        oauth = oauth.store(FileCredentialStore::open(file)?);
     }
-    client.close().wait();
+    for name in tool_names(&url, oauth)? {
+        println!("{name}");
+    }
     Ok(())
 }
 
-fn connect(url: &str, open: fn(&str)) -> Result<Client, BoxError> {
-    // The system picks the port. A client that was registered beforehand may need a fixed one.
-    let listener = Server::http("127.0.0.1:0")?;
-    let redirect_uri = format!("http://{}/callback", listener.server_addr());
-    let config = OAuthConfig::authorization_code("Sign-in example", redirect_uri);
-    let oauth = OAuth::new(config).browser(move |sign_in| {
-        open(sign_in.url());
-        wait_for_redirect(&listener, &sign_in)
-    });
+fn tool_names(url: &str, oauth: OAuth) -> Result<Vec<String>, BoxError> {
     let target = HttpTarget::new(url).authorizer(oauth);
-    Ok(mcp_engine_blocking::connect_http(Client::builder("sign-in", "1.0.0"), target)?)
-}
-
-fn wait_for_redirect(listener: &Server, sign_in: &SignIn) -> Result<String, BoxError> {
-    let started = Instant::now();
-    while let Some(request) = listener.recv_timeout(PATIENCE.saturating_sub(started.elapsed()))? {
-        let url = request.url().to_owned();
-        // Whether the browser stays for the answer does not matter.
-        if sign_in.is_answered_by(&url) {
-            _ = request.respond(Response::from_string("You can close this tab."));
-            return Ok(url);
-        }
-        _ = request.respond(Response::empty(404));
-    }
-    Err("the browser did not come back".into())
+    let client = mcp_engine_blocking::connect_http(Client::builder("sign-in", "1.0.0"), target)?;
+    let tools = client.list_tools().wait()?;
+    client.close().wait();
+    Ok(tools.into_iter().map(|tool| tool.name).collect())
 }
 
 #[cfg(test)]
 mod tests {
     use std::{collections::HashMap, io::Write, net::TcpStream, thread};
 
+    use mcp_engine_sign_in::Loopback;
     use serde_json::{Value, json};
-    use tiny_http::{Header, Request};
+    use tiny_http::{Header, Request, Response, Server};
     use url::Url;
 
     use super::*;
@@ -109,28 +82,26 @@ mod tests {
         request.respond(response.with_status_code(status)).unwrap();
     }
 
-    /// Comes back as a browser would after the user has agreed, with stray requests first.
-    fn fake_browser(page: &str) {
-        let query: HashMap<_, _> = Url::parse(page).unwrap().query_pairs().into_owned().collect();
-        let listener = Url::parse(&query["redirect_uri"]).unwrap();
-        let granted = format!("/callback?code=granted&state={}", query["state"]);
-        thread::spawn(move || {
-            for path in ["/favicon.ico", "/callback?code=stale&state=old", &granted] {
-                let mut stream = TcpStream::connect(listener.authority()).unwrap();
-                write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-                std::io::read_to_string(stream).unwrap();
-            }
-        });
+    /// Comes back as a browser would after the user has agreed.
+    fn fake_browser(page: &str) -> Result<(), BoxError> {
+        let query: HashMap<_, _> = Url::parse(page)?.query_pairs().into_owned().collect();
+        let mut stream = TcpStream::connect(Url::parse(&query["redirect_uri"])?.authority())?;
+        Ok(write!(stream, "GET /callback?code=granted&state={} HTTP/1.0\r\n\r\n", query["state"])?)
     }
 
     #[test]
-    fn signs_in_through_a_loopback_redirect() {
+    fn signs_in_through_a_loopback_redirect_and_then_needs_no_browser() {
         let server = Server::http("127.0.0.1:0").unwrap();
         let origin = format!("http://{}", server.server_addr());
         let url = origin.clone();
         thread::spawn(move || server.incoming_requests().for_each(|it| serve(it, &origin)));
 
-        let client = connect(&url, fake_browser).unwrap();
-        assert_eq!(client.list_tools().wait().unwrap()[0].name, "private");
+        let folder = tempfile::tempdir().unwrap();
+        let store = FileCredentialStore::open(folder.path().join("credentials.json")).unwrap();
+        let loopback = Loopback::new().unwrap().opener(fake_browser);
+        let config = loopback.config("Test");
+        for oauth in [loopback.oauth(config.clone()), OAuth::new(config)] {
+            assert_eq!(tool_names(&url, oauth.store(store.clone())).unwrap(), ["private"]);
+        }
     }
 }
