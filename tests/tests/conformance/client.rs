@@ -4,17 +4,13 @@ use mcp_engine_tests::adapter::Adapter;
 
 use crate::suite::Results;
 
-/// The extensions to OAuth that the client does not have.
-const NOT_BUILT: [&str; 3] =
-    ["auth/dpop", "auth/enterprise-managed-authorization", "auth/wif-jwt-bearer"];
-
 on_every_adapter! {
     fn passes_every_legacy_scenario(adapter) {
-        results(adapter, "--requirements", "2025-11-25").assert_all_pass(21);
+        results(adapter, "--requirements", "2025-11-25").assert_all_pass(25);
     }
 
     fn passes_every_modern_scenario(adapter) {
-        results(adapter, "--requirements", "2026-07-28").assert_all_pass(35);
+        results(adapter, "--requirements", "2026-07-28").assert_all_pass(39);
     }
 
     fn passes_the_scenarios_of_older_authorization(adapter) {
@@ -25,6 +21,5 @@ on_every_adapter! {
 fn results(adapter: Adapter, flag: &str, scenarios: &str) -> Results {
     let command = format!("'{}' --runtime {adapter}", env!("CARGO_BIN_EXE_fixture-client"));
     let arguments = ["client", "--command", &command, flag, scenarios];
-    let results = Results::of(&format!("client-{scenarios}-{adapter}"), &arguments);
-    NOT_BUILT.into_iter().fold(results, Results::without)
+    Results::of(&format!("client-{scenarios}-{adapter}"), &arguments)
 }

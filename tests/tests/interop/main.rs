@@ -2,10 +2,12 @@
 //! `fixture-client` against the official servers.
 //! `tests/interop/README.md` says what these tests need.
 
+mod browser;
 mod client;
 mod inspector;
 mod issuer;
 mod jwt;
 mod servers;
+mod sign_in;
 mod tools;
 mod wasm;

@@ -3,13 +3,15 @@
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpStream,
+    path::Path,
 };
 
 use mcp_engine::{
     BoxError,
     client::{HttpTarget, OAuth},
-    oauth::{Credentials, OAuthConfig, PrivateKey, SignIn},
+    oauth::{Credentials, IdentityProvider, OAuthConfig, PrivateKey, SignIn},
 };
+use mcp_engine_sign_in::FileCredentialStore;
 use serde_json::Value;
 use url::{Position, Url};
 
@@ -36,9 +38,28 @@ pub(crate) fn authorize(
             let key = PrivateKey::from_pem(field("private_key_pem")?)?;
             OAuthConfig::client_credentials(Credentials::signed(field("client_id")?, key))
         }
+        Some("enterprise-managed-authorization") => {
+            let id_token = field("idp_id_token")?.to_owned();
+            let provider = IdentityProvider::new(
+                field("idp_token_endpoint")?,
+                Credentials::public(field("idp_client_id")?),
+                move || Ok(id_token.clone()),
+            );
+            OAuthConfig::enterprise(secret()?, provider)
+        }
+        Some("wif-jwt-bearer") => {
+            let jwt = field("valid_jwt")?.to_owned();
+            OAuthConfig::workload(move |_| Ok(jwt.clone()))
+        }
         Some(_) => user,
     };
     Ok(target.authorizer(OAuth::new(config).browser(browse)))
+}
+
+/// Uses what another program's sign-in has stored. With no browser, it cannot hide a lost grant.
+pub(crate) fn stay_signed_in(target: HttpTarget, file: &Path) -> Result<HttpTarget, BoxError> {
+    let config = OAuthConfig::authorization_code("fixture-client", REDIRECT_URI);
+    Ok(target.authorizer(OAuth::new(config).store(FileCredentialStore::open(file)?)))
 }
 
 /// The suite's sign-in page redirects at once.

@@ -7,13 +7,15 @@
 //! ```
 //!
 //! The first form plays the conformance scenario that its environment names. With `--status`, a
-//! call ends by copying Linux's figures for this process to standard error.
+//! call ends by copying Linux's figures for this process to standard error. With
+//! `--credentials FILE`, a call to a URL uses and refreshes the tokens that are stored there.
 
 mod auth;
 mod scenarios;
 
 use std::{
     env, fs,
+    path::PathBuf,
     process::{Command, ExitCode},
 };
 
@@ -37,6 +39,7 @@ fn run() -> Result<(), BoxError> {
     let mut arguments = pico_args::Arguments::from_vec(own);
     let adapter: Adapter = arguments.value_from_str("--runtime")?;
     let shows_status = arguments.contains("--status");
+    let credentials: Option<PathBuf> = arguments.opt_value_from_str("--credentials")?;
     let first: String = arguments.free_from_str()?;
     if first != "call" {
         finish_arguments(arguments)?;
@@ -50,7 +53,13 @@ fn run() -> Result<(), BoxError> {
             command.args(words);
             command.into()
         }
-        None => HttpTarget::new(arguments.free_from_str::<String>()?).into(),
+        None => {
+            let target = HttpTarget::new(arguments.free_from_str::<String>()?);
+            match credentials {
+                Some(file) => auth::stay_signed_in(target, &file)?.into(),
+                None => target.into(),
+            }
+        }
     };
     finish_arguments(arguments)?;
     let outcome = adapter.block_on(call(adapter, destination, tool, input))?;
