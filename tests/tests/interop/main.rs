@@ -3,10 +3,12 @@
 //! `tests/interop/README.md` says what these tests need.
 
 mod apps;
+mod browser;
 mod client;
 mod inspector;
 mod issuer;
 mod jwt;
 mod servers;
+mod sign_in;
 mod tools;
 mod wasm;

@@ -50,7 +50,7 @@ pub use self::{
 };
 #[cfg(feature = "oauth")]
 pub use self::{
-    credentials::{CredentialStore, MemoryCredentialStore},
+    credentials::{CredentialStore, MemoryCredentialStore, RecordLock},
     oauth::OAuth,
 };
 use self::{driver::Command, state::Status};
