@@ -58,7 +58,8 @@ impl TokenCheck {
             .map_err(|error| request.permit.refuse(request.endpoint.0.refuse_token(&error)))?;
         let expiry = identity.expiry().unwrap_or((now + ASSUMED_LIFETIME).unix());
         let caller = Caller::principal(identity.principal());
-        request.permit = Permit::new(&request.endpoint.0, caller, request.permit.cors);
+        request.permit =
+            Permit::new(&request.endpoint.0, caller, request.permit.takes, request.permit.cors);
         request.caller = Some(Arc::new(identity.with_expiry(expiry)));
         Ok(request)
     }
