@@ -3,7 +3,7 @@
 use mcp_engine::{
     Context, HandlerError,
     client::{Call, Step},
-    wire::{CallToolResult, ElicitParams, ElicitResult, LoggingLevel, LoggingMessageParams},
+    wire::{CallToolResult, ElicitParams, ElicitResult, LoggingLevel},
 };
 
 use crate::*;
@@ -80,7 +80,7 @@ fn a_form_that_is_left_unanswered_is_cancelled() {
 fn a_call_gets_its_own_log_at_its_own_level() {
     let chat = mcp_engine::Tool::new(async |cx: Context| {
         for level in [LoggingLevel::DEBUG, LoggingLevel::ERROR] {
-            cx.log(LoggingMessageParams::new(level.clone(), level.as_str()));
+            cx.log(level.clone(), level.as_str());
         }
         Ok::<_, HandlerError>("")
     });
