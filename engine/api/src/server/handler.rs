@@ -161,7 +161,9 @@ impl Erased {
             Body::Sync(body) => Started::Done(self.finish(body(arguments, cx))),
             Body::Async(body) => match body(arguments, cx) {
                 Ok(running) => {
-                    let (this, running) = (self.clone(), WithRoom::new(cx, running));
+                    // A local host looks for room itself, and this only waits for its result.
+                    let running = WithRoom::new((!self.settings.is_local).then_some(cx), running);
+                    let this = self.clone();
                     Started::Running(Box::pin(async move { this.finish(running.await) }))
                 }
                 Err(error) => Started::Done(self.finish(Err(error))),

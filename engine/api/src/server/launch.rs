@@ -122,14 +122,14 @@ impl Context {
 /// An async handler, which goes on only while there is room for its result. Many may have started
 /// before the first of them has shown that their results are large.
 pub(super) struct WithRoom {
-    cx: Context,
+    cx: Option<Context>,
     handler: BoxFuture<'static, Outcome>,
     waiting: Option<BoxFuture<'static, Result<(), HandlerError>>>,
 }
 
 impl WithRoom {
-    pub(super) fn new(cx: &Context, handler: BoxFuture<'static, Outcome>) -> Self {
-        Self { cx: cx.clone(), handler, waiting: None }
+    pub(super) fn new(cx: Option<&Context>, handler: BoxFuture<'static, Outcome>) -> Self {
+        Self { cx: cx.cloned(), handler, waiting: None }
     }
 }
 
@@ -138,7 +138,8 @@ impl Future for WithRoom {
 
     fn poll(mut self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<Outcome> {
         let Self { cx, handler, waiting } = &mut *self;
-        if waiting.is_none()
+        if let Some(cx) = cx
+            && waiting.is_none()
             && cx.call.inbox.output.expects_much(&cx.call.admitted)
             && !cx.cancellation().is_cancelled()
             && let Err(no_room) = cx.reserve_room()

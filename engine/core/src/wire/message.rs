@@ -169,6 +169,7 @@ impl TryFrom<Object> for Message {
         let params = match extra.remove("params") {
             None | Some(Value::Null) => None,
             Some(Value::Object(params)) => Some(params),
+            Some(Value::Array(items)) if items.is_empty() => Some(Object::new()),
             Some(_) => return Err(invalid("`params` must be an object")),
         };
         Ok(match id {

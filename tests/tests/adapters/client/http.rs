@@ -125,7 +125,8 @@ on_every_adapter! {
 
     fn custom_headers_are_sent_and_a_failure_is_reported_by_its_status(adapter) {
         let (listener, address) = listen();
-        let client = thread::spawn(move || connect(adapter, target(address).header("x-key", "k")));
+        let (modern, target) = (builder().revisions([MODERN]), target(address).header("x-key", "k"));
+        let client = thread::spawn(move || connect_with(adapter, modern, target));
         let (mut stream, mut request) = (listener.accept().unwrap().0, [0; 4096]);
         let length = stream.read(&mut request).unwrap();
         assert!(String::from_utf8_lossy(&request[..length]).contains("\r\nx-key: k\r\n"));

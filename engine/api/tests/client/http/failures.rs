@@ -46,11 +46,12 @@ fn a_json_rpc_error_is_kept_with_its_status() {
 }
 
 #[test]
-fn a_network_failure_is_the_transports_and_causes_no_fallback() {
+fn a_network_failure_is_the_transports_once_each_greeting_has_been_tried_twice() {
     let web = Web::new();
     let outcome = web.via(host(), |_| Box::pin(async { Err(io::Error::other("refused")) }));
     assert_fails(outcome, Transport, &["refused"]);
-    assert_eq!(web.seen.take().len(), 1);
+    let greetings = ["server/discover", "server/discover", "initialize", "initialize"];
+    assert_eq!(names(&web.seen.take()), greetings);
 }
 
 #[test]

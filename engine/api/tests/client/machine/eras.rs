@@ -82,10 +82,14 @@ fn a_server_that_the_probe_kills_or_upsets_is_restarted_once() {
 }
 
 #[test]
-fn a_failure_that_says_nothing_of_the_era_causes_no_fallback() {
+fn only_a_challenge_to_the_probe_causes_no_fallback() {
     for status in [None, Some(401), Some(403), Some(429), Some(500), Some(503)] {
         let mut script = Script::new(config().channel(Channel::Exchanges));
-        script.fail(PROBE, status.map_or(broken(), |it| broken().with_status(it)));
+        let failure = status.map_or(broken(), |it| broken().with_status(it));
+        script.fail(PROBE, failure.clone());
+        if !matches!(status, Some(401 | 403)) {
+            script.fail("initialize", failure);
+        }
         assert_eq!(script.outcome().unwrap_err().status(), status);
         script.assert_silent();
     }

@@ -54,7 +54,7 @@ fn a_bad_initialize_opens_nothing_and_a_good_one_may_follow() {
     for (field, value) in [
         ("protocolVersion", json!(null)),
         ("protocolVersion", json!(2025)),
-        ("capabilities", json!([])),
+        ("capabilities", json!([1])),
         ("capabilities", json!({"roots": 1})),
         ("clientInfo", json!(null)),
         ("clientInfo", json!({"name": 1})),
@@ -144,7 +144,7 @@ fn a_modern_request_needs_its_version_and_capabilities_even_in_a_session() {
     for (key, value) in [
         (meta::PROTOCOL_VERSION, json!(null)),
         (meta::CLIENT_CAPABILITIES, json!(null)),
-        (meta::CLIENT_CAPABILITIES, json!([])),
+        (meta::CLIENT_CAPABILITIES, json!([1])),
         (meta::CLIENT_INFO, json!({"name": "no version"})),
     ] {
         assert_error(&Peer::new().ask(with_meta(modern(list()), key, value)), -32602, &[key]);

@@ -155,15 +155,15 @@ fn a_wrong_request_with_a_readable_id_gets_its_id_back_and_learns_what_is_wrong(
         (r#""method":"ping","method":"ping""#.into(), -32600, "twice"),
         (r#""method":"vendor/nothing""#.into(), -32601, "vendor/nothing"),
         (r#""method":"tools/list","params":{"cursor":3}"#.into(), -32602, "`cursor`"),
-        (call("[]"), -32600, "`params`"),
+        (call("[1]"), -32600, "`params`"),
         (call("1.5"), -32600, "`params`"),
-        (call(r#"{"_meta":[]}"#), -32600, "`_meta`"),
+        (call(r#"{"_meta":[1]}"#), -32600, "`_meta`"),
         (call("{}"), -32602, "`name`"),
         (call(r#"{"name":1}"#), -32602, "`name`"),
         (call(r#"{"name":"nope"}"#), -32602, "nope"),
         (call(r#"{"name":"work","name":"work"}"#), -32602, "twice"),
         (call(r#"{"name":"work","arguments":"{}"}"#), -32602, "`arguments`"),
-        (call(r#"{"name":"work","arguments":[]}"#), -32602, "`arguments`"),
+        (call(r#"{"name":"work","arguments":[1]}"#), -32602, "`arguments`"),
         (call(r#"{"name":"work","_meta":{"progressToken":[]}}"#), -32602, "progressToken"),
     ] {
         for members in [format!(r#""id":"x",{members}"#), format!(r#"{members},"id":"x""#)] {

@@ -167,7 +167,7 @@ fn a_change_is_watched_from_its_first_subscriber_to_its_last() {
 
 #[test]
 fn a_malformed_filter_is_refused() {
-    for filter in [Value::Null, json!([]), json!({"resourceSubscriptions": "x:a"})] {
+    for filter in [Value::Null, json!([1]), json!({"resourceSubscriptions": "x:a"})] {
         assert_error(&peer(MODERN).ask(listen(1, filter)), -32602, &["notifications"]);
     }
 }

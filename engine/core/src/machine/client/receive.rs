@@ -131,7 +131,7 @@ impl ClientMachine {
         match (self.operation_of(id.clone()).filter(is_stream), id) {
             (Some(stream), Some(id)) => {
                 id.as_u64().map(|request| self.settle_request(request));
-                self.finish(stream, Ok(RawResult("{}".into())));
+                self.listen_ended(stream, RawResult("{}".into()));
             }
             (_, Some(id)) => self.withdraw_live(Some(&id)),
             (_, None) => {}

@@ -20,7 +20,7 @@ use crate::{
 pub(super) const MAX_RETRIES: u8 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// A listen stream that has lasted this long starts its retries anew, since each token ends one.
-const SOUND_STREAM: Duration = Duration::from_secs(1);
+pub(super) const SOUND_STREAM: Duration = Duration::from_secs(1);
 
 impl ClientMachine {
     pub(super) fn responded(&mut self, request: u64, outcome: Result<&str, ClientError>) {
@@ -48,6 +48,7 @@ impl ClientMachine {
         };
         match (kind.as_deref(), &open.work) {
             (_, Work::Task(_)) => self.polled(id, &result.members)?,
+            (None, Work::Subscription(_)) => self.listen_ended(id, RawResult(json.to_owned())),
             (None, Work::Pages(_)) => self.paged(id, &result.members)?,
             (Some(kind), _) if kind == ResultType::INPUT_REQUIRED.as_str() && can_ask => {
                 let asked: InputRequiredResult = decode("question", json)?;
@@ -111,7 +112,12 @@ impl ClientMachine {
             _ if lacks_headers && open.retries == 1 => {
                 self.begin(Operation::request(method::TOOLS_LIST).fresh(), Owner::Call(id));
             }
-            _ if open.owner == Owner::Check => self.finish(id, Err(error)),
+            // These have had their attempts, or someone waits to hear of the failure.
+            _ if !matches!(open.owner, Owner::Caller | Owner::Subscription(_))
+                || matches!(open.work, Work::Task(_)) =>
+            {
+                self.finish(id, Err(error))
+            }
             _ if error.is_transient() && (open.spec.may_repeat() || is_subscribed) => {
                 let pause = RETRY_PAUSE * u32::from(open.retries);
                 self.send_after(id, pause);

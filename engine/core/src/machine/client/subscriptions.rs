@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{
-    ClientEffect, ClientError, ClientMachine, Operation, OperationId, ServerInfo,
+    ClientEffect, ClientError, ClientMachine, Operation, OperationId, RawResult, ServerInfo,
     operation::{Goal, inside},
+    responses::SOUND_STREAM,
     table::{Owner, Work},
 };
 use crate::{
@@ -141,6 +142,23 @@ impl ClientMachine {
             let message = format!("the server no longer tells of the change {lost:?}");
             self.finish(operation, Err(ClientError::protocol(message)));
         }
+    }
+
+    /// The server has ended a listen stream in good order. It does that before a restart too, so a
+    /// supervised client asks again, unless it heard only of tasks, which end.
+    pub(super) fn listen_ended(&mut self, id: OperationId, result: RawResult) {
+        let reconnect = self.reconnect();
+        let Some(open) = self.open.get_mut(&id) else { return };
+        if let (Some(reconnect), Work::Subscription(it)) = (reconnect, &mut open.work)
+            && it.changes.iter().any(|change| !matches!(change, Change::Task(_)))
+            && it.suspend()
+        {
+            let has_lasted = self.now.since(it.confirmed_at) >= SOUND_STREAM;
+            open.retries = if has_lasted { 1 } else { open.retries.saturating_add(1) };
+            let pause = reconnect.pause(open.retries.into());
+            return self.send_after(id, pause);
+        }
+        self.finish(id, Ok(result));
     }
 
     /// Reports that the stream of a legacy session's notifications is open, and that some from

@@ -40,6 +40,8 @@ pub(super) struct Outbox {
     bytes: usize,
     /// The lanes whose client takes a response and nothing before it.
     pub(super) reply_only: BTreeSet<Lane>,
+    /// The client has opened a stream for the main lane.
+    pub(super) has_side_stream: bool,
     /// The lanes to look at again, once someone has asked for that.
     pub(super) touched: Option<BTreeSet<Lane>>,
 }
@@ -69,6 +71,7 @@ impl Outbox {
     pub(super) fn shrink(&mut self) {
         if self.bytes == 0 {
             *self = Self {
+                has_side_stream: self.has_side_stream,
                 touched: self.touched.take().map(|lanes| lanes.into_iter().collect()),
                 ..Self::default()
             };

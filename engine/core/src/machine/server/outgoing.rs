@@ -68,7 +68,7 @@ impl ServerMachine {
         let open = open.filter(|open| open.revision.era() == Era::Legacy);
         let open = open.ok_or_else(|| RpcError::internal("Only a running legacy call can ask"))?;
         let lane = self.outbox.side_lane(open.route.lane);
-        if lane != open.route.lane && !self.subscriptions.has_session_reader {
+        if lane != open.route.lane && !self.outbox.has_side_stream {
             return Err(RpcError::invalid_request(
                 "This asks a question, so `Accept` must allow text/event-stream, or the session's stream be open",
             ));

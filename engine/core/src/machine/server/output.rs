@@ -132,7 +132,11 @@ impl OutputBudget {
         call: &Call,
         reserved: &mut Option<Arc<Share>>,
     ) -> Result<(), NoRoom> {
-        let Some(wanted) = self.wanted_by(call) else { return Ok(()) };
+        let Some(wanted) = self.wanted_by(call) else {
+            // It may have waited while its size was unknown.
+            call.ticket.get().inspect(|ticket| ticket.enter());
+            return Ok(());
+        };
         if let Some(earlier) = reserved.clone().or_else(|| call.reserved()) {
             if earlier.kind == ShareKind::Pass || earlier.size() >= wanted.max(1) {
                 return Ok(());

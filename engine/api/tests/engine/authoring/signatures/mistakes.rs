@@ -169,7 +169,7 @@ fn foreign_error_in_a_local_handler() {
     Tool::new(LocalHost::new().handler(|| Err::<(), _>(Mine)));
 }
 
-//~ `Deserialize` is not general enough
+//~ Deserialize` is not general enough
 fn borrowed_text() {
     Tool::new(|_: &str| ());
 }

@@ -194,6 +194,7 @@ impl Session {
             machine.subscriptions.callers.insert(SESSION, caller);
             machine.subscriptions.has_session_reader = true;
         }
+        machine.outbox.has_side_stream |= stream == Lane::MAIN;
         self.log.mark_sent(stream.number());
         let reader = self.add_reader(now.tick(), lane, request.permit, Head::Stream, expiry);
         // The log may drop them before they are read.
