@@ -82,7 +82,7 @@ fn by_wire(text: &str, tree: &Tree) -> Option<Vec<Message>> {
     Some(messages.into_iter().map(without_what_frames_drop).collect())
 }
 
-/// That is the envelope's unknown fields, and a `_meta` that is null.
+/// That is the envelope's unknown fields, and a `_meta` that is null. One that is `[]` becomes `{}`.
 fn without_what_frames_drop(mut message: Message) -> Message {
     let (extra, params) = match &mut message {
         Message::Request(it) => (&mut it.extra, it.params.as_mut()),
@@ -91,8 +91,12 @@ fn without_what_frames_drop(mut message: Message) -> Message {
         other => panic!("a new kind of message: {other:?}"),
     };
     extra.clear();
-    if let Some(params) = params.filter(|params| params.get("_meta") == Some(&Value::Null)) {
-        params.remove("_meta");
+    if let Some(params) = params {
+        match params.get("_meta") {
+            Some(Value::Null) => drop(params.remove("_meta")),
+            Some(Value::Array(_)) => drop(params.insert("_meta".into(), serde_json::json!({}))),
+            _ => {}
+        }
     }
     message
 }

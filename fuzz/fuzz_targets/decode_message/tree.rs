@@ -29,8 +29,10 @@ impl Tree {
         self.get(key).count() > 1
     }
 
+    /// An empty list will do for an object.
     pub fn is_object_or_null(&self) -> bool {
         matches!(self, Self::Object(_) | Self::Null)
+            || matches!(self, Self::Array(items) if items.is_empty())
     }
 
     pub fn depth(&self) -> usize {
