@@ -127,7 +127,7 @@ fn parse_yaml(yaml: &str) -> Result<Object, FrontmatterError> {
         .map_err(|it| FrontmatterError::Yaml(it.into()))
 }
 
-fn is_name(name: &str) -> bool {
+pub(crate) fn is_name(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
     name.len() <= 64 && name.split('-').all(|word| !word.is_empty() && word.bytes().all(allowed))
 }

@@ -1,5 +1,5 @@
 //! The Skills extension of MCP (SEP-2640): serves a folder of Agent Skills from an `mcp-engine`
-//! server.
+//! server. With the feature `client`, `UseSkills` lists a server's skills and verifies their files.
 //!
 //! ```
 //! use mcp_engine::Server;
@@ -20,11 +20,15 @@
 
 #![warn(clippy::exhaustive_enums, clippy::exhaustive_structs)]
 
+#[cfg(feature = "client")]
+mod client;
 mod frontmatter;
+#[cfg(feature = "server")]
 mod server;
 pub mod wire;
 
-pub use self::{
-    frontmatter::{Frontmatter, FrontmatterError},
-    server::{LoadError, LoadFault, ServeSkills, Skills},
-};
+#[cfg(feature = "client")]
+pub use self::client::{LoadedSkill, Mismatch, RemoteSkill, SkillError, SkillList, UseSkills};
+pub use self::frontmatter::{Frontmatter, FrontmatterError};
+#[cfg(feature = "server")]
+pub use self::server::{LoadError, LoadFault, ServeSkills, Skills};

@@ -22,6 +22,7 @@ macro_rules! on_every_adapter {
 }
 
 mod client;
+mod client_skills;
 mod server;
 mod suite;
 

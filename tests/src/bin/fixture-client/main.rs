@@ -11,6 +11,7 @@
 
 mod auth;
 mod scenarios;
+mod skills;
 
 use std::{
     env, fs,

@@ -57,6 +57,8 @@ async fn act(client: &Client, scenario: &str, context: &Value) -> Result<(), Box
                 client.call_tool(name, &call["arguments"]).await?;
             }
         }
+        "sep-2640-client-no-prefetch" => crate::skills::play(client, false).await?,
+        _ if scenario.starts_with("sep-2640-") => crate::skills::play(client, true).await?,
         "tools_call" => drop(client.call_tool("add_numbers", json!({"a": 2, "b": 3})).await?),
         _ => {
             for tool in &tools {
