@@ -54,11 +54,11 @@ need_node() {
 # The tests start their own. Outside a container, Debian also starts each as a system service.
 need_services() {
   PATH=$PATH:/usr/sbin
-  if hash redis-server redis-cli nginx 2>/dev/null; then return; fi
+  if hash redis-server redis-cli nginx tinyproxy 2>/dev/null; then return; fi
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes)
   if ((EUID != 0)); then apt=(sudo "${apt[@]}"); fi
   "${apt[@]}" update
-  "${apt[@]}" install --no-install-recommends redis-server nginx-light
+  "${apt[@]}" install --no-install-recommends redis-server nginx-light tinyproxy-bin
 }
 
 make_venv() {

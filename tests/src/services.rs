@@ -1,5 +1,5 @@
 //! Starts Redis and nginx on free loopback ports, with the settings that `docs/deploying.md` gives.
-//! Whatever fails here panics.
+//! It also starts tinyproxy. Whatever fails here panics.
 
 use std::{
     fs,
@@ -147,6 +147,39 @@ impl Nginx {
     pub fn requests_to(&self, address: &str) -> usize {
         let served = fs::read_to_string(self.folder.path().join("served")).unwrap();
         served.lines().filter(|line| *line == address).count()
+    }
+}
+
+/// A tinyproxy that wants credentials. Dropping it ends the process.
+#[derive(Debug)]
+pub struct Tinyproxy {
+    _process: Process,
+    port: u16,
+    folder: TempDir,
+}
+
+impl Tinyproxy {
+    /// Starts one, and waits until it listens.
+    pub fn start(user: &str, password: &str) -> Self {
+        let (port, folder) = (free_port(), TempDir::new().unwrap());
+        let settings = format!(
+            "Listen 127.0.0.1\nPort {port}\nLogFile \"log\"\nLogLevel Info\nBasicAuth {user} {password}\n"
+        );
+        fs::write(folder.path().join("tinyproxy.conf"), settings).unwrap();
+        let mut command = Command::new("tinyproxy");
+        command.args(["-d", "-c", "tinyproxy.conf"]);
+        let process = Process::start(&mut command, &folder, "Accepting connections");
+        Self { _process: process, port, folder }
+    }
+
+    /// Its host and port.
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    /// Its log, which has the first line of each request.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 }
 

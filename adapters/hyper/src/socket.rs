@@ -30,6 +30,11 @@ impl<T> Socket<T> {
     pub(crate) fn new(stream: T, alarm: Alarm, patience: Duration) -> Self {
         Self { stream, alarm, patience, stalled: None }
     }
+
+    #[cfg(feature = "client")]
+    pub(crate) fn into_inner(self) -> T {
+        self.stream
+    }
 }
 
 #[cfg(feature = "server")]

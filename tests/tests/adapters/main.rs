@@ -40,3 +40,4 @@ mod log;
 mod peer;
 mod stdio;
 mod streams;
+mod tls_relay;

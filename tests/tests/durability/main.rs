@@ -1,4 +1,5 @@
-//! Tasks while processes die and stores fail. These tests need `redis-server`, `nginx` and `unshare`.
+//! Tasks while processes die and stores fail. These tests need `redis-server`, `nginx`,
+//! `tinyproxy` and `unshare`.
 //! `MCP_SEED` repeats a run's random choices, though not its timing.
 #![cfg(unix)]
 
@@ -11,6 +12,9 @@ mod redis_room;
 mod redis_settings;
 mod redis_tls;
 mod replicas;
+mod tinyproxy;
+#[path = "../adapters/tls_relay.rs"]
+mod tls_relay;
 
 use std::{
     env,

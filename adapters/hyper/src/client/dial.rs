@@ -47,18 +47,26 @@ impl Dialer {
         Self { runtime, open: Box::new(open), last_lookup: Mutex::default() }
     }
 
-    /// The addresses that are checked are the ones that are dialled, so a name that changes its
-    /// answer gains nothing.
-    pub(super) async fn dial(&self, origin: &Origin) -> io::Result<Box<dyn Duplex>> {
+    /// The addresses that a request for `origin` may go to. Only these are dialled, so a name that
+    /// changes its answer gains nothing.
+    pub(super) async fn addresses(&self, origin: &Origin) -> io::Result<Vec<SocketAddr>> {
         let mut addresses = match origin.host.parse::<IpAddr>() {
             Ok(address) => vec![(address, origin.port).into()],
             Err(_) => self.look_up(origin).await.map_err(|it| io::Error::new(it.kind(), it))?,
         };
-        let mut failure = io::Error::new(io::ErrorKind::NotFound, "it has no address");
         if origin.is_public_only {
             addresses.retain(|address| PublicOnly::allows(address.ip()));
-            failure = io::Error::new(io::ErrorKind::PermissionDenied, "it has no public address");
+            if addresses.is_empty() {
+                let fault = "it has no public address";
+                return Err(io::Error::new(io::ErrorKind::PermissionDenied, fault));
+            }
         }
+        Ok(addresses)
+    }
+
+    pub(super) async fn dial(&self, origin: &Origin) -> io::Result<Box<dyn Duplex>> {
+        let addresses = self.addresses(origin).await?;
+        let mut failure = io::Error::new(io::ErrorKind::NotFound, "it has no address");
         let (mut untried, mut attempts) = (addresses.into_iter(), FuturesUnordered::new());
         loop {
             attempts.extend(untried.next().map(&self.open));
@@ -85,7 +93,7 @@ impl Dialer {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use std::{
         future::pending,
         task::{Context, Poll},
@@ -102,7 +110,16 @@ mod tests {
     const REFUSES: u16 = 2;
     const ANSWERS: u16 = 3;
 
-    struct Fake;
+    pub(crate) struct Fake;
+
+    impl Dialer {
+        /// Has `origin` stand for these addresses, with no lookup.
+        pub(in crate::client) fn pretend(&self, origin: &Origin, found: Vec<SocketAddr>) {
+            let never = self.runtime.now().tick() + Duration::from_secs(3600);
+            let lookup = (origin.clone(), never, async { Ok(found) }.boxed().shared());
+            *self.last_lookup.lock().unwrap() = Some(lookup);
+        }
+    }
 
     impl ByteSource for Fake {
         fn poll_read(&mut self, _: &mut Context<'_>, _: &mut [u8]) -> Poll<io::Result<usize>> {
@@ -131,9 +148,7 @@ mod tests {
         });
         let origin = Origin { host: "localhost".into(), port: 0, is_secure: false, is_public_only };
         let found = Vec::from_iter(ports.iter().map(|&port| ([127, 0, 0, 1], port).into()));
-        let never = dialer.runtime.now().tick() + Duration::from_secs(3600);
-        let lookup = (origin.clone(), never, async { Ok(found) }.boxed().shared());
-        *dialer.last_lookup.lock().unwrap() = Some(lookup);
+        dialer.pretend(&origin, found);
         Deferred::new(async move { dialer.dial(&origin).await })
             .wait()
             .map(drop)

@@ -35,14 +35,18 @@ pub(super) struct Link {
     connection: Option<Box<http1::Connection<Socket<Stream>, Full<Bytes>>>>,
 }
 
-struct Stream(Box<dyn Duplex>);
+pub(super) struct Stream(pub(super) Box<dyn Duplex>);
+
+pub(super) fn socket(stream: Box<dyn Duplex>, runtime: Arc<dyn Runtime>) -> Socket<Stream> {
+    Socket::new(Stream(stream), Alarm::new(runtime), WRITE_PATIENCE)
+}
 
 impl Link {
     pub(super) async fn new(
         stream: Box<dyn Duplex>,
         runtime: Arc<dyn Runtime>,
     ) -> io::Result<Self> {
-        let socket = Socket::new(Stream(stream), Alarm::new(runtime), WRITE_PATIENCE);
+        let socket = socket(stream, runtime);
         let (sender, connection) = http1::handshake(socket).await.map_err(io::Error::other)?;
         Ok(Self { sender, connection: Some(Box::new(connection)) })
     }

@@ -4,25 +4,24 @@
 mod body;
 mod dial;
 mod link;
+mod open;
 mod origin;
 mod pool;
+mod proxies;
+mod proxy;
 mod tls;
 
-use std::{fmt, io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{fmt, io, net::SocketAddr, sync::Arc};
 
 use bytes::Bytes;
-use futures_util::future::{Either, select};
-use hyper::{Request, Response};
+use hyper::{Request, Response, StatusCode};
 use mcp_engine::{
-    client::{Client, ClientBuilder, ClientError, HttpTarget},
+    client::{Client, ClientBuilder, ClientError, HttpTarget, Proxy},
     runtime::{BoxFuture, Runtime},
     transport::{ByteSink, ByteSource, Fetch},
 };
 
-use self::{body::Body, dial::Dialer, link::Link, origin::Origin, pool::Pool, tls::Tls};
-
-/// How long the name's lookup, the connection and the TLS handshake may take together.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+use self::{body::Body, dial::Dialer, origin::Origin, pool::Pool, proxies::Proxies, tls::Tls};
 
 /// Connects a client to `target`. `open` makes one TCP connection, which is closed by being
 /// dropped.
@@ -40,6 +39,7 @@ where
     S: ByteSource + ByteSink,
 {
     let fetcher = Fetcher::new(runtime.clone(), open).trusting(target.root_certificates())?;
+    let fetcher = fetcher.proxy(target.get_proxy());
     builder.runtime(runtime).connect(target.via(fetcher)).await
 }
 
@@ -49,14 +49,15 @@ trait Duplex: ByteSource + ByteSink {}
 impl<T: ByteSource + ByteSink> Duplex for T {}
 
 /// Makes HTTP and HTTPS requests. It trusts the system's root certificates, follows no redirect and
-/// uses no proxy. Clones share their connections.
+/// uses the [`Proxy`] that the environment names when it is made. Clones share their connections.
 #[derive(Clone)]
 pub struct Fetcher(Arc<Shared>);
 
 struct Shared {
     runtime: Arc<dyn Runtime>,
     dialer: Arc<Dialer>,
-    tls: Tls,
+    tls: Arc<Tls>,
+    proxies: Arc<Proxies>,
     pool: Pool,
 }
 
@@ -73,7 +74,8 @@ impl Fetcher {
         let runtime: Arc<dyn Runtime> = Arc::new(runtime);
         Self(Arc::new(Shared {
             dialer: Arc::new(Dialer::new(runtime.clone(), open)),
-            tls: Tls::default(),
+            tls: Arc::default(),
+            proxies: Arc::new(Proxies::new(&Proxy::Environment)),
             pool: Pool::new(runtime.clone()),
             runtime,
         }))
@@ -84,12 +86,24 @@ impl Fetcher {
     /// # Errors
     /// If one of them is unusable.
     pub fn trusting(self, root_certificates: &[Vec<u8>]) -> io::Result<Self> {
-        Ok(Self(Arc::new(Shared {
+        Ok(self.with(Arc::new(Tls::new(root_certificates)?), self.0.proxies.clone()))
+    }
+
+    /// Chooses a proxy, or none. One whose URL is unusable fails the requests that it would carry.
+    #[must_use]
+    pub fn proxy(self, proxy: &Proxy) -> Self {
+        self.with(self.0.tls.clone(), Arc::new(Proxies::new(proxy)))
+    }
+
+    /// It shares no connection with `self`, since those were made under other settings.
+    fn with(&self, tls: Arc<Tls>, proxies: Arc<Proxies>) -> Self {
+        Self(Arc::new(Shared {
             runtime: self.0.runtime.clone(),
             dialer: self.0.dialer.clone(),
-            tls: Tls::new(root_certificates)?,
+            tls,
+            proxies,
             pool: Pool::new(self.0.runtime.clone()),
-        })))
+        }))
     }
 }
 
@@ -114,18 +128,26 @@ impl Shared {
         mut request: Request<Bytes>,
     ) -> io::Result<Response<Box<dyn ByteSource>>> {
         let origin = Origin::take_from(&mut request)?;
+        let proxy = self.proxies.before(&origin)?;
+        let forwarder = proxy.filter(|_| !origin.needs_tunnel());
+        if let Some(proxy) = forwarder {
+            proxy.address(&mut request, &origin)?;
+        }
         let mut request = request.map(Into::into);
         loop {
             let idle = self.pool.take(&origin);
             let is_reused = idle.is_some();
             let mut link = match idle {
                 Some(link) => link,
-                None => self.open(&origin).await.map_err(|error| {
-                    io::Error::new(error.kind(), format!("cannot connect to {origin}: {error}"))
-                })?,
+                None => self.open(&origin, proxy).await?,
             };
             match link.send(request).await {
                 Ok(response) => {
+                    if let Some(proxy) = forwarder
+                        && response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED
+                    {
+                        return Err(proxy.refusal(response.status()));
+                    }
                     let body = |incoming| Body::new(incoming, link, origin, self.pool.clone());
                     return Ok(response.map(|incoming| Box::new(body(incoming)) as _));
                 }
@@ -135,20 +157,6 @@ impl Shared {
                     _ => return Err(link::explain(&origin, &failure.into_error())),
                 },
             }
-        }
-    }
-
-    async fn open(&self, origin: &Origin) -> io::Result<Link> {
-        let open = Box::pin(async {
-            let mut stream = self.dialer.dial(origin).await?;
-            if origin.is_secure {
-                stream = self.tls.secure(&*self.runtime, &origin.host, stream).await?;
-            }
-            Link::new(stream, self.runtime.clone()).await
-        });
-        match select(open, self.runtime.sleep(CONNECT_TIMEOUT)).await {
-            Either::Left((link, _)) => link,
-            Either::Right(_) => Err(io::ErrorKind::TimedOut.into()),
         }
     }
 }

@@ -3,13 +3,13 @@
 use std::{fmt, io};
 
 use hyper::{
-    Request,
+    Request, Uri,
     header::{HOST, HeaderValue, USER_AGENT},
 };
 use mcp_engine::transport::PublicOnly;
 
 /// Some firewalls refuse a request that names no agent.
-const AGENT: &str = concat!("mcp-engine/", env!("CARGO_PKG_VERSION"));
+pub(super) const AGENT: &str = concat!("mcp-engine/", env!("CARGO_PKG_VERSION"));
 
 /// Requests share a connection only if all of this is equal.
 #[derive(Clone, PartialEq)]
@@ -22,29 +22,40 @@ pub(super) struct Origin {
 }
 
 impl Origin {
-    /// Leaves `request` as HTTP/1.1 sends it: with a path for its target, and a `Host` header.
-    pub(super) fn take_from<B>(request: &mut Request<B>) -> io::Result<Self> {
+    pub(super) fn of(url: &Uri) -> io::Result<Self> {
         let invalid = |why| io::Error::new(io::ErrorKind::InvalidInput, why);
-        let url = std::mem::take(request.uri_mut());
         let (is_secure, usual_port) = match url.scheme_str() {
             Some("http") => (false, 80),
             Some("https") => (true, 443),
             _ => return Err(invalid("the URL must start with http:// or https://")),
         };
-        let (Some(authority), Some(host)) = (url.authority(), url.host()) else {
-            return Err(invalid("the URL has no host"));
-        };
-        let address = authority.as_str().rsplit('@').next().unwrap_or(host);
-        let port = if address == host { Some(usual_port) } else { url.port_u16() };
+        let host = url.host().ok_or_else(|| invalid("the URL has no host"))?;
+        let port = if host_and_port(url) == host { Some(usual_port) } else { url.port_u16() };
         let port = port.ok_or_else(|| invalid("the URL's port must be a number up to 65535"))?;
+        let host = host.trim_matches(['[', ']']).into();
+        Ok(Self { host, port, is_secure, is_public_only: false })
+    }
 
+    /// Leaves `request` as HTTP/1.1 sends it: with a path for its target, and a `Host` header.
+    pub(super) fn take_from<B>(request: &mut Request<B>) -> io::Result<Self> {
+        let url = std::mem::take(request.uri_mut());
+        let origin = Self::of(&url)?;
+        let host = host_and_port(&url).parse().map_err(io::Error::other)?;
         let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
         *request.uri_mut() = format!("{}{query}", url.path()).parse().map_err(io::Error::other)?;
-        request.headers_mut().entry(HOST).or_insert(address.parse().map_err(io::Error::other)?);
+        request.headers_mut().entry(HOST).or_insert(host);
         request.headers_mut().entry(USER_AGENT).or_insert(HeaderValue::from_static(AGENT));
-        let is_public_only = request.extensions().get::<PublicOnly>().is_some();
-        Ok(Self { host: host.trim_matches(['[', ']']).into(), port, is_secure, is_public_only })
+        Ok(Self { is_public_only: request.extensions().get::<PublicOnly>().is_some(), ..origin })
     }
+
+    /// Whether a proxy is asked for a tunnel. A plain request needs one only to pin its address.
+    pub(super) fn needs_tunnel(&self) -> bool {
+        self.is_secure || self.is_public_only
+    }
+}
+
+fn host_and_port(url: &Uri) -> &str {
+    url.authority().and_then(|it| it.as_str().rsplit('@').next()).unwrap_or_default()
 }
 
 impl fmt::Display for Origin {

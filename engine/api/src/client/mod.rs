@@ -37,7 +37,7 @@ use std::{
 use futures_channel::mpsc;
 
 #[cfg(feature = "http-client")]
-pub use self::http::{AuthContext, Authorizer, HttpRoute, HttpTarget};
+pub use self::http::{AuthContext, Authorizer, HttpRoute, HttpTarget, Proxy};
 pub use self::{
     builder::ClientBuilder,
     call::Call,

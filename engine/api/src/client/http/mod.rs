@@ -3,10 +3,12 @@
 
 mod auth;
 mod link;
+mod proxy;
 mod target;
 
 pub use self::{
     auth::{AuthContext, Authorizer},
+    proxy::Proxy,
     target::{HttpRoute, HttpTarget},
 };
 

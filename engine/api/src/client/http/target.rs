@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::Authorizer;
+use super::{Authorizer, Proxy};
 use crate::transport::Fetch;
 
 /// A server that is reached over HTTP. Give it to an adapter's `connect_http`.
@@ -21,6 +21,7 @@ pub struct HttpTarget {
     pub(super) headers: Vec<(String, String)>,
     pub(super) authorizer: Option<Arc<dyn Authorizer>>,
     root_certificates: Vec<Vec<u8>>,
+    proxy: Proxy,
 }
 
 /// An [`HttpTarget`] with the means to reach it, ready to [`connect`](crate::client::ClientBuilder::connect) to.
@@ -37,6 +38,7 @@ impl HttpTarget {
             headers: Vec::new(),
             authorizer: None,
             root_certificates: Vec::new(),
+            proxy: Proxy::default(),
         }
     }
 
@@ -60,6 +62,16 @@ impl HttpTarget {
     /// What was given to [`root_certificate`](Self::root_certificate), for a [`Fetch`] to trust.
     pub fn root_certificates(&self) -> &[Vec<u8>] {
         &self.root_certificates
+    }
+
+    /// Chooses a proxy, or none. The default is the one that the environment names.
+    pub fn proxy(self, proxy: Proxy) -> Self {
+        Self { proxy, ..self }
+    }
+
+    /// What [`proxy`](Self::proxy) has set, for a [`Fetch`] to use.
+    pub fn get_proxy(&self) -> &Proxy {
+        &self.proxy
     }
 
     /// Reaches it through `fetch`. The adapters do this with their own.
