@@ -63,7 +63,9 @@ step_deps() {
   forbid "$runtimes" mcp-engine-sqlite
   forbid "$runtimes" mcp-engine-redis
   forbid "$runtimes" mcp-engine-jwt
-  forbid "$runtimes" mcp-engine-skills
+  forbid "$runtimes" mcp-engine-skills --all-features
+  forbid 'cap-.*' mcp-engine-skills --no-default-features --features client
+  forbid "$runtimes" mcp-engine-config --all-features
   forbid_tokio_runtime mcp-engine-smol --all-features
   forbid_tokio_runtime mcp-engine-blocking --all-features
   forbid_protocol_in_adapters

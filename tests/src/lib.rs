@@ -38,6 +38,7 @@ mod manual {
         Compatibility: "docs/compatibility.md",
         Deploying: "docs/deploying.md",
         Embedding: "docs/embedding.md",
+        Hosts: "docs/hosts.md",
         Http: "docs/http.md",
         Jwt: "docs/jwt.md",
         Limits: "docs/limits.md",

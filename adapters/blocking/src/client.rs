@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use mcp_engine::{
     Server,
     client::{Client, ClientBuilder, ClientError},
-    runtime::System,
+    runtime::{Deferred, System},
     transport::Streams,
 };
 use mcp_engine_stdio::{Child, Program, sink, source};
@@ -34,10 +34,14 @@ pub fn connect_child(
     builder: ClientBuilder,
     program: impl Into<Program>,
 ) -> Result<Client, ClientError> {
-    let child = Child::new(program.into());
+    start_child(builder, program.into()).wait()
+}
+
+fn start_child(builder: ClientBuilder, program: Program) -> Deferred<Result<Client, ClientError>> {
+    let child = Child::new(program);
     #[cfg(unix)]
     let child = child.polled(background::pipe_source, background::pipe_sink);
-    builder.runtime(System::new()).connect(child).wait()
+    builder.runtime(System::new()).connect(child)
 }
 
 /// Connects over a pair of byte streams, with one message per line.
@@ -75,7 +79,8 @@ pub fn connect_server(builder: ClientBuilder, server: &Server) -> Result<Client,
 }
 
 /// Connects over HTTP or HTTPS. It trusts the system's root certificates and the target's, follows
-/// a 307 or 308 only within the target's origin, and uses no proxy.
+/// a 307 or 308 only within the target's origin, and uses the target's
+/// [`Proxy`](mcp_engine::client::Proxy), which by default is the one in the environment.
 ///
 /// ```no_run
 /// # fn run() -> Result<(), mcp_engine::BoxError> {
@@ -94,7 +99,35 @@ pub fn connect_http(
     target: mcp_engine::client::HttpTarget,
 ) -> Result<Client, ClientError> {
     let connect = mcp_engine_hyper::connect(builder, target, System::new(), background::open);
-    mcp_engine::runtime::Deferred::new(connect).wait()
+    Deferred::new(connect).wait()
+}
+
+/// Connects to all the servers of a host's configuration at once, each with a supervised client. One
+/// that fails stops no other. `connector` is a [`ClientBuilder`], or a
+/// [`Connector`](mcp_engine_config::Connector) that adjusts it for each server.
+///
+/// ```no_run
+/// # fn run() -> Result<(), mcp_engine::BoxError> {
+/// let config = mcp_engine_config::Config::load(".mcp.json")?;
+/// let builder = mcp_engine::Client::builder("editor", "1.0.0");
+/// let servers = mcp_engine_blocking::connect_all(builder, &config);
+/// for fault in servers.faults() {
+///     eprintln!("{fault}");
+/// }
+/// # Ok(()) }
+/// ```
+#[cfg(feature = "config")]
+pub fn connect_all(
+    connector: impl Into<mcp_engine_config::Connector>,
+    config: &mcp_engine_config::Config,
+) -> mcp_engine_config::Servers {
+    let connect_http = |builder, target| {
+        mcp_engine_hyper::connect(builder, target, System::new(), background::open)
+    };
+    let connector: mcp_engine_config::Connector = connector.into();
+    let config = config.clone();
+    Deferred::new(async move { connector.connect_all(&config, start_child, connect_http).await })
+        .wait()
 }
 
 /// The HTTP client of [`connect_http`], for whatever else takes a

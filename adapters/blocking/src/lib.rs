@@ -32,6 +32,8 @@ pub use mcp_engine_hyper::Fetcher;
 pub use mcp_engine_stdio::Program;
 use mcp_engine_stdio::{Stdio, sink, source};
 
+#[cfg(feature = "config")]
+pub use self::client::connect_all;
 #[cfg(feature = "client")]
 pub use self::client::{connect_child, connect_server, connect_streams};
 #[cfg(feature = "http-client")]

@@ -74,7 +74,8 @@ pub async fn connect_server(
 }
 
 /// Connects over HTTP or HTTPS. It trusts the system's root certificates and the target's, follows
-/// a 307 or 308 only within the target's origin, and uses no proxy.
+/// a 307 or 308 only within the target's origin, and uses the target's
+/// [`Proxy`](mcp_engine::client::Proxy), which by default is the one in the environment.
 ///
 /// ```no_run
 /// # async fn run() -> Result<(), mcp_engine::BoxError> {
@@ -93,6 +94,28 @@ pub async fn connect_http(
     target: mcp_engine::client::HttpTarget,
 ) -> Result<Client, ClientError> {
     mcp_engine_hyper::connect(builder, target, Tokio::current(), open).await
+}
+
+/// Connects to all the servers of a host's configuration at once, each with a supervised client. One
+/// that fails stops no other. `connector` is a [`ClientBuilder`], or a
+/// [`Connector`](mcp_engine_config::Connector) that adjusts it for each server.
+///
+/// ```no_run
+/// # async fn run() -> Result<(), mcp_engine::BoxError> {
+/// let config = mcp_engine_config::Config::load(".mcp.json")?;
+/// let builder = mcp_engine::Client::builder("editor", "1.0.0");
+/// let servers = mcp_engine_tokio::connect_all(builder, &config).await;
+/// for fault in servers.faults() {
+///     eprintln!("{fault}");
+/// }
+/// # Ok(()) }
+/// ```
+#[cfg(feature = "config")]
+pub async fn connect_all(
+    connector: impl Into<mcp_engine_config::Connector>,
+    config: &mcp_engine_config::Config,
+) -> mcp_engine_config::Servers {
+    connector.into().connect_all(config, connect_child, connect_http).await
 }
 
 /// The HTTP client of [`connect_http`], for whatever else takes a

@@ -25,6 +25,8 @@ pub use mcp_engine_stdio::Program;
 use mcp_engine_stdio::Stdio;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+#[cfg(feature = "config")]
+pub use self::client::connect_all;
 #[cfg(feature = "client")]
 pub use self::client::{connect_child, connect_server, connect_streams};
 #[cfg(feature = "http-client")]

@@ -7,6 +7,7 @@ mod client;
 mod inspector;
 mod issuer;
 mod jwt;
+mod many_servers;
 mod servers;
 mod tools;
 mod wasm;

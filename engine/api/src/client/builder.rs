@@ -81,8 +81,9 @@ impl ClientBuilder {
 
     /// Restarts a child that dies, or reconnects over HTTP, with a growing pause. Subscriptions are restored,
     /// and told of their gap. A call that may have had an effect fails, and is never sent again.
+    /// Rules that [`reconnect`](Self::reconnect) has set are kept.
     pub fn supervised(self) -> Self {
-        self.reconnect(Reconnect::new())
+        if self.config.get_reconnect().is_some() { self } else { self.reconnect(Reconnect::new()) }
     }
 
     /// [`supervised`](Self::supervised), by rules of your own.

@@ -1,8 +1,11 @@
 //! Our client, over each transport.
 
 mod child;
+mod config;
 mod http;
 mod links;
+mod mock_proxy;
+mod proxy;
 mod tls;
 
 use std::{
