@@ -6,6 +6,7 @@ mod http;
 mod links;
 mod mock_proxy;
 mod proxy;
+mod supervised;
 mod tls;
 
 use std::{
