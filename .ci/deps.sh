@@ -66,6 +66,7 @@ step_deps() {
   forbid "$runtimes" mcp-engine-skills --all-features
   forbid 'cap-.*' mcp-engine-skills --no-default-features --features client
   forbid "$runtimes" mcp-engine-config --all-features
+  forbid 'tokio(-.*)?|smol' mcp-engine-sign-in
   forbid_tokio_runtime mcp-engine-smol --all-features
   forbid_tokio_runtime mcp-engine-blocking --all-features
   forbid_protocol_in_adapters
