@@ -92,7 +92,7 @@ mod tests {
         let Fetcher(shared) = Fetcher::new(System::new(), |_| async { Ok(Fake) });
         let origin = Origin { host: "a.test".into(), port: 443, is_secure: true, is_public_only };
         let found = ["10.0.0.1:443", "[2001:db8::1]:443", "192.0.2.1:443"];
-        shared.dialer.pretend(&origin, found.map(|it| it.parse().unwrap()).into());
+        shared.dialer.pretend(&origin, found.iter().map(|it| it.parse().unwrap()).collect());
         Deferred::new(async move { shared.tunnel_ends(&origin).await }).wait().unwrap()
     }
 
