@@ -6,7 +6,7 @@ use futures_util::future::{Either, select};
 
 use super::{Duplex, Shared, link::Link, origin::Origin, proxy::ProxyServer};
 
-/// How long the name's lookup, the connection, a proxy's tunnel and the TLS handshake may take together.
+/// How long the lookup, the connection, a proxy's tunnel and TLS may take together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// How many of a name's addresses a proxy is asked for.
 const TUNNEL_ATTEMPTS: usize = 4;
