@@ -8,6 +8,7 @@ mod client;
 mod inspector;
 mod issuer;
 mod jwt;
+mod many_servers;
 mod servers;
 mod sign_in;
 mod tools;

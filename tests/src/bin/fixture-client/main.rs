@@ -12,6 +12,7 @@
 
 mod auth;
 mod scenarios;
+mod skills;
 
 use std::{
     env, fs,
