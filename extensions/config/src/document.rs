@@ -69,6 +69,9 @@ pub(crate) fn servers<'a>(
     let mut servers: Vec<Server<'a>> = Vec::new();
     for (parent, key) in sections {
         let Some(section) = parent.and_then(|it| get(it, key)) else { continue };
+        if crate::fields::is_empty_list(section) {
+            continue;
+        }
         let rule = "an object with a field for each server";
         for server in &section.as_object().ok_or_else(|| Fault::field(key, rule))?.properties {
             let name = server.name.as_str();

@@ -45,12 +45,20 @@ pub(crate) fn list<'a>(object: &'a Object<'a>, key: &str) -> Result<Vec<&'a str>
     texts.ok_or_else(|| Fault::field(key, "a list of strings"))
 }
 
+/// That is how some programs write an empty object.
+pub(crate) fn is_empty_list(value: &Value<'_>) -> bool {
+    value.as_array().is_some_and(|it| it.elements.is_empty())
+}
+
 /// The names and values under `key`. A value may be null.
 pub(crate) fn pairs<'a>(
     object: &'a Object<'a>,
     key: &str,
 ) -> Result<Vec<(&'a str, Option<&'a str>)>, Fault> {
     let Some(value) = get(object, key) else { return Ok(Vec::new()) };
+    if is_empty_list(value) {
+        return Ok(Vec::new());
+    }
     let unfit = || Fault::field(key, "an object whose values are strings");
     let mut pairs = Vec::new();
     for field in &value.as_object().ok_or_else(unfit)?.properties {

@@ -198,7 +198,7 @@ impl Driver {
     /// Carries out the machine's effects.
     pub(super) fn act(&mut self, machine: &mut ClientMachine) {
         // A round's questions come one by one, and their caller must get them together.
-        let mut in_hand = Vec::new();
+        let mut in_hand: Vec<(Untaken, _, _)> = Vec::new();
         while let Some(effect) = machine.poll_effect() {
             match effect {
                 ClientEffect::Connected(server) => {
@@ -214,6 +214,12 @@ impl Driver {
                     self.shared.enter(ConnectionState::Reconnecting { cause, pause });
                 }
                 ClientEffect::Finished { operation, outcome, .. } => {
+                    if let Some(untaken) =
+                        self.own_hooks(operation).and_then(|it| it.untaken.take())
+                    {
+                        in_hand.retain(|(it, ..)| !Arc::ptr_eq(it, &untaken));
+                        self.refuse_in_hand(machine, &untaken);
+                    }
                     self.finish(operation, outcome)
                 }
                 ClientEffect::Progress { operation, progress, .. } => {
@@ -277,6 +283,15 @@ impl Driver {
             let untaken = untaken.clone();
             let round = in_hand.extract_if(.., |(it, ..)| Arc::ptr_eq(it, &untaken));
             untaken.edit(|it| it.extend(round.map(|(_, question, asked)| (question, asked))));
+        }
+    }
+
+    /// Nobody may ever answer what a call that has ended has left open.
+    fn refuse_in_hand(&mut self, machine: &mut ClientMachine, untaken: &Untaken) {
+        let is_its =
+            |_: &_, it: &mut _| matches!(it, Answering::Caller(it) if Arc::ptr_eq(it, untaken));
+        for (question, _) in self.answering.extract_if(.., is_its) {
+            machine.answer(self.now, question, Err(RpcError::internal("The call has ended")));
         }
     }
 

@@ -59,11 +59,15 @@ impl Discovery {
         let root = server.origin().ascii_serialization() + "/.well-known/oauth-protected-resource";
         let path = server.path().trim_end_matches('/');
         let exact = (!path.is_empty()).then(|| format!("{root}{}", server.path()));
-        let resolve = |url: &String| match server.join(url) {
-            Ok(resolved) if url.starts_with('/') => resolved.into(),
-            _ => url.clone(),
-        };
-        let mut urls = Vec::from_iter(named.iter().map(resolve));
+        let resolve = |url: &String| server.join(url).map_or_else(|_| url.clone(), String::from);
+        // A server behind a proxy may name a URL that is of no use, while the well-known one is sound.
+        let (mut urls, mut fault) = (Vec::new(), None);
+        for url in named.iter().map(resolve) {
+            match policy.admit("resource metadata", &url) {
+                Ok(_) => urls.push(url),
+                Err(refusal) => fault = fault.or(Some(refusal)),
+            }
+        }
         urls.extend(exact);
         urls.extend([format!("{root}{path}"), root]);
         let mut new = Self {
@@ -73,7 +77,7 @@ impl Discovery {
             sought: Sought::Resource,
             candidates: VecDeque::new(),
             redirects: 0,
-            fault: None,
+            fault,
             named: named.first().cloned(),
             incomplete: None,
         };
@@ -194,7 +198,7 @@ impl Discovery {
         self.seek(&issuer, Sought::Issuer(issuer.clone(), metadata))
     }
 
-    fn issuer_metadata(&mut self, metadata: Metadata) -> Result<Progress> {
+    fn issuer_metadata(&mut self, mut metadata: Metadata) -> Result<Progress> {
         let listed = match &self.sought {
             Sought::Issuer(issuer, _) => issuer.clone(),
             _ => self.origin(),
@@ -206,6 +210,9 @@ impl Discovery {
                 quote(&listed),
                 quote(&metadata.issuer),
             )));
+        }
+        if let Some(other) = self.incomplete.as_ref().filter(|it| it.issuer == metadata.issuer) {
+            metadata.fill_from(other);
         }
         let gaps = metadata.gaps(&self.config);
         if gaps == 0 {

@@ -66,6 +66,20 @@ impl Metadata {
         let needs = [self.authorization_endpoint.is_some(), self.has_pkce(config), has_client];
         needs.into_iter().filter(|is_met| !is_met).count()
     }
+
+    /// Takes what it lacks from another document of its issuer, if they share their endpoints.
+    pub(super) fn fill_from(&mut self, other: &Self) {
+        if (&self.authorization_endpoint, &self.token_endpoint)
+            != (&other.authorization_endpoint, &other.token_endpoint)
+        {
+            return;
+        }
+        self.registration_endpoint =
+            self.registration_endpoint.take().or(other.registration_endpoint.clone());
+        if self.code_challenge_methods_supported.0.is_empty() {
+            self.code_challenge_methods_supported = other.code_challenge_methods_supported.clone();
+        }
+    }
 }
 
 /// All that discovery finds.

@@ -167,9 +167,10 @@ impl Registration {
         let registered: Registered = match document_or_refusal(&response, &[]) {
             Ok(registered) => registered,
             Err(refusal) => {
+                // Servers word that in many ways.
                 let may_blame_scopes =
-                    ["invalid_client_metadata", "invalid_scope", "invalid_request"];
-                if self.names_scopes && may_blame_scopes.iter().any(|code| refusal.is(code)) {
+                    response.status().is_client_error() && response.status() != 429;
+                if self.names_scopes && may_blame_scopes {
                     self.names_scopes = false;
                     return self.request(config, authority).map(Step::Pending);
                 }

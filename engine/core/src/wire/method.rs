@@ -111,7 +111,6 @@ pub(crate) fn allows_questions(method: &str) -> bool {
 }
 
 /// Whether a request only reads, so that sending it twice does no harm.
-
 pub(crate) fn changes_nothing(method: &str) -> bool {
     let lists = [TOOLS_LIST, PROMPTS_LIST, RESOURCES_LIST, RESOURCES_TEMPLATES_LIST];
     let reads =

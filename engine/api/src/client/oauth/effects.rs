@@ -32,17 +32,35 @@ pub(super) struct Ending {
     pub(super) written: Result<(), String>,
 }
 
+/// Why a flow has failed.
+#[derive(Clone)]
+pub(super) struct Failure {
+    pub(super) why: String,
+    /// A server could not be reached, and no user was asked, so the flow may just be run again.
+    pub(super) is_outage: bool,
+}
+
+impl<T: Into<String>> From<T> for Failure {
+    fn from(why: T) -> Self {
+        Self { why: why.into(), is_outage: false }
+    }
+}
+
 impl Hooks {
-    pub(super) async fn run(&self, cx: &AuthContext, mut flow: Flow) -> Result<Ending, String> {
+    pub(super) async fn run(&self, cx: &AuthContext, mut flow: Flow) -> Result<Ending, Failure> {
         let runtime = &**cx.runtime();
         let mut input = Input::Start;
         let mut written = Ok(());
-        let mut record_lock = None;
+        let (mut record_lock, mut has_asked_user) = (None, false);
         loop {
             let store = self.store.clone();
-            let effect = flow.step(runtime.now(), input).map_err(|error| match &written {
-                Ok(()) => error.to_string(),
-                Err(unwritten) => format!("{error}; also, {unwritten}"),
+            let effect = flow.step(runtime.now(), input).map_err(|error| Failure {
+                is_outage: error.kind() == crate::oauth::OAuthErrorKind::Unavailable
+                    && !has_asked_user,
+                why: match &written {
+                    Ok(()) => error.to_string(),
+                    Err(unwritten) => format!("{error}; also, {unwritten}"),
+                },
             });
             input = match effect? {
                 Effect::Fetch(request) => match cx.fetch(request).await {
@@ -51,6 +69,7 @@ impl Hooks {
                 },
                 Effect::OpenBrowser(sign_in) => {
                     drop(record_lock.take());
+                    has_asked_user = true;
                     let lacking = "the user has to sign in, and `OAuth::browser` is not set";
                     let work = self.browser.as_ref().ok_or(lacking)?(runtime, sign_in);
                     Input::Redirected(finish(runtime, "the sign-in", work).await?)
@@ -92,7 +111,9 @@ impl Hooks {
                     return Ok(Ending { token: None, revocation: Some(revocation), written });
                 }
                 #[allow(unreachable_patterns, reason = "later effects are opt-in")]
-                other => return Err(format!("the flow asked for {other:?}, which is unknown")),
+                other => {
+                    return Err(format!("the flow asked for {other:?}, which is unknown").into());
+                }
             };
         }
     }

@@ -46,12 +46,14 @@ struct State {
     token: Option<Token>,
     /// Whoever waits for the flow that is running, if one is.
     waiters: Option<Vec<oneshot::Sender<Outcome>>>,
+    /// The server that its token is for.
+    server: Option<http::Uri>,
     /// The latest challenge and its connection, by which signing out finds its way.
     challenged: Option<(AuthContext, Challenge)>,
 }
 
 /// How a flow ended. One that signs out says what became of the tokens.
-type Outcome = Result<Option<Revocation>, String>;
+type Outcome = Result<Option<Revocation>, effects::Failure>;
 
 /// How a wait for a flow ended.
 enum Settled {
@@ -65,7 +67,10 @@ impl Settled {
     /// Whether there is no more to do, as there may be after another request's flow.
     fn is_final(&self) -> Result<bool, ClientError> {
         match self {
-            Self::Ran(Err(why)) | Self::Joined(Err(why)) => Err(failure(why)),
+            Self::Ran(Err(it)) | Self::Joined(Err(it)) if it.is_outage => {
+                Err(failure(&it.why).as_outage())
+            }
+            Self::Ran(Err(it)) | Self::Joined(Err(it)) => Err(failure(&it.why)),
             Self::Joined(Ok(_)) => Ok(false),
             Self::Unneeded | Self::Ran(Ok(_)) => Ok(true),
         }
@@ -134,7 +139,7 @@ impl OAuth {
             loop {
                 match oauth.settle(&cx, |_| false, sign_out).await {
                     Settled::Ran(Ok(Some(revocation))) => return Ok(revocation),
-                    Settled::Ran(Err(why)) => return Err(failure(&why)),
+                    Settled::Ran(Err(it)) => return Err(failure(&it.why)),
                     _ => {}
                 }
             }
@@ -204,6 +209,11 @@ impl Authorizer for OAuth {
         request: &'a mut request::Parts,
     ) -> BoxFuture<'a, Result<(), ClientError>> {
         Box::pin(async move {
+            if lock(&self.state).server.get_or_insert_with(|| cx.url().clone()) != cx.url() {
+                return Err(failure(
+                    "this `OAuth` holds another server's token; make one for each server",
+                ));
+            }
             let now = cx.runtime().now();
             let fine = |token: Option<&Token>| !token.is_some_and(|token| token.is_due(now));
             let renew = |token: Option<Token>, seed| {
@@ -252,10 +262,10 @@ struct Turn {
 
 impl Turn {
     /// A failure of the store is reported, and the token is kept all the same.
-    fn finish(&mut self, ending: Result<Ending, String>) {
+    fn finish(&mut self, ending: Result<Ending, effects::Failure>) {
         self.end = Some(ending.and_then(|Ending { token, revocation, written }| {
             lock(&self.state).token = token;
-            written.map(|()| revocation)
+            Ok(written.map(|()| revocation)?)
         }));
     }
 }

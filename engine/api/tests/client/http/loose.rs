@@ -38,19 +38,55 @@ fn any_refusal_of_the_probe_but_a_challenge_leads_to_initialize() {
 }
 
 #[test]
-fn a_400_opens_a_new_session_only_if_it_blames_the_old_one() {
-    for (message, is_lost) in [
-        ("Bad Request: No valid session ID provided", true),
-        ("Bad Request: Server not initialized", true),
-        ("The therapy session is too long", false),
+fn a_probe_whose_stream_stays_open_leads_to_initialize() {
+    let unaddressed = r#"data: {"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"No"}}"#;
+    for first in [":", unaddressed] {
+        let open = move || Open::default().write(&format!("{first}\n\n"), false);
+        let script = move |it: &Seen| {
+            (it.name() == "server/discover").then(|| open().reply(200, "text/event-stream"))
+        };
+        assert_eq!(Web::new().connect(host(), script).unwrap().server().revision, LEGACY);
+    }
+}
+
+#[test]
+fn a_listing_whose_stream_cannot_be_resumed_is_sent_again() {
+    let (web, mut is_first) = (Web::new(), true);
+    let client = web.ready(LEGACY, move |seen| {
+        (seen.name() == "tools/list").then(|| match std::mem::take(&mut is_first) {
+            true => stream("id: 1\ndata: \n\n"),
+            false => answer(seen, json!({"tools": []})),
+        })
+    });
+    assert_eq!(web.clock.run(client.list_tools()).unwrap(), []);
+}
+
+#[test]
+fn a_refusal_names_its_mend() {
+    let moved = |_: &Seen| Some(with(reply(301, "text/html", ""), "location", "/mcp/?key=hunter2"));
+    let error = assert_fails(Web::new().connect(host(), moved), Transport, &["301", "`/mcp/`"]);
+    assert!(!error.to_string().contains("hunter2"));
+    let locked = |_: &Seen| Some(reply(401, "text/plain", ""));
+    assert_fails(Web::new().connect(host(), locked), Authorization, &["authorizer"]);
+}
+
+#[test]
+fn a_new_session_is_opened_only_if_the_old_one_is_blamed() {
+    for (status, code, message, is_lost) in [
+        (400, -32000, "Bad Request: No valid session ID provided", true),
+        (400, -32000, "Bad Request: Server not initialized", true),
+        (400, -32600, "Session has expired", true),
+        (400, -32000, "The mailer is not initialized", false),
+        (400, -32603, "Checkout failed: invalid session id", false),
+        (404, -32603, "No such customer", false),
     ] {
         let (web, mut is_first) = (Web::new(), true);
         let refusal =
-            json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32000, "message": message}});
+            json!({"jsonrpc": "2.0", "id": null, "error": {"code": code, "message": message}});
         let client = web.ready(
             LEGACY,
             on_call(move |seen| match std::mem::take(&mut is_first) {
-                true => reply(400, "application/json", &refusal),
+                true => reply(status, "application/json", &refusal),
                 false => usual(seen),
             }),
         );
@@ -108,6 +144,8 @@ fn a_compressed_body_is_read_within_the_limit() {
     assert_eq!(outcome(json, "ok".into()).unwrap(), "ok");
     assert_eq!(outcome(events, "ok".into()).unwrap(), "ok");
     assert_fails(outcome(json, "x".repeat(3_000_000)), Protocol, &["5000 bytes"]);
+    let uncoded = |text: String| coded("application/json", "none", text.into());
+    assert_eq!(outcome(uncoded, "ok".into()).unwrap(), "ok");
     let brotli = |text: String| coded("application/json", "br", text.into());
     assert_fails(outcome(brotli, "ok".into()), Protocol, &["`br`", "gzip"]);
     let damaged = |text: String| coded("application/json", "gzip", text.into());

@@ -166,3 +166,28 @@ fn a_sample_of_several_blocks_is_one_block_for_an_older_server() {
     script.answer(question, json!({"role": "assistant", "model": "m", "content": blocks}));
     assert_eq!(only(script.sent())["result"]["content"], wire::content::text("a\nb"));
 }
+
+#[test]
+fn a_cancelled_calls_live_question_is_withdrawn_and_refused() {
+    let mut script = Script::ready(declaring(json!({"roots": {}})), LEGACY, everything());
+    let call = script.start(call());
+    script.expect("tools/call");
+    script.receive(request("q", "roots/list", json!({})));
+    script.effects();
+    script.machine.cancel(script.now, call);
+    assert!(matches!(only(script.effects()), ClientEffect::Withdrawn(_)));
+    script.expect("notifications/cancelled");
+    assert_eq!(only(script.sent())["id"], "q");
+    assert!(script.machine.is_idle());
+}
+
+#[test]
+fn a_question_is_nobodys_while_a_call_that_has_failed_may_still_run() {
+    let mut script = Script::ready(declaring(json!({"roots": {}})), LEGACY, everything());
+    script.start(call());
+    script.fail("tools/call", broken().with_status(504));
+    script.start(call());
+    script.expect("tools/call");
+    script.receive(request("q", "roots/list", json!({})));
+    assert!(matches!(script.effects().pop(), Some(ClientEffect::Question { operation: None, .. })));
+}

@@ -113,6 +113,18 @@ fn a_subscription_is_restored_and_told_of_its_gap() {
 }
 
 #[test]
+fn a_refusal_of_credentials_is_final_and_their_issuers_outage_is_not() {
+    let failure = ClientError::new(Authorization, "no token");
+    for (failure, is_final) in [(failure.clone(), true), (failure.as_outage(), false)] {
+        let config =
+            config().channel(Channel::Exchanges).reconnect(Reconnect::new().from_the_start());
+        let mut script = Script::new(config);
+        script.fail("server/discover", failure);
+        assert_eq!(matches!(only(script.effects()), ClientEffect::Closed(_)), is_final);
+    }
+}
+
+#[test]
 fn a_first_connection_is_tried_again_only_if_that_is_asked_for() {
     let config = config().channel(Channel::Restartable).revisions([LEGACY]);
     let mut plain = Script::new(config.clone().reconnect(Reconnect::new()));

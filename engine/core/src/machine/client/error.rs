@@ -21,6 +21,7 @@ struct Details {
     status: Option<u16>,
     tool: Option<CallToolResult>,
     task: Option<String>,
+    is_outage: bool,
 }
 
 /// What failed.
@@ -55,6 +56,7 @@ impl ClientError {
             status: None,
             tool: None,
             task: None,
+            is_outage: false,
         }))
     }
 
@@ -65,6 +67,13 @@ impl ClientError {
         if matches!(status, 401 | 403) {
             self.0.kind = ClientErrorKind::Authorization;
         }
+        self
+    }
+
+    /// Marks a failure to get credentials as an outage and no refusal, so a supervised client tries again.
+    #[must_use]
+    pub fn as_outage(mut self) -> Self {
+        self.0.is_outage = true;
         self
     }
 
@@ -95,6 +104,12 @@ impl ClientError {
 
     pub(super) fn message(&self) -> &str {
         &self.0.message
+    }
+
+    #[cfg(feature = "http-client")]
+    pub(super) fn advising(mut self, mend: &str) -> Self {
+        self.0.message = format!("{}; {mend}", self.0.message);
+        self
     }
 
     pub(super) fn name_task(&mut self, task: &str) {
@@ -132,6 +147,16 @@ impl ClientError {
     /// Whether only a modern server would have sent it.
     pub(super) fn is_modern(&self) -> bool {
         self.code().is_some_and(is_modern_only_code)
+    }
+
+    /// Whether it is worth a supervised client's while to try again.
+    pub(super) fn may_pass(&self) -> bool {
+        self.0.is_outage || self.is_transient()
+    }
+
+    /// Whether trying again would only ask the user to sign in again.
+    pub(super) fn is_refusal(&self) -> bool {
+        self.0.kind == ClientErrorKind::Authorization && !self.0.is_outage
     }
 
     /// Whether the same request might get through later.

@@ -224,10 +224,14 @@ impl ClientMachine {
         self.now = now.into();
         if let Some(request) = request.as_u64() {
             // A status other than these is the server's own answer.
-            let is_suspect = error.is_transient()
+            let is_suspect = error.may_pass()
                 || self.is_modern() && error.status() == Some(400) && !error.is_modern();
             if is_suspect && self.config.channel == Channel::Exchanges {
                 self.check_server();
+            }
+            // The server may still be at work on it.
+            if self.requests.contains_key(&request) {
+                self.origins.last_abandoned = Some(self.now);
             }
             self.responded(request, Err(error));
         }
@@ -252,7 +256,9 @@ impl ClientMachine {
         };
         let Some(open) = self.open.get_mut(&id) else { return };
         open.retries += 1;
-        if open.retries > MAX_RETRIES { self.finish(id, Err(error)) } else { self.send(id) }
+        // Should the server be wrong about that, an effect is at least not had many times.
+        let most = if open.spec.may_repeat() { MAX_RETRIES } else { 1 };
+        if open.retries > most { self.finish(id, Err(error)) } else { self.send(id) }
     }
 
     /// Forgets all cached results, as it must when the caller's authorization changes.

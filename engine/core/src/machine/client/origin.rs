@@ -22,8 +22,8 @@ const ECHO: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
 pub(super) struct Origins {
-    /// The operation whose exchange is being read.
-    pub(super) reading: Option<OperationId>,
+    /// The request whose exchange is being read.
+    pub(super) reading: Option<u64>,
     /// When a call was last given up while the server had it.
     pub(super) last_abandoned: Option<Tick>,
     /// The least severity that the legacy session has been asked for.
@@ -35,7 +35,7 @@ impl ClientMachine {
     pub(super) fn origin(&self, can_cause: impl Fn(&OpenOperation) -> bool) -> Option<OperationId> {
         if self.config.channel == Channel::Exchanges && !self.liveness.is_always_watched {
             let is_callers = |id: &_| self.open.get(id).is_some_and(|it| it.owner == Owner::Caller);
-            return self.origins.reading.filter(is_callers);
+            return self.requests.get(&self.origins.reading?).copied().filter(is_callers);
         }
         if self.origins.last_abandoned.is_some_and(|then| self.now.since(then) < ECHO) {
             return None;

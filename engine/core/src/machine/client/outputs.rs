@@ -147,6 +147,7 @@ impl ClientMachine {
             let is_owed = revision.takes_structured(schema.is_object);
             return is_owed.then(|| "it has no structured content".into());
         };
+        let content = if schema.is_object && content == "[]" { "{}" } else { content };
         match self.checker.check(&schema.text, content) {
             Verdict::Fits => None,
             Verdict::Breaks(fault) => Some(fault),

@@ -106,6 +106,19 @@ impl ClientMachine {
         meant.into_iter().for_each(|question| self.withdraw(question));
     }
 
+    /// Ends the live questions of a call that is given up, since its server may never withdraw them.
+    pub(super) fn refuse_questions_of(&mut self, operation: OperationId) {
+        let own = self.asked.iter().filter(|(_, asked)| asked.operation == Some(operation));
+        let live = own.filter_map(|(question, asked)| match &asked.reply_to {
+            ReplyTo::Request(request) => Some((*question, request.clone())),
+            ReplyTo::Round(..) => None,
+        });
+        for (question, request) in Vec::from_iter(live) {
+            self.withdraw(question);
+            self.reply(request, Err(RpcError::internal("The call was cancelled")));
+        }
+    }
+
     pub(super) fn withdraw(&mut self, question: QuestionId) {
         if let Some(asked) = self.asked.remove(&question) {
             self.effects.push_back(ClientEffect::Withdrawn(question));

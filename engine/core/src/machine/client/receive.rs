@@ -49,6 +49,9 @@ impl ClientMachine {
     /// if just one request can be meant.
     fn unaddressed(&mut self, error: RpcError) {
         self.diagnose_input(error.clone());
+        if let Some(request) = self.origins.reading {
+            return self.responded(request, Err(error.into()));
+        }
         // That one was read, and had no id: some servers answer notifications.
         if error.code == RpcError::METHOD_NOT_FOUND {
             return;
@@ -85,6 +88,12 @@ impl ClientMachine {
 
     pub(super) fn operation_of(&self, request: Option<RequestId>) -> Option<OperationId> {
         self.requests.get(&request?.as_u64()?).copied()
+    }
+
+    #[cfg(feature = "http-client")]
+    pub(super) fn may_repeat(&self, request: &RequestId) -> bool {
+        let open = self.operation_of(Some(request.clone())).and_then(|id| self.open.get(&id));
+        open.is_some_and(|open| open.spec.may_repeat())
     }
 
     fn notified(&mut self, method: &str, params: &Params<'_>) -> Result<(), RpcError> {

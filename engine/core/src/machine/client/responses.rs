@@ -96,7 +96,7 @@ impl ClientMachine {
         let is_subscribed = matches!(&open.work, Work::Subscription(it) if it.is_announced());
         let lacks_headers =
             error.code() == Some(HEADER_MISMATCH_CODE) && open.spec.method == method::TOOLS_CALL;
-        if let Some(reconnect) = reconnect.filter(|_| is_subscribed && error.is_transient()) {
+        if let Some(reconnect) = reconnect.filter(|_| is_subscribed && error.may_pass()) {
             let pause = reconnect.pause(open.retries.into());
             self.subscription(id).map(Subscription::suspend);
             return self.send_after(id, pause);

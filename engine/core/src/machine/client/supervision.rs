@@ -124,9 +124,7 @@ impl ClientMachine {
 
     /// Counts a failure, and gives the pause before the next attempt if one is left.
     fn next_pause(&mut self, error: &ClientError) -> Option<Duration> {
-        // Trying again would ask the user to sign in again.
-        let is_refusal = error.kind() == ClientErrorKind::Authorization;
-        let reconnect = self.reconnect().filter(|_| !is_refusal)?;
+        let reconnect = self.reconnect().filter(|_| !error.is_refusal())?;
         if self.supervision.up_since.take().is_some_and(|since| self.now.since(since) >= STABLE) {
             self.supervision.failures = 0;
         }
@@ -218,9 +216,8 @@ impl ClientMachine {
     pub(super) fn checked(&mut self, failure: Option<ClientError>) {
         self.supervision.check = None;
         let Some(server) = self.server().cloned() else { return };
-        let is_outage =
-            |it: &ClientError| it.is_transient() || it.kind() == ClientErrorKind::Deadline;
-        match failure.filter(|it| it.kind() != ClientErrorKind::Authorization) {
+        let is_outage = |it: &ClientError| it.may_pass() || it.kind() == ClientErrorKind::Deadline;
+        match failure.filter(|it| !it.is_refusal()) {
             Some(cause) if is_outage(&cause) => match self.next_pause(&cause) {
                 Some(pause) => {
                     self.supervision.is_unreachable = true;

@@ -250,6 +250,7 @@ impl ClientMachine {
             if is_call && request <= self.outbox.last_sent && self.server().is_some() {
                 self.origins.last_abandoned = Some(self.now);
             }
+            self.refuse_questions_of(id);
         }
         for question in open.round.iter().flat_map(|round| &round.open) {
             self.withdraw(*question);

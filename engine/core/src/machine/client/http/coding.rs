@@ -23,14 +23,20 @@ impl BodyDecoder {
     /// The decoder for a response with these headers, if it needs one.
     ///
     /// # Errors
-    /// If its coding is neither gzip nor deflate.
+    /// If it is compressed with neither gzip nor deflate.
     pub fn new(response: &HeaderMap) -> Result<Option<Self>, ClientError> {
         let Some(name) = response.get(header::CONTENT_ENCODING) else { return Ok(None) };
         let name = String::from_utf8_lossy(name.as_bytes()).trim().to_ascii_lowercase();
         let coding = match name.as_str() {
-            "" | "identity" => return Ok(None),
             "gzip" | "x-gzip" => Coding::Gzip(MultiGzDecoder::new(Vec::new())),
             "deflate" => Coding::Deflate(ZlibDecoder::new(Vec::new())),
+            // Servers write such as `none` to keep their framework from compressing.
+            _ if !["br", "zstd", "compress", "gzip", "deflate"]
+                .iter()
+                .any(|it| name.contains(it)) =>
+            {
+                return Ok(None);
+            }
             _ => {
                 return Err(ClientError::protocol(format!(
                     "the response has the `Content-Encoding` `{}`; have the server or its proxy use gzip, or none",

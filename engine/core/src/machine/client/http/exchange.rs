@@ -201,7 +201,7 @@ impl HttpClientMachine {
         self.client.now = now;
         let Some(mut exchange) = self.exchanges.remove(id) else { return };
         if let Role::Call(request) = &exchange.role {
-            self.client.origins.reading = self.client.operation_of(Some(request.clone()));
+            self.client.origins.reading = request.as_u64();
         }
         let next = handle(self, &mut exchange);
         self.client.origins.reading = None;

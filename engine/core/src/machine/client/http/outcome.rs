@@ -19,6 +19,7 @@ impl HttpClientMachine {
         match (&exchange.stage, &exchange.role) {
             (Stage::Paused, _) => Ok(Next::Send),
             (Stage::Refused { .. } | Stage::Draining { .. }, _) => self.read_end(exchange),
+            (_, Role::Call(_)) => Err(ClientError::protocol("the server did not answer the probe")),
             (_, Role::Notice) => {
                 Err(ClientError::transport("the server did not take a message in time"))
             }
@@ -81,6 +82,14 @@ impl HttpClientMachine {
                     None => self.client.request_failed(now, &request, error),
                 }
             }
+            // What matters to the caller is that its stream broke, after which it may be sent again.
+            Some(_)
+                if !matches!(exchange.stage, Stage::Events) && self.client.may_repeat(&request) =>
+            {
+                let error =
+                    format!("the stream broke, and could not be resumed: {}", error.message());
+                self.client.request_failed(now, &request, ClientError::transport(error));
+            }
             None if is_session_lost => {
                 self.lose_session(&exchange.session);
                 self.client.request_turned_away(now, &request);
@@ -115,13 +124,13 @@ impl HttpClientMachine {
         if !is_first_attempt && is_session_lost(&exchange, error) {
             return self.lose_session(&exchange.session);
         }
-        if error.is_transient() && !matches!(exchange.stage, Stage::Events) {
+        if error.may_pass() && !matches!(exchange.stage, Stage::Events) {
             self.client.check_server();
         }
         let limits = &self.client.config.limits;
         let resumption = exchange.resumption.get_or_insert_with(|| Resumption::new(limits));
         // With 409, the server has not yet seen that the last connection is gone.
-        let may_pass = error.is_transient() || error.status() == Some(409);
+        let may_pass = error.may_pass() || error.status() == Some(409);
         // The server may no longer have the events after that id.
         let is_id_refused =
             !may_pass && !matches!(exchange.stage, Stage::Events) && resumption.last_id().is_some();
@@ -165,23 +174,16 @@ impl HttpClientMachine {
 
 /// Whether the server no longer knows the exchange's session, and so has not acted on it.
 fn is_session_lost(exchange: &Exchange, error: &ClientError) -> bool {
-    /// How servers word that in a 400. One that has restarted may say only that it is not initialized.
-    const BLAMES: [&str; 9] = [
-        "session id",
-        "session-id",
-        "sessionid",
-        "session not found",
-        "session expired",
-        "invalid session",
-        "unknown session",
-        "valid session",
-        "not initialized",
-    ];
-    let blames_session = || {
-        let message = error.message().to_lowercase().replace('_', " ");
-        error.code() != Some(RpcError::INVALID_PARAMS)
-            && BLAMES.iter().any(|it| message.contains(it))
-    };
+    let message = error.message().to_lowercase();
+    // One that has restarted may say only the latter.
+    let blames_session = message.contains("session") || message.contains("server not initialized");
+    // Some servers give a handler's own failure a status, and that may be about a session of its own.
+    let is_handlers =
+        matches!(error.code(), Some(RpcError::INTERNAL_ERROR | RpcError::INVALID_PARAMS));
     exchange.session.id.is_some()
-        && (error.status() == Some(404) || error.status() == Some(400) && blames_session())
+        && match error.status() {
+            Some(404) => blames_session || !is_handlers,
+            Some(400) => blames_session && !is_handlers,
+            _ => false,
+        }
 }

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     codec::{Event, Frame},
     http::{headers, is_type},
+    version::Era,
     wire::{RpcError, excerpt},
 };
 
@@ -53,6 +54,7 @@ impl HttpClientMachine {
         let is_stream =
             text(header::CONTENT_TYPE).is_some_and(|it| is_type(it, headers::EVENT_STREAM));
         let is_post = exchange.request.method() == Method::POST;
+        let has_legacy = self.client.config.newest(Era::Legacy).is_some();
         match (status.as_u16(), text(header::LOCATION)) {
             (307 | 308, Some(location)) if exchange.redirects < MAX_REDIRECTS => {
                 self.redirect(exchange, status, location)
@@ -61,9 +63,14 @@ impl HttpClientMachine {
             _ if matches!(exchange.role, Role::Farewell) => Ok(Next::Done),
             (200..300, _) if is_post => Ok(self.accepted(exchange, &response, is_stream)),
             (200, _) if is_stream => Ok(self.open_stream(exchange)),
-            (404, _) if exchange.session.id.is_some() => Err(refusal(status, &[])),
+            (301..=303, Some(location)) if is_post && !is_probe => {
+                let target = excerpt(location.split(['?', '#']).next().unwrap_or_default());
+                let message =
+                    format!("the server has moved to `{target}`; connect there if you trust it");
+                Err(ClientError::transport(message).with_status(status.as_u16()))
+            }
             // Some firewalls let only the methods through that they know.
-            (403, _) if is_probe && text(header::WWW_AUTHENTICATE).is_none() => {
+            (403, _) if is_probe && has_legacy && text(header::WWW_AUTHENTICATE).is_none() => {
                 Err(ClientError::protocol("the server forbids the probe, with HTTP 403"))
             }
             (401 | 403, _) if self.answers_challenges && exchange.challenges < MAX_CHALLENGES => {
@@ -109,6 +116,11 @@ impl HttpClientMachine {
             self.session.id = Some(id);
         }
         if is_stream {
+            let is_probe = matches!(&exchange.role, Role::Call(it) if self.client.probes_with(it));
+            // Some legacy servers open a stream for whatever is posted, and say nothing on it.
+            if is_probe && self.client.config.newest(Era::Legacy).is_some() {
+                exchange.due = Some(self.client.now + self.client.config.limits.probe_timeout);
+            }
             return self.open_stream(exchange);
         }
         exchange.stage = Stage::Json { status: head.status, body: Vec::new() };
@@ -189,6 +201,7 @@ impl HttpClientMachine {
         if event.kind.as_deref() != Some("endpoint") {
             return Err(ClientError::protocol("the stream names no endpoint"));
         }
+        exchange.due = None;
         let fallback = mem::replace(&mut exchange.role, Role::SharedStream);
         let reference = String::from_utf8_lossy(&event.data);
         self.sse_endpoint = Some(resolve(exchange.request.uri(), reference.trim())?);
@@ -218,6 +231,11 @@ impl HttpClientMachine {
             }
             (Stage::Refused { status, body, challenge }, _) => match challenge.take() {
                 Some(heads) => Ok(Next::Challenge(heads, refusal(*status, body))),
+                None if *status == StatusCode::UNAUTHORIZED && !self.answers_challenges => {
+                    Err(refusal(*status, body).advising(
+                        "give the client credentials, in a header or through an authorizer",
+                    ))
+                }
                 None => Err(refusal(*status, body)),
             },
             (Stage::Draining { .. }, _) => Ok(Next::Done),
