@@ -53,7 +53,7 @@ pub struct Pair {
 /// ```
 ///
 /// # Errors
-/// If the server breaks one of the [`Invariants`], a handler panics, a run takes over a day on its
+/// If the server breaks one of the [`Invariants`](super::Invariants), a handler panics, a run takes over a day on its
 /// clock, or something still runs after the server has closed.
 pub fn in_each_revision(
     mut server: impl FnMut() -> ServerBuilder,

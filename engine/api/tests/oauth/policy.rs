@@ -52,7 +52,12 @@ fn every_discovered_url_is_judged() {
         assert!(!world.web.urls().concat().contains("10.0.0.2"));
     }
     let header = format!(r#"Bearer resource_metadata="{inward}""#);
-    assert_eq!(World::new(config()).answer(401, &header).unwrap_err().kind(), Policy);
+    let mut world = World::new(config());
+    world.answer(401, &header).expect("the well-known document will do");
+    assert!(!world.web.urls().concat().contains("10.0.0.2"));
+    let mut world = World::new(config());
+    world.web.once(RESOURCE, 404, json!({}));
+    assert_eq!(world.answer(401, &header).unwrap_err().kind(), Policy);
 }
 
 #[test]

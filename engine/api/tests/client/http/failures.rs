@@ -71,7 +71,35 @@ fn a_server_that_forgets_every_session_causes_no_loop() {
         web.ready(LEGACY, |it| it.header("mcp-session-id").map(|_| reply(404, "text/plain", "")));
     assert_fails(web.call(&client), Transport, &["keeps forgetting"]);
     web.clock.advance(100);
-    assert_eq!(names(&web.seen.take()).iter().filter(|it| **it == "tools/call").count(), 4);
+    assert_eq!(names(&web.seen.take()).iter().filter(|it| **it == "tools/call").count(), 2);
+}
+
+#[test]
+fn a_handlers_error_with_a_status_is_no_lost_session() {
+    for status in [400, 404] {
+        let web = Web::new();
+        let client = web.ready(LEGACY, move |it| {
+            let failure = error(&it.message, -32603, json!(1));
+            (it.name() == "tools/call").then(|| reply(status, "application/json", failure))
+        });
+        assert_eq!(web.call(&client).unwrap_err().rpc_error().unwrap().code, -32603);
+        assert_eq!(names(&web.seen.take()), ["tools/call"]);
+    }
+}
+
+#[test]
+fn a_refusal_that_the_user_can_mend_says_how() {
+    for (status, advice) in [(301, "has moved to `https://new.example/mcp`"), (401, "credentials")]
+    {
+        let web = Web::new();
+        let client = web.ready(MODERN, move |it| {
+            let refusal =
+                with(reply(status, "text/plain", ""), "location", "https://new.example/mcp?key=1");
+            (it.name() == "tools/call").then_some(refusal)
+        });
+        let message = web.call(&client).unwrap_err().to_string();
+        assert!(message.contains(advice), "{message}");
+    }
 }
 
 #[test]

@@ -63,7 +63,7 @@ impl HttpClientMachine {
             _ if matches!(exchange.role, Role::Farewell) => Ok(Next::Done),
             (200..300, _) if is_post => Ok(self.accepted(exchange, &response, is_stream)),
             (200, _) if is_stream => Ok(self.open_stream(exchange)),
-            (301..=303, Some(location)) if is_post && !is_probe => {
+            (300..=303, Some(location)) if is_post && !is_probe => {
                 let target = excerpt(location.split(['?', '#']).next().unwrap_or_default());
                 let message =
                     format!("the server has moved to `{target}`; connect there if you trust it");
