@@ -19,6 +19,7 @@
 //! | `http` | Streamable HTTP, as a service that any HTTP server can run |
 //! | `http-client` | the client over HTTP, given a way to make requests |
 //! | `oauth` | OAuth 2.1 for that client |
+//! | `gateway` | other servers' tools, resources and prompts, forwarded through a client |
 //! | `anyhow` | handlers that return `anyhow::Result`, and `?` on a `HandlerError` in them |
 //! | `tracing` | a span for each request |
 //! | `testing` | a fake clock, the invariants, and tests of a server with no transport |

@@ -91,6 +91,25 @@ impl ClientBuilder {
         Self { config: self.config.reconnect(reconnect), ..self }
     }
 
+    /// Readies it to be a gateway's [upstream](crate::server::Upstream). It declares every kind of
+    /// question, since a legacy server asks only what its session has declared. It connects in the
+    /// background, and tries a lost server again at least every five seconds.
+    #[cfg(feature = "gateway")]
+    pub fn for_gateway(self) -> Self {
+        use std::time::Duration;
+
+        use crate::wire::{ElicitationCapability, RootsCapability, SamplingCapability};
+
+        let questions = ClientCapabilities::new()
+            .elicitation(ElicitationCapability::new().form(Object::new()).url(Object::new()))
+            .sampling(SamplingCapability::new().tools(Object::new()))
+            .roots(RootsCapability::new());
+        let reconnect = Reconnect::new().pauses(Duration::from_millis(100), Duration::from_secs(5));
+        // It holds the questions of many callers.
+        let limits = self.config.get_limits().clone().open_questions(1024);
+        self.declare(questions).reconnect(reconnect.from_the_start()).limits(limits)
+    }
+
     /// Declares the questions that calls answer [by themselves](super::Call::on_elicit) or
     /// [in rounds](super::Call::in_rounds), beside those that the client has a handler for. A question that
     /// finds no handler is refused.

@@ -183,7 +183,9 @@ impl<T: 'static> Call<T> {
             let (sender, result) = oneshot::channel();
             let caller = Caller::Call { result: sender, hooks: Some(hooks) };
             let ticket = Ticket::start(client, operation?.wait_for_answers(), caller);
-            Pending { ticket, result, untaken, decode, cancellation }.step().await
+            Pending { ticket, result, early_result: None, untaken, decode, cancellation }
+                .step()
+                .await
         })
     }
 

@@ -103,6 +103,8 @@ pub(super) fn start(
     let shared = Arc::new(Shared {
         commands: sender,
         capabilities: hooks.responders.capabilities.clone(),
+        #[cfg(feature = "gateway")]
+        runtime: threads.runtime.clone(),
         status: Mutex::default(),
         failure: OnceLock::new(),
         ended: Cancellation::new(),

@@ -132,7 +132,7 @@ impl Client {
         self.call(Operation::request(method).params(params), |raw| raw.decode())
     }
 
-    fn call<T: 'static>(
+    pub(crate) fn call<T: 'static>(
         &self,
         operation: Result<Operation, ClientError>,
         decode: fn(RawResult) -> Result<T, ClientError>,

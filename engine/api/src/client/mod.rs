@@ -81,6 +81,8 @@ struct Handle(Arc<Shared>);
 struct Shared {
     commands: mpsc::UnboundedSender<Command>,
     capabilities: ClientCapabilities,
+    #[cfg(feature = "gateway")]
+    runtime: Arc<dyn crate::runtime::Runtime>,
     status: Mutex<Status>,
     /// Why the connection has closed.
     failure: OnceLock<ClientError>,
@@ -103,6 +105,17 @@ impl Client {
     pub fn close(&self) -> Closing {
         self.shared().send(Command::Close);
         Closing(self.shared().ended.cancelled())
+    }
+
+    /// The runtime that its connection is a task of.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn runtime(&self) -> &dyn crate::runtime::Runtime {
+        &*self.shared().runtime
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(crate) fn shared_runtime(&self) -> &Arc<dyn crate::runtime::Runtime> {
+        &self.shared().runtime
     }
 
     fn shared(&self) -> &Shared {

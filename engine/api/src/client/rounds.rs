@@ -1,6 +1,13 @@
 //! A call whose questions its caller takes in hand.
 
-use std::{collections::BTreeMap, fmt, future::poll_fn, pin::Pin, sync::Arc, task::Poll};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    future::poll_fn,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
 use futures_channel::oneshot;
 use serde::Serialize;
@@ -14,7 +21,7 @@ use crate::{
     machine::{QuestionId, RawResult},
     runtime::{Cancellation, Deferred, Notified},
     server::HandlerError,
-    wire::{ElicitAction, ElicitResult, InputRequest, Object, method, to_object},
+    wire::{ElicitAction, ElicitResult, InputRequest, Object, RpcError, method, to_object},
 };
 
 /// Where a call that goes [in rounds](super::Call::in_rounds) stands.
@@ -31,24 +38,33 @@ pub enum Step<T> {
 #[must_use = "dropping it cancels the call"]
 pub struct Round<T> {
     questions: BTreeMap<String, (QuestionId, InputRequest)>,
-    answers: BTreeMap<String, Object>,
+    answers: BTreeMap<String, Result<Object, HandlerError>>,
     call: Box<Pending<T>>,
 }
 
 /// The questions that the driver has for a call, and that its caller has not taken.
 pub(super) type Untaken = Arc<Notified<BTreeMap<QuestionId, (String, InputRequest)>>>;
 
+type Outcome = Result<Result<RawResult, ClientError>, oneshot::Canceled>;
+
 pub(super) struct Pending<T> {
     pub(super) ticket: Ticket,
     pub(super) result: oneshot::Receiver<Result<RawResult, ClientError>>,
+    /// What `result` has given while questions were open.
+    pub(super) early_result: Option<Outcome>,
     pub(super) untaken: Untaken,
     pub(super) decode: Decode<T>,
     pub(super) cancellation: Option<Cancellation>,
 }
 
 impl<T> Pending<T> {
+    fn poll_result(&mut self, cx: &mut Context<'_>) -> Poll<Outcome> {
+        self.early_result.take().map_or_else(|| Pin::new(&mut self.result).poll(cx), Poll::Ready)
+    }
+
     pub(super) async fn step(mut self) -> Result<Step<T>, ClientError> {
-        let next = poll_fn(|cx| match Pin::new(&mut self.result).poll(cx) {
+        let cancellation = self.cancellation.clone();
+        let next = poll_fn(|cx| match self.poll_result(cx) {
             Poll::Ready(outcome) => Poll::Ready(Ok(outcome)),
             Poll::Pending => self.untaken.poll(cx, |untaken| {
                 if untaken.is_empty() {
@@ -58,7 +74,7 @@ impl<T> Pending<T> {
                 }
             }),
         });
-        match super::call::unless_cancelled(self.cancellation.as_ref(), next).await? {
+        match super::call::unless_cancelled(cancellation.as_ref(), next).await? {
             Ok(outcome) => (self.decode)(self.ticket.settle(outcome)?).map(Step::Done),
             Err(questions) => Ok(Step::Questions(Round {
                 questions: questions.into_iter().map(|(id, (key, it))| (key, (id, it))).collect(),
@@ -75,6 +91,23 @@ impl<T: 'static> Round<T> {
         self.questions.iter().map(|(key, (_, question))| (key.as_str(), question))
     }
 
+    /// Those that have been neither answered nor refused.
+    pub fn open_questions(&self) -> impl Iterator<Item = (&str, &InputRequest)> {
+        self.questions().filter(|(key, _)| !self.answers.contains_key(*key))
+    }
+
+    /// Ends if the call does before it has its answers, as when the server tires of waiting. Then
+    /// [`send`](Self::send) gives its outcome.
+    pub async fn ended(&mut self) {
+        let outcome = poll_fn(|cx| self.call.poll_result(cx)).await;
+        self.call.early_result = Some(outcome);
+    }
+
+    /// Notes that the question under `key` gets this error in place of an answer.
+    pub fn refuse(&mut self, key: &str, error: RpcError) {
+        self.answers.insert(key.into(), Err(error.into()));
+    }
+
     /// Notes the answer to the question under `key`, such as an [`ElicitResult`].
     ///
     /// # Errors
@@ -85,7 +118,7 @@ impl<T: 'static> Round<T> {
             return Err(refused(format!("this round has no question `{key}`")));
         }
         let answer = to_object(answer).map_err(|cause| refused(cause.to_string()))?;
-        self.answers.insert(key.into(), answer);
+        self.answers.insert(key.into(), Ok(answer));
         Ok(())
     }
 
@@ -96,7 +129,7 @@ impl<T: 'static> Round<T> {
         Deferred::new(async move {
             for (key, (id, question)) in questions {
                 let answer = match answers.remove(&key) {
-                    Some(answer) => Ok(answer),
+                    Some(answer) => answer,
                     None if question.method == method::ELICITATION_CREATE => {
                         to_object(ElicitResult::new(ElicitAction::CANCEL))
                             .map_err(HandlerError::from)

@@ -104,6 +104,18 @@ impl Cancellation {
     }
 }
 
+/// Gives its signal when dropped.
+#[cfg(feature = "gateway")]
+#[derive(Debug, Default)]
+pub(crate) struct CancelOnDrop(pub(crate) Cancellation);
+
+#[cfg(feature = "gateway")]
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
 /// Waits for the signal, and leaves nothing behind when dropped.
 #[derive(Debug)]
 pub(crate) struct Listener {

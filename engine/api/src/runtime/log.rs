@@ -60,7 +60,7 @@ impl Log {
         let topic = match diagnostic {
             Diagnostic::Handler(_) => Topic::Handler,
             Diagnostic::Store(_) => Topic::Store,
-            Diagnostic::Transport(_) => Topic::Transport,
+            Diagnostic::Transport(_) | Diagnostic::Upstream(_) => Topic::Transport,
             Diagnostic::Refused(_) => Topic::Refusal,
             Diagnostic::BadInput(_) | Diagnostic::Dropped(_) => Topic::Skipped,
             _ => return,

@@ -23,6 +23,8 @@ use std::{
     time::Duration,
 };
 
+#[cfg(feature = "gateway")]
+pub(crate) use self::cancellation::CancelOnDrop;
 #[cfg(feature = "questions")]
 pub(crate) use self::deferred::{is_blocking_driver, is_on_driver};
 #[cfg(feature = "testing")]

@@ -33,9 +33,11 @@ pub struct ServerBuilder {
     additions: Vec<Addition>,
     middleware: Vec<Middleware>,
     #[cfg(feature = "tasks")]
-    tasks: Option<crate::tasks::TaskOptions>,
+    pub(super) tasks: Option<crate::tasks::TaskOptions>,
     #[cfg(feature = "tasks")]
     bus: Option<Arc<dyn super::ChangeBus>>,
+    #[cfg(feature = "gateway")]
+    pub(super) upstreams: Vec<(String, super::Upstream)>,
     providers: Providers,
     states: States,
     auth: Option<Arc<dyn AuthProvider>>,
@@ -55,6 +57,8 @@ impl ServerBuilder {
             tasks: None,
             #[cfg(feature = "tasks")]
             bus: None,
+            #[cfg(feature = "gateway")]
+            upstreams: Vec::new(),
             providers: Providers::default(),
             states: States::default(),
             auth: None,
@@ -383,6 +387,8 @@ impl ServerBuilder {
         }
         let limits = self.config.limits().clone();
         let has_auth = self.auth.is_some() || self.local_identity.is_some();
+        #[cfg(feature = "gateway")]
+        let gateway = super::gateway::Gateway::new(self.upstreams, has_auth)?;
         let mut registry = Registry::new(self.config, has_auth, self.states.clone());
         registry.has_async = !self.middleware.is_empty() || !self.providers.is_empty();
         for addition in self.additions {
@@ -396,6 +402,8 @@ impl ServerBuilder {
             tasks: self.tasks.map(|options| super::tasks::Hub::new(options, &limits)),
             #[cfg(feature = "tasks")]
             relay: self.bus.map(super::tasks::Relay::new),
+            #[cfg(feature = "gateway")]
+            gateway,
             providers: self.providers,
             states: self.states,
             auth: self.auth.map(Auth::new).transpose()?,
@@ -413,7 +421,10 @@ impl ServerBuilder {
         let runtime = None;
         #[cfg(feature = "system")]
         let runtime = runtime.or(Some(Arc::new(crate::runtime::System) as _));
-        Ok(Server { shared: Arc::new(shared), runtime, has_chosen_runtime: false, identity: None })
+        let shared = Arc::new(shared);
+        #[cfg(feature = "gateway")]
+        super::gateway::follow_upstreams(&shared);
+        Ok(Server { shared, runtime, has_chosen_runtime: false, identity: None })
     }
 }
 

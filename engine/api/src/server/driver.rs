@@ -217,6 +217,10 @@ impl<C: Connection> Driver<C> {
     fn publish_changes(&mut self) {
         for change in self.inbox.take_changes() {
             self.machine().publish(&change);
+            #[cfg(feature = "gateway")]
+            if self.inbox.take_end(&change) {
+                self.machine().end_streams_of(&change);
+            }
             #[cfg(feature = "tasks")]
             if let Some(state) = self.inbox.take_state(&change) {
                 self.machine().publish_task_state(&state);
@@ -310,16 +314,23 @@ impl<C: Connection> Driver<C> {
                     if let Change::Task(id) = &change {
                         self.server().report_task_to(id, Some(&self.inbox));
                     }
+                    #[cfg(feature = "gateway")]
+                    super::gateway::watch(&self.inbox, &change);
                     self.watched.insert(change);
                 }
                 ServerEffect::Unwatch(change) => {
                     self.watched.remove(&change);
-
-                    self.server().shared.offer.unwatch(change, &self.inbox);
+                    self.unwatch(change);
                 }
                 other => self.server().observe(other),
             }
         }
+    }
+
+    fn unwatch(&self, change: Change) {
+        self.server().shared.offer.unwatch(change.clone(), &self.inbox);
+        #[cfg(feature = "gateway")]
+        super::gateway::unwatch(self.server(), &change);
     }
 
     /// Waits for the handlers that run on, or until `is_enough`.
@@ -360,7 +371,7 @@ impl<C: Connection> Drop for Driver<C> {
         }
         self.inbox.session.end();
         for change in std::mem::take(&mut self.watched) {
-            self.server().shared.offer.unwatch(change, &self.inbox);
+            self.unwatch(change);
         }
     }
 }

@@ -73,15 +73,21 @@ impl Group {
     }
 
     fn under(self, prefix: &str) -> impl Iterator<Item = (String, Member)> {
-        let separator = if prefix.ends_with(char::is_alphanumeric) { "_" } else { "" };
+        let prefix = with_separator(prefix);
         self.0.into_iter().map(move |(key, member)| {
             if matches!(member, Member::Tool(_) | Member::Prompt(_)) {
-                (format!("{prefix}{separator}{key}"), member)
+                (format!("{prefix}{key}"), member)
             } else {
                 (key, member)
             }
         })
     }
+}
+
+/// What goes before a name that is mounted under `prefix`.
+pub(super) fn with_separator(prefix: &str) -> String {
+    let separator = if prefix.ends_with(char::is_alphanumeric) { "_" } else { "" };
+    format!("{prefix}{separator}")
 }
 
 impl ServerBuilder {

@@ -38,6 +38,9 @@ struct News {
     /// The latest state of each task, until that is published.
     #[cfg(feature = "tasks")]
     tasks: std::collections::BTreeMap<Change, Arc<TaskState>>,
+    /// The changes that are the last of their kind.
+    #[cfg(feature = "gateway")]
+    ends: BTreeSet<Change>,
 }
 
 impl Inbox {
@@ -104,5 +107,20 @@ impl Inbox {
 
     pub(super) fn take_state(&self, change: &Change) -> Option<Arc<TaskState>> {
         self.news.with(|news| news.tasks.remove(change))
+    }
+}
+
+#[cfg(feature = "gateway")]
+impl Inbox {
+    /// Nothing more will be known of `change`, so the streams that name it must end.
+    pub(super) fn ended(&self, change: &Change) {
+        self.news.edit(|news| {
+            news.ends.insert(change.clone());
+            news.changes.insert(change.clone());
+        });
+    }
+
+    pub(super) fn take_end(&self, change: &Change) -> bool {
+        self.news.with(|news| news.ends.remove(change))
     }
 }

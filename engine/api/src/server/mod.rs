@@ -41,6 +41,8 @@ mod edits;
 mod error;
 mod extension;
 mod function;
+#[cfg(feature = "gateway")]
+mod gateway;
 mod group;
 mod handle;
 mod handler;
@@ -80,6 +82,8 @@ use std::{error::Error, fmt, sync::Arc, time::Duration};
 pub(crate) use self::error::DiagnosticHook;
 #[cfg(feature = "testing")]
 pub(crate) use self::error::Panicked;
+#[cfg(feature = "gateway")]
+pub use self::gateway::Upstream;
 #[cfg(feature = "tasks")]
 pub use self::tasks::{ChangeBus, ChangeSink};
 #[cfg(feature = "anyhow")]
@@ -163,6 +167,8 @@ struct Shared {
     tasks: Option<Arc<tasks::Hub>>,
     #[cfg(feature = "tasks")]
     relay: Option<Arc<tasks::Relay>>,
+    #[cfg(feature = "gateway")]
+    gateway: Option<gateway::Gateway>,
     providers: Providers,
     states: state::States,
     auth: Option<Auth>,

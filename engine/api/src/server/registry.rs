@@ -113,6 +113,24 @@ impl Registry {
 
     /// Starts the handler that a call is for.
     pub(super) fn start(&self, cx: &Context, arguments: Arc<str>) -> Result<Started, HandlerError> {
+        #[cfg(feature = "gateway")]
+        if let Some(forwarding) = super::gateway::intercept(self, cx, &arguments) {
+            return Ok(Started::Running(forwarding));
+        }
+        self.start_local(cx, arguments)
+    }
+
+    /// Whether a source or a method of the author's own serves `method`.
+    #[cfg(feature = "gateway")]
+    pub(super) fn serves(&self, method: &str) -> bool {
+        self.methods.contains_key(method)
+    }
+
+    pub(super) fn start_local(
+        &self,
+        cx: &Context,
+        arguments: Arc<str>,
+    ) -> Result<Started, HandlerError> {
         let method = cx.request().method();
         let name = cx.request().name().unwrap_or_default();
         let attached = self.config.attachment(&cx.call.admitted);

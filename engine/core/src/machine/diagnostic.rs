@@ -27,6 +27,9 @@ pub enum Diagnostic {
     /// The task store or the change bus failed, for this reason. No client is told it.
     #[error("{0}")]
     Store(String),
+    /// A gateway's upstream server has failed, or lists a name that is taken. No caller is told the reason.
+    #[error("upstream {0}")]
+    Upstream(String),
 }
 
 impl Diagnostic {

@@ -16,7 +16,7 @@ pub struct InputRequest {
     #[serde(default)]
     pub params: Option<Object>,
     /// The names of a form's fields, in the order that they are written in. Those that are not
-    /// named follow. It is empty in a question that was read.
+    /// named follow. A client fills it in as it reads a server's question.
     #[serde(skip)]
     pub field_order: Vec<String>,
     /// The fields that this crate does not know.

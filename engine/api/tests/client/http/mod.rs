@@ -1,5 +1,6 @@
 //! The client over HTTP, with a `Fetch` that is a script or our own service.
 
+mod download;
 mod failures;
 mod gaps;
 mod loose;

@@ -1,30 +1,14 @@
 //! Our client against our own HTTP service.
 
-use std::{pin::Pin, task::ready};
-
-use http_body::Body;
 use mcp_engine::{
     Server,
     runtime::Runtime,
     server::{
-        AuthError, AuthMetadata, AuthProvider, BearerToken, HttpBody, HttpOptions, HttpService,
-        Identity,
+        AuthError, AuthMetadata, AuthProvider, BearerToken, HttpOptions, HttpService, Identity,
     },
 };
 
-use super::*;
-
-struct Download(HttpBody, Bytes);
-
-impl ByteSource for Download {
-    fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        while self.1.is_empty() {
-            let Some(Ok(frame)) = ready!(Pin::new(&mut self.0).poll_frame(cx)) else { break };
-            self.1 = frame.into_data().unwrap();
-        }
-        Poll::Ready((&self.1.split_to(self.1.len().min(buffer.len()))[..]).read(buffer))
-    }
-}
+use super::{download::Download, *};
 
 struct Site {
     web: Web,

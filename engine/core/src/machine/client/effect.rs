@@ -9,8 +9,8 @@ use crate::{
     machine::{Change, Diagnostic, QuestionId, rules::Shape},
     version::Revision,
     wire::{
-        Implementation, InputRequest, Notification, ProgressParams, RequestId, ServerCapabilities,
-        method,
+        Implementation, InputRequest, InputRequiredResult, Notification, ProgressParams, RequestId,
+        ServerCapabilities, method,
     },
 };
 
@@ -120,6 +120,14 @@ impl RawResult {
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, ClientError> {
         decode("result", &self.0)
     }
+
+    /// Reads the questions that have been [handed over](super::Operation::hand_over_questions).
+    ///
+    /// # Errors
+    /// If it is no result that asks for input.
+    pub fn decode_questions(&self) -> Result<InputRequiredResult, ClientError> {
+        super::questions::read_questions(&self.0)
+    }
 }
 
 /// What a server has said of itself.
@@ -145,8 +153,9 @@ impl Default for ServerInfo {
 }
 
 impl ServerInfo {
-    /// The first revision has completion, and no capability with which to declare it.
-    pub(super) fn offers(&self, method: &str) -> bool {
+    /// Whether it has declared what `method` needs. The first revision has completion, and no capability
+    /// with which to declare it.
+    pub fn offers(&self, method: &str) -> bool {
         let mut undeclarable = self.revision.missing_fields(Shape::ServerCapabilities);
         self.capabilities.permits(method)
             || method == method::COMPLETION_COMPLETE && undeclarable.any(|it| it == "completions")

@@ -87,6 +87,11 @@ impl ClientError {
         self.0.rpc.as_ref()
     }
 
+    /// Whether the server has said that it has no such method.
+    pub fn is_unknown_method(&self) -> bool {
+        self.code() == Some(RpcError::METHOD_NOT_FOUND)
+    }
+
     /// The HTTP status, if there was one.
     pub fn status(&self) -> Option<u16> {
         self.0.status

@@ -95,7 +95,10 @@ impl ClientMachine {
         let (id, config) = (self.mint(), &*self.config);
         opening.patience = None;
         if revision.era() == Era::Modern {
-            self.modern_meta = self.introduction(revision, &self.config.capabilities);
+            self.modern_meta = self.introduction(
+                revision,
+                &ClientConfig::declared(&self.config.capabilities, revision),
+            );
             self.outbox.request(
                 id,
                 Some(revision),
@@ -128,7 +131,7 @@ impl ClientMachine {
     ) -> String {
         let introduction = json!({
             meta::PROTOCOL_VERSION: revision.as_str(),
-            meta::CLIENT_CAPABILITIES: ClientConfig::declared(capabilities, revision),
+            meta::CLIENT_CAPABILITIES: capabilities,
             meta::CLIENT_INFO: self.config.info,
         });
         inside(introduction.to_string())
@@ -176,7 +179,8 @@ impl ClientMachine {
             _ => return self.follow_offer(opening, &supported_versions),
         };
         let implementation = meta.and_then(|mut it| implementation(it.remove(meta::SERVER_INFO)?));
-        self.modern_meta = self.introduction(revision, &self.config.capabilities);
+        self.modern_meta = self
+            .introduction(revision, &ClientConfig::declared(&self.config.capabilities, revision));
         let server = ServerInfo { revision, capabilities, implementation, instructions };
         if opening.initialize.is_none_or(|request| request > self.outbox.last_sent) {
             return self.connected(server);

@@ -27,6 +27,7 @@ pub struct Operation {
     pub(super) is_idempotent: bool,
     pub(super) skips_cache: bool,
     pub(super) waits_for_answers: bool,
+    pub(super) user: Option<u64>,
     pub(super) log_level: Option<LoggingLevel>,
     pub(super) capabilities: Option<Box<ClientCapabilities>>,
     #[cfg(feature = "validation")]
@@ -46,6 +47,8 @@ pub(super) enum OutputCheck {
 pub(super) enum Goal {
     Result,
     ResultOrTask,
+    /// Whatever the first response holds.
+    FirstResponse,
     EndOfTask(String),
     Changes(Vec<Change>),
 }
@@ -68,6 +71,7 @@ impl Operation {
             is_idempotent: false,
             skips_cache: false,
             waits_for_answers: false,
+            user: None,
             log_level: None,
             capabilities: None,
             #[cfg(feature = "validation")]
@@ -214,6 +218,18 @@ impl Operation {
             goal: if self.goal == Goal::Result { Goal::ResultOrTask } else { self.goal },
             ..self
         }
+    }
+
+    /// Ends with a modern server's first response, even if that holds questions or a task. The
+    /// [`capabilities`](Self::capabilities) that it is given are declared with nothing added.
+    pub fn hand_over_questions(self) -> Self {
+        Self { goal: Goal::FirstResponse, ..self }
+    }
+
+    /// Says that any operation with this number may take another's questions and logs. So those of a
+    /// legacy server on a shared stream still find a call, as long as all open ones have one number.
+    pub fn for_user(self, user: u64) -> Self {
+        Self { user: Some(user), ..self }
     }
 
     /// Whether it can be sent again although the server may have acted on it.

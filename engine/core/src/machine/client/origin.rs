@@ -24,8 +24,8 @@ const ECHO: Duration = Duration::from_secs(60);
 pub(super) struct Origins {
     /// The request whose exchange is being read.
     pub(super) reading: Option<u64>,
-    /// When a call was last given up while the server had it.
-    pub(super) last_abandoned: Option<Tick>,
+    /// When a call was last given up while the server had it, and the user of all that lately were.
+    pub(super) last_abandoned: Option<(Tick, Option<u64>)>,
     /// The least severity that the legacy session has been asked for.
     pub(super) session_level: Option<u8>,
 }
@@ -37,15 +37,25 @@ impl ClientMachine {
             let is_callers = |id: &_| self.open.get(id).is_some_and(|it| it.owner == Owner::Caller);
             return self.requests.get(&self.origins.reading?).copied().filter(is_callers);
         }
-        if self.origins.last_abandoned.is_some_and(|then| self.now.since(then) < ECHO) {
-            return None;
-        }
-        let mut causes = self.requests.range(..=self.outbox.last_sent).filter(|(_, id)| {
-            self.open.get(id).is_some_and(|open| {
+        let sent = self.requests.range(..=self.outbox.last_sent);
+        let mut causes =
+            sent.filter_map(|(_, id)| Some((*id, self.open.get(id)?))).filter(|(_, open)| {
                 open.owner == Owner::Caller && matches!(open.work, Work::Plain) && can_cause(open)
-            })
-        });
-        causes.next().filter(|_| causes.next().is_none()).map(|(_, id)| *id)
+            });
+        let (latest, open) = causes.next_back()?;
+        let mut other_users = causes.map(|(_, other)| other.spec.user).chain(self.echoing_user());
+        other_users.all(|user| user.is_some() && user == open.spec.user).then_some(latest)
+    }
+
+    /// If the server may still speak for calls that were given up, their one user, where that is known.
+    fn echoing_user(&self) -> Option<Option<u64>> {
+        let (then, user) = self.origins.last_abandoned?;
+        (self.now.since(then) < ECHO).then_some(user)
+    }
+
+    pub(super) fn note_abandoned(&mut self, user: Option<u64>) {
+        let is_only_user = self.echoing_user().is_none_or(|earlier| earlier == user);
+        self.origins.last_abandoned = Some((self.now, user.filter(|_| is_only_user)));
     }
 
     /// Gives a notification to its operation if that wants it, and otherwise to the client as a whole.

@@ -6,19 +6,24 @@ use std::{collections::BTreeMap, time::Duration};
 use serde_json::{Value, json};
 
 use super::{
-    ClientEffect, ClientError, ClientMachine, OperationId, operation::inside, table::Work,
+    ClientEffect, ClientError, ClientMachine, OperationId, error::decode, operation::inside,
+    table::Work,
 };
 use crate::{
-    codec::Params,
+    codec::{Members, Params},
     machine::QuestionId,
     version::Revision,
     wire::{
-        ClientCapabilities, InputRequest, Object, RequestId, Response, RpcError, excerpt, method,
+        ClientCapabilities, InputRequest, InputRequiredResult, Object, RequestId, Response,
+        RpcError, excerpt, method,
     },
 };
 
 /// The pause before a round that asks nothing, which is how a server sheds load.
 const EMPTY_ROUND_PAUSE: Duration = Duration::from_millis(50);
+
+/// Writing a form takes time in proportion to its fields times those that are ordered.
+const MAX_ORDERED_FIELDS: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct Asked {
@@ -153,6 +158,7 @@ impl ClientMachine {
         let is_full = || {
             live().count() >= limits.open_questions || live().sum::<usize>() >= limits.call_bytes
         };
+        let members = &params.members;
         let question = match method {
             // Clients of this era send no responses at all.
             _ if self.is_modern() => {
@@ -164,9 +170,11 @@ impl ClientMachine {
             _ if is_full() => Err(RpcError::internal(
                 "The client is busy, at the limit `open_questions` or `call_bytes`",
             )),
-            _ => params
-                .to_object()
-                .map(|params| InputRequest { params, ..InputRequest::new(method) }),
+            _ => params.to_object().map(|params| InputRequest {
+                params,
+                field_order: field_order(members),
+                ..InputRequest::new(method)
+            }),
         };
         match question.and_then(|it| check_question(&it, &self.config.capabilities).map(|()| it)) {
             Ok(question) => {
@@ -258,6 +266,30 @@ impl ClientMachine {
         let response = Response { id: Some(id), outcome, extra: Object::new() };
         self.outbox.message(self.revision(), response);
     }
+}
+
+/// Reads a result that asks for input.
+pub(super) fn read_questions(json: &str) -> Result<InputRequiredResult, ClientError> {
+    let mut asked: InputRequiredResult = decode("question", json)?;
+    let written = Members::of(json).ok().and_then(|result| inner(&result, "inputRequests"));
+    for (key, question) in written.iter().flat_map(Members::iter) {
+        let params = Members::of(question).ok().and_then(|question| inner(&question, "params"));
+        let read = asked.input_requests.as_mut().and_then(|all| all.get_mut(key));
+        if let Some((read, params)) = read.zip(params) {
+            read.field_order = field_order(&params);
+        }
+    }
+    Ok(asked)
+}
+
+/// The names of a form's fields as the server wrote them, since a JSON map sorts them.
+fn field_order(params: &Members<'_>) -> Vec<String> {
+    let fields = inner(params, "requestedSchema").and_then(|form| inner(&form, "properties"));
+    fields.iter().flat_map(Members::keys).take(MAX_ORDERED_FIELDS).map(Into::into).collect()
+}
+
+fn inner<'a>(object: &Members<'a>, key: &str) -> Option<Members<'a>> {
+    Members::of(object.raw(key).ok()??).ok()
 }
 
 fn check_question(question: &InputRequest, declared: &ClientCapabilities) -> Result<(), RpcError> {

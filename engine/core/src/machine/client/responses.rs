@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use super::{
     ClientError, ClientMachine, Operation, OperationId, RawResult,
-    error::decode,
     opening::supported_versions,
     operation::Goal,
+    questions::read_questions,
     subscriptions::Subscription,
     table::{Owner, Work},
 };
 use crate::{
     codec::Params,
     version::HEADER_MISMATCH_CODE,
-    wire::{InputRequiredResult, ResultType, excerpt, method},
+    wire::{ResultType, excerpt, method},
 };
 
 /// How often one operation is sent again, for whatever reasons.
@@ -50,8 +50,11 @@ impl ClientMachine {
             (_, Work::Task(_)) => self.polled(id, &result.members)?,
             (None, Work::Subscription(_)) => self.listen_ended(id, RawResult(json.to_owned())),
             (None, Work::Pages(_)) => self.paged(id, &result.members)?,
+            (_, Work::Plain) if open.spec.goal == Goal::FirstResponse => {
+                self.finish(id, Ok(RawResult(json.to_owned())));
+            }
             (Some(kind), _) if kind == ResultType::INPUT_REQUIRED.as_str() && can_ask => {
-                let asked: InputRequiredResult = decode("question", json)?;
+                let asked = read_questions(json)?;
                 self.begin_round(id, asked.input_requests.unwrap_or_default(), asked.request_state)?
             }
             (Some(kind), _) if is_task(kind) && open.spec.goal == Goal::Result => {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{
-    Channel, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation, OperationId,
-    Phase, RawResult,
+    Channel, ClientConfig, ClientEffect, ClientError, ClientErrorKind, ClientMachine, Operation,
+    OperationId, Phase, RawResult,
     operation::{Goal, has_key},
     origin::level_entry,
     paging::{self, Pages},
@@ -145,8 +145,14 @@ impl ClientMachine {
         }
         self.lower_session_level(id);
         let is_modern = server.revision.era() == Era::Modern;
-        let own_capabilities = self.open.get(&id).and_then(|it| it.spec.capabilities.as_deref());
-        let own_introduction = own_capabilities.map(|it| self.introduction(server.revision, it));
+        let own_introduction = self.open.get(&id).and_then(|open| {
+            let own = open.spec.capabilities.as_deref()?;
+            Some(match open.spec.goal {
+                Goal::FirstResponse => self.introduction(server.revision, own),
+                _ => self
+                    .introduction(server.revision, &ClientConfig::declared(own, server.revision)),
+            })
+        });
         let request = self.mint();
         let Some(open) = self.open.get_mut(&id) else { return };
         let Operation { method, members, meta, .. } = &open.spec;
@@ -248,7 +254,7 @@ impl ClientMachine {
             self.withdraw_request(request);
             let is_call = open.owner == Owner::Caller && matches!(open.work, Work::Plain);
             if is_call && request <= self.outbox.last_sent && self.server().is_some() {
-                self.origins.last_abandoned = Some(self.now);
+                self.note_abandoned(open.spec.user);
             }
             self.refuse_questions_of(id);
         }

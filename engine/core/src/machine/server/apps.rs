@@ -26,11 +26,11 @@ pub(super) struct Apps {
 }
 
 impl Apps {
-    /// Takes note of a tool that has been added or replaced.
-    pub(super) fn note_tool(&mut self, tool: &wire::Tool) {
+    /// Takes note of a tool that has been added or replaced. A forwarded one's link is not ours to check.
+    pub(super) fn note_tool(&mut self, tool: &wire::Tool, is_forwarded: bool) {
         let ui = ui_of(tool.meta.as_ref());
         self.is_declared |= ui.is_some();
-        match ui.and_then(|ui| ui["resourceUri"].as_str()) {
+        match ui.and_then(|ui| ui["resourceUri"].as_str()).filter(|_| !is_forwarded) {
             Some(uri) => self.links.insert(tool.name.clone(), uri.to_owned()),
             None => self.links.remove(&tool.name),
         };

@@ -5,12 +5,7 @@ use std::fmt;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{
-    apps,
-    listing::Matchers,
-    spelling::{Folded, FoldedTemplate},
-    template::UriTemplate,
-};
+use super::{apps, listing::Matchers, spelling::Folded, template::UriTemplate};
 use crate::{
     machine::{Mirror, mirrors},
     wire::{self, Annotations, Icon, Object, Role, meta},
@@ -142,7 +137,7 @@ pub(super) fn template(template: &wire::ResourceTemplate) -> Result<Matchers, Bu
             template.meta.as_ref(),
         ))
         .and(UriTemplate::parse(&template.uri_template))
-        .map(|exact| Matchers { folded: FoldedTemplate::new(&exact), exact })
+        .map(Matchers::new)
         .map_err(|cause| unusable("resource template", &template.uri_template, &cause))
 }
 

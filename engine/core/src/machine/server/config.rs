@@ -38,6 +38,8 @@ pub struct ServerConfig {
     pub(crate) changing: BTreeSet<List>,
     pub(super) prompt_source: bool,
     pub(super) resource_source: bool,
+    pub(super) forwards: bool,
+    pub(super) takes_any_method: bool,
     pub(super) subscribable: Option<Subscribable>,
     pub(super) completions: bool,
     pub(super) logging: bool,
@@ -71,6 +73,8 @@ impl ServerConfig {
             changing: BTreeSet::new(),
             prompt_source: false,
             resource_source: false,
+            forwards: false,
+            takes_any_method: false,
             subscribable: None,
             completions: false,
             logging: false,
@@ -140,7 +144,7 @@ impl ServerConfig {
     /// Adds a tool.
     pub fn add_tool(&mut self, tool: impl Into<Entry<wire::Tool>>) -> Result<(), BuildError> {
         let added = self.tools.add(tool.into())?;
-        self.apps.note_tool(&added.definition);
+        self.apps.note_tool(&added.definition, added.settings.is_forwarded);
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{
     OpenCall, ServerConfig, TaskState, apps,
+    forwarding::ForwardedResult,
     listing::{Listed, Page},
     methods::SOURCE_CURSOR,
     reply::{Body, Contents, Expected, Reply, Reuse},
@@ -14,7 +15,7 @@ use super::{
 };
 use crate::{
     machine::{
-        Change, ServerTransmit, TransmitKind,
+        Change, Identity, ServerTransmit, TransmitKind,
         rules::{Feature, Shape},
     },
     version::Revision,
@@ -212,21 +213,13 @@ pub(super) fn reply(open: &OpenCall, config: &ServerConfig, reply: Reply) -> Enc
             return refusal(Some(id), error.into());
         }
         (Expected::Completion, Body::Completion(completion)) => json!({"completion": completion}),
-        (Expected::Page(wanted), Body::Page(mut rest)) if wanted.0 == rest.0 => {
+        (Expected::Page(wanted), Body::Page(rest)) if wanted.0 == rest.0 => {
             let (_, head, caller) = &**wanted;
-            // A source does not show what an added entry hides. Scopes hide nothing.
-            let is_hidden = |entry: &Value| match entry["uri"].as_str() {
-                Some(uri) => {
-                    matches!(config.admits_to(uri, caller.as_deref()), Err(Refusal::Error(_)))
-                }
-                None => entry["name"].as_str().is_some_and(|name| {
-                    config.prompts.contains(name)
-                        && config.prompts.get(name, caller.as_deref()).is_none()
-                }),
-            };
-            rest.1.retain(|entry| !is_hidden(entry));
-            return page(id, revision, config, &joined_page(revision, head, *rest));
+            let joined = joined_page(config, revision, caller.as_deref(), head, *rest);
+            return page(id, revision, config, &joined);
         }
+        (Expected::Page(_), Body::FirstPage(first)) => return page(id, revision, config, &first),
+        (_, Body::Forwarded(result)) => return forwarded_result(open, config, *result),
         (Expected::Tool(_), Body::Task(task)) if revision.has_method(method::TASKS_GET) => {
             return task_result(id, config, task.result_type(ResultType::TASK));
         }
@@ -283,11 +276,46 @@ fn sign(meta: &mut Option<Object>, config: &ServerConfig) {
     meta.get_or_insert_default().entry(meta::SERVER_INFO).or_insert_with(|| config.signature());
 }
 
-fn joined_page(
+fn forwarded_result(open: &OpenCall, config: &ServerConfig, result: ForwardedResult) -> Encoded {
+    let ForwardedResult { mut members, mut meta, mut ttl_ms, mut is_public } = result;
+    if open.revision.has(Feature::ResultEnvelope) {
+        if let Expected::Contents(contents) = &open.expected {
+            ttl_ms = ttl_ms.filter(|_| contents.reuse != Reuse::Never).or(Some(0));
+            is_public &= contents.reuse == Reuse::Anyone;
+        }
+        if let Some(ttl_ms) = ttl_ms {
+            let scope = if is_public { CacheScope::PUBLIC } else { CacheScope::PRIVATE };
+            members.push(format!(r#""ttlMs":{ttl_ms},"cacheScope":"{scope}""#));
+        }
+        members.push(format!(r#""resultType":"{}""#, ResultType::COMPLETE));
+        let others = meta.strip_prefix('{').map_or("}".into(), |others| format!(",{others}"));
+        meta = format!(r#"{{"{}":{}{others}"#, meta::SERVER_INFO, config.signature());
+    }
+    if !meta.is_empty() {
+        members.push(format!(r#""_meta":{meta}"#));
+    }
+    let members = members.join(",");
+    let mut message = Encoded::begin(TransmitKind::Result, Some(&open.id), members.len());
+    message.raw(r#","result":{"#).raw(&members);
+    message.end().end()
+}
+
+/// The added entries in `head`, and then a source's.
+pub(super) fn joined_page(
+    config: &ServerConfig,
     revision: Revision,
+    caller: Option<&Identity>,
     head: &str,
-    (shape, items, next): (Shape, Vec<Value>, Option<String>),
+    (shape, mut items, next): (Shape, Vec<Value>, Option<String>),
 ) -> Page<'static> {
+    // A source does not show what an added entry hides. Scopes hide nothing.
+    let is_hidden = |entry: &Value| match entry["uri"].as_str() {
+        Some(uri) => matches!(config.admits_to(uri, caller), Err(Refusal::Error(_))),
+        None => entry["name"].as_str().is_some_and(|name| {
+            config.prompts.contains(name) && config.prompts.get(name, caller).is_none()
+        }),
+    };
+    items.retain(|entry| !is_hidden(entry));
     let head = Some(head.to_owned()).filter(|head| !head.is_empty());
     let rest = items.into_iter().map(|item| revision.render(shape, &item).to_string());
     Page {

@@ -33,6 +33,7 @@ pub(crate) struct Settings {
     pub(crate) filter: Option<Filter>,
     pub(crate) cache: CacheHint,
     pub(super) replaces: bool,
+    pub(super) is_forwarded: bool,
     pub(super) attachment: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) typed: Option<Arc<dyn super::call::Typed>>,
 }
@@ -72,6 +73,13 @@ impl<T> Entry<T> {
     #[must_use]
     pub fn replacing(mut self) -> Self {
         self.settings.replaces = true;
+        self
+    }
+
+    /// Marks it as another server's, which is its judge. It is listed however loose its definition is.
+    #[must_use]
+    pub fn forwarded(mut self) -> Self {
+        self.settings.is_forwarded = true;
         self
     }
 

@@ -63,7 +63,10 @@ impl ServerConfig {
             method::COMPLETION_COMPLETE => self.completions,
             method::LOGGING_SET_LEVEL => self.logging,
             method::SERVER_DISCOVER => self.newest(|it| it.has_method(method)).is_some(),
-            custom => self.methods.contains(custom),
+            custom => {
+                self.methods.contains(custom)
+                    || self.takes_any_method && !method::is_standard(custom)
+            }
         }
     }
 

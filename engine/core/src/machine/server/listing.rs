@@ -17,7 +17,7 @@ use super::{
     template::UriTemplate,
 };
 use crate::{
-    machine::{Identity, Mirror, rules::Shape},
+    machine::{Identity, Mirror, mirrors, rules::Shape},
     version::Revision,
     wire::{self, RpcError, excerpt},
 };
@@ -33,10 +33,13 @@ pub(crate) trait Listed: Serialize {
 
     fn key(&self) -> &str;
     fn compile(&self) -> Result<Self::Compiled, BuildError>;
+
+    /// What can be worked out from a definition that breaks a rule.
+    fn compile_loosely(&self) -> Self::Compiled;
 }
 
 macro_rules! listed {
-    ($($type:ident: $kind:literal, $field:literal, $key:ident, $check:path => $compiled:ty;)*) => {$(
+    ($($type:ident: $kind:literal, $field:literal, $key:ident, $check:path, $loose:expr => $compiled:ty;)*) => {$(
         impl Listed for wire::$type {
             const KIND: &str = $kind;
             const FIELD: &str = $field;
@@ -50,21 +53,39 @@ macro_rules! listed {
             fn compile(&self) -> Result<$compiled, BuildError> {
                 $check(self)
             }
+
+            fn compile_loosely(&self) -> $compiled {
+                $loose(self)
+            }
         }
     )*};
 }
 
 listed! {
-    Tool: "tool", "tools", name, checks::tool => Vec<Mirror>;
-    Prompt: "prompt", "prompts", name, checks::prompt => ();
-    Resource: "resource", "resources", uri, checks::resource => Folded;
-    ResourceTemplate: "resource template", "resourceTemplates", uri_template, checks::template => Matchers;
+    Tool: "tool", "tools", name, checks::tool,
+        |tool: &wire::Tool| mirrors(&tool.input_schema).unwrap_or_default() => Vec<Mirror>;
+    Prompt: "prompt", "prompts", name, checks::prompt, |_| () => ();
+    Resource: "resource", "resources", uri, checks::resource,
+        |resource: &wire::Resource| Folded::new(&resource.uri) => Folded;
+    ResourceTemplate: "resource template", "resourceTemplates", uri_template, checks::template,
+        Matchers::loose => Matchers;
 }
 
 #[derive(Debug)]
 pub(crate) struct Matchers {
     pub(super) exact: UriTemplate,
     pub(super) folded: FoldedTemplate,
+}
+
+impl Matchers {
+    pub(super) fn new(exact: UriTemplate) -> Self {
+        Self { folded: FoldedTemplate::new(&exact), exact }
+    }
+
+    /// A template that cannot be read matches no URI.
+    fn loose(template: &wire::ResourceTemplate) -> Self {
+        Self::new(UriTemplate::parse(&template.uri_template).unwrap_or_default())
+    }
 }
 
 #[derive(Debug)]
@@ -101,13 +122,24 @@ struct Rendered {
     bounds: Vec<usize>,
 }
 
-#[derive(Debug)]
-pub(super) struct Page<'a> {
+#[derive(Clone, Debug)]
+pub(crate) struct Page<'a> {
     pub(super) field: &'static str,
     /// The inside of the JSON array.
     pub(super) items: Cow<'a, str>,
     pub(super) next_cursor: Option<Cow<'a, str>>,
     pub(super) depends_on_caller: bool,
+}
+
+impl Page<'_> {
+    pub(super) fn into_owned(self) -> Page<'static> {
+        Page {
+            field: self.field,
+            items: self.items.into_owned().into(),
+            next_cursor: self.next_cursor.map(|cursor| cursor.into_owned().into()),
+            depends_on_caller: self.depends_on_caller,
+        }
+    }
 }
 
 impl<T: Listed> Default for Listing<T> {
@@ -122,7 +154,12 @@ impl<T: Listed> Listing<T> {
         &mut self,
         Entry { definition, settings }: Entry<T>,
     ) -> Result<Arc<Item<T>>, BuildError> {
-        let (compiled, key) = (definition.compile()?, Arc::<str>::from(definition.key()));
+        let compiled = if settings.is_forwarded {
+            definition.compile_loosely()
+        } else {
+            definition.compile()?
+        };
+        let key = Arc::<str>::from(definition.key());
         checks::scopes(&settings.scopes)?;
         let rank = match self.items.get(&key) {
             Some(earlier) if settings.replaces => earlier.rank,
@@ -149,6 +186,13 @@ impl<T: Listed> Listing<T> {
         self.restricted -= usize::from(removed.settings.depends_on_caller());
         (self.ordered, self.rendered) = Default::default();
         true
+    }
+
+    pub(super) fn remove_forwarded(&mut self) {
+        let forwarded = self.items().filter(|item| item.settings.is_forwarded);
+        for key in Vec::from_iter(forwarded.map(|item| item.key.clone())) {
+            self.remove(&key);
+        }
     }
 
     pub(crate) fn get(&self, key: &str, caller: Option<&Identity>) -> Option<&Item<T>> {

@@ -149,7 +149,8 @@ impl ServerConfig {
         let own = cursor.as_deref().filter(|it| has_source && !listing.contains(it));
         let own = own.and_then(|cursor| cursor.strip_prefix(SOURCE_CURSOR));
         let mut head = String::new();
-        if own.is_none() {
+        let is_first_page = cursor.as_deref().is_none_or(str::is_empty);
+        if own.is_none() && !(self.forwards && is_first_page) {
             let page = listing.page(
                 caller.revision,
                 cursor.as_deref(),
@@ -168,7 +169,9 @@ impl ServerConfig {
             head = page.items.into_owned();
         }
         let expected = Expected::Page(Box::new((T::SHAPE, head, request.from.identity.clone())));
-        let arguments = json!({"cursor": own}).to_string();
+        // Only the call for a first page that is to be brought up to date has no `cursor` at all.
+        let is_for_source = own.is_some() || !(self.forwards && is_first_page);
+        let arguments = if is_for_source { json!({"cursor": own}) } else { json!({}) }.to_string();
         let work = Work::new(request.method.to_owned(), &arguments, expected, Target::default());
         self.open_call(request, caller, work)
     }
@@ -217,7 +220,7 @@ impl ServerConfig {
         let typed = target.typed().filter(|_| expected.allows_questions());
         let sizes = &self.result_sizes;
         let results = match (&expected, &*method) {
-            (Expected::Tool(_), _) => target.results,
+            (Expected::Tool(_), _) => target.results.or(Some(&sizes.methods)),
             (Expected::Prompt, _) => Some(&sizes.prompts),
             (Expected::Contents(_), _) => Some(&sizes.resources),
             (Expected::Page(_), _) => Some(&sizes.pages),

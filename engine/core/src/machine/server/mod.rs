@@ -14,6 +14,7 @@ mod config;
 mod effect;
 mod encode;
 mod entry;
+mod forwarding;
 #[cfg(feature = "http")]
 mod http;
 mod introduction;

@@ -5,7 +5,11 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{RequestInfo, checks, listing::Listed};
+use super::{
+    RequestInfo, checks,
+    forwarding::ForwardedResult,
+    listing::{Listed, Page},
+};
 use crate::{
     machine::{CacheHint, Identity, rules::Shape},
     version::Era,
@@ -37,6 +41,9 @@ pub(crate) enum Body {
     Completion(Box<Completion>),
     /// A source's entries, and its next cursor.
     Page(Box<(Shape, Vec<Value>, Option<String>)>),
+    /// A list as it stands after its call was admitted.
+    FirstPage(Box<Page<'static>>),
+    Forwarded(Box<ForwardedResult>),
     InputRequired(Box<InputRequiredResult>),
     Task(Box<Task>),
     Object(Object),
@@ -186,7 +193,8 @@ impl Reply {
     /// # Errors
     /// If the client of `request` lacks the extension: that error is fit to be the reply instead.
     pub fn task(request: &RequestInfo, task: Task) -> Result<Self, RpcError> {
-        request.check_takes_tasks().map(|()| Self(Body::Task(Box::new(task))))
+        request.check_takes_tasks()?;
+        Ok(Self(Body::Task(Box::new(Task { meta: unsigned(task.meta), ..task }))))
     }
 
     /// Keeps it out of shared caches, whatever its hint says. Use it for a result that depends on
@@ -195,6 +203,7 @@ impl Reply {
     pub fn private(mut self) -> Self {
         match &mut self.0 {
             Body::Contents(read, _) => read.cache_scope = Some(CacheScope::PRIVATE),
+            Body::Forwarded(result) => result.is_public = false,
             Body::Object(result) if result.contains_key("cacheScope") => {
                 result["cacheScope"] = json!(CacheScope::PRIVATE);
             }
@@ -213,6 +222,10 @@ impl Reply {
             Body::Prompt(prompt) => all(&prompt.messages),
             Body::Contents(read, _) => all(&read.contents),
             Body::Page(page) => all(&page.1),
+            Body::FirstPage(page) => page.items.len(),
+            Body::Forwarded(result) => {
+                result.members.iter().map(String::len).sum::<usize>() + result.meta.len()
+            }
             Body::Task(task) => {
                 all(task.result.as_slice())
                     + task.status_message.as_ref().map_or(0, String::len)
@@ -243,6 +256,7 @@ impl Reply {
     pub fn is_error(&self) -> bool {
         match &self.0 {
             Body::Tool(result) => result.failed(),
+            Body::Forwarded(result) => result.members.iter().any(|it| it == r#""isError":true"#),
             body => matches!(body, Body::Error(_) | Body::Forbidden(_) | Body::Unexpected(_)),
         }
     }
@@ -264,12 +278,7 @@ impl TryFrom<CallToolResult> for Reply {
         result.extra = without_hints(result.extra);
         result.meta = unsigned(result.meta);
         if let Some(structured) = &result.structured_content {
-            let says_it =
-                |text| serde_json::from_str::<Value>(text).is_ok_and(|it| it == *structured);
-            let mut texts = result.content.iter().filter(|block| block["type"] == "text");
-            if !texts.any(|block| content::text_of(block).is_some_and(says_it)) {
-                result.content.push(content::text(structured.to_string()));
-            }
+            say_as_text(&mut result.content, structured);
         }
         Ok(Self(Body::Tool(Box::new(result))))
     }
@@ -365,6 +374,15 @@ impl From<Object> for Reply {
     }
 }
 
+/// Adds structured content to `blocks` as text, unless it is there.
+pub(super) fn say_as_text(blocks: &mut Vec<Value>, structured: &Value) {
+    let says_it = |text| serde_json::from_str::<Value>(text).is_ok_and(|it| it == *structured);
+    let mut texts = blocks.iter().filter(|block| block["type"] == "text");
+    if !texts.any(|block| content::text_of(block).is_some_and(says_it)) {
+        blocks.push(content::text(structured.to_string()));
+    }
+}
+
 fn question_bytes(question: &crate::wire::InputRequest) -> usize {
     question.params.iter().flat_map(Object::values).map(value_bytes).sum()
 }
@@ -388,7 +406,8 @@ fn without_hints(mut extra: Object) -> Object {
     extra
 }
 
-fn unsigned(mut meta: Option<Object>) -> Option<Object> {
+/// `meta` without the signature of another server that it may have come from.
+pub(super) fn unsigned(mut meta: Option<Object>) -> Option<Object> {
     meta.take_if(|it| it.remove(meta::SERVER_INFO).is_some() && it.is_empty());
     meta
 }

@@ -225,6 +225,16 @@ impl ServerMachine {
         }
     }
 
+    /// Ends the listen streams that name `change`, for when nothing more will be known of it.
+    pub fn end_streams_of(&mut self, change: &Change) {
+        let change = change.canonical();
+        let names_it = |stream: &Stream| stream.changes.iter().any(|it| it.canonical() == change);
+        let streams = self.subscriptions.streams.iter().filter(|(_, stream)| names_it(stream));
+        for stream in Vec::from_iter(streams.map(|(id, _)| *id)) {
+            self.end_stream(stream, None);
+        }
+    }
+
     pub(super) fn end_expired_streams(&mut self, now: Tick) {
         while let Some(&(expiry, stream)) = self.subscriptions.expiries.first()
             && expiry <= now

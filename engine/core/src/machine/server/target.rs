@@ -143,10 +143,13 @@ impl ServerConfig {
         caller: Option<&Identity>,
     ) -> Result<Target<'_>, Refusal> {
         let target = match named {
-            Named::Tool => Target::find(&self.tools, name, caller, false)?,
-            Named::Prompt => Target::find(&self.prompts, name, caller, self.prompt_source)?,
+            Named::Tool => Target::find(&self.tools, name, caller, self.forwards)?,
+            Named::Prompt => {
+                Target::find(&self.prompts, name, caller, self.prompt_source || self.forwards)?
+            }
             Named::Template => {
-                Target::find(&self.templates, name, caller, false).or_else(|unknown| {
+                let may_come = self.forwards && !self.resources.contains(name);
+                Target::find(&self.templates, name, caller, may_come).or_else(|unknown| {
                     self.resources.get(name, caller).map(Target::listed).ok_or(unknown)
                 })?
             }
@@ -163,7 +166,7 @@ impl ServerConfig {
     fn resource(&self, uri: &str, caller: Option<&Identity>) -> Result<Target<'_>, Refusal> {
         self.check_uri(uri)?;
         let owner = self.owner_of(uri);
-        if matches!(owner, UriOwner::Nobody) && !self.resource_source {
+        if matches!(owner, UriOwner::Nobody) && !self.resource_source && !self.forwards {
             return Err(RpcError::resource_not_found(uri).into());
         }
         let is_restricted = self.guard_uri(uri, &owner, caller)?;

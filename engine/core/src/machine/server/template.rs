@@ -9,7 +9,7 @@ use crate::{machine::Change, wire::Object};
 /// The characters that differ from their escapes (RFC 3986, section 2.2).
 const RESERVED: &[u8] = b":/?#[]@!$&'()*+,;=";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct UriTemplate(Vec<Part>);
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use serde_json::{Value, value::RawValue};
 use super::{Answer, AskError, Draft, Journal, Question, journal::Consulted};
 use crate::{
     Limits, Now,
-    machine::server::{Call, Reply, ServerConfig},
+    machine::server::{Call, Reply, ServerConfig, reply::unsigned},
     wire::{InputRequest, InputRequiredResult, Object, ResultType, RpcError},
 };
 
@@ -126,13 +126,30 @@ impl Conversation {
     /// # Errors
     /// If it passes a limit, its questions keep changing, or the server does not offer questions.
     /// That error is fit to be the reply, and its author should learn of it too.
-    pub fn seal(mut self, now: Now, config: &ServerConfig, call: &Call) -> Result<Reply, RpcError> {
+    pub fn seal(self, now: Now, config: &ServerConfig, call: &Call) -> Result<Reply, RpcError> {
+        let asked =
+            InputRequiredResult::new(ResultType::INPUT_REQUIRED).input_requests(self.open.clone());
+        self.seal_with(now, config, call, asked)
+    }
+
+    /// [`seal`](Self::seal) with another server's questions. Their answers come back unchecked, as
+    /// [`Call::input_responses`]. Keep that server's state among the [`values`](Self::values).
+    ///
+    /// # Errors
+    /// As [`seal`](Self::seal), or if the client cannot be asked them.
+    pub fn seal_with(
+        mut self,
+        now: Now,
+        config: &ServerConfig,
+        call: &Call,
+        mut asked: InputRequiredResult,
+    ) -> Result<Reply, RpcError> {
         self.end_run(&config.limits)?;
         // Chosen now at the latest, so that a last round that is sent twice has the same one.
         self.idempotency_key(config.secrets.draw_id(now)?);
         let state = config.secrets.seal(now, &self.journal, call, &config.limits)?;
-        let result = InputRequiredResult::new(ResultType::INPUT_REQUIRED).input_requests(self.open);
-        Reply::input_required(&call.request, result.request_state(state))
+        asked.meta = unsigned(asked.meta);
+        Reply::input_required(&call.request, asked.request_state(state))
     }
 }
 
