@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What a release needs: every feature builds, and the packages work.
 
-published=(mcp-engine{-core,,-stdio,-hyper,-tokio,-smol,-blocking,-sqlite,-redis,-jwt,-sign-in,-skills,-config})
+published=(mcp-engine{-core,,-stdio,-hyper,-tokio,-smol,-blocking,-sqlite,-redis,-jwt,-sign-in,-skills,-config,-cli})
 
 features_of() {
   cargo metadata --no-deps --format-version 1 | python3 -c '

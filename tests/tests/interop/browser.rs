@@ -1,12 +1,11 @@
 //! A browser whose user agrees to everything. It stays on loopback.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, future::poll_fn};
 
-use http::Request;
-use mcp_engine::BoxError;
+use bytes::Bytes;
+use http::{Request, Response};
+use mcp_engine::{BoxError, runtime::Deferred, transport::Fetch};
 use url::Url;
-
-use crate::issuer::send;
 
 /// Follows redirects from `page`, and fills in the forms of `oidc-provider`, until a page has none.
 pub fn visit(page: &str) -> Result<(), BoxError> {
@@ -41,4 +40,21 @@ pub fn visit(page: &str) -> Result<(), BoxError> {
         }
     }
     Err("the sign-in does not end".into())
+}
+
+/// Sends `request`, and reads the whole response.
+pub fn send(request: Request<String>) -> Response<String> {
+    let exchange = async {
+        let response = mcp_engine_blocking::fetcher().fetch(request.map(Bytes::from)).await;
+        let (head, mut body) = response.unwrap().into_parts();
+        let mut text = Vec::new();
+        let mut chunk = [0; 4096];
+        loop {
+            match poll_fn(|cx| body.poll_read(cx, &mut chunk)).await.unwrap() {
+                0 => return Response::from_parts(head, String::from_utf8(text).unwrap()),
+                length => text.extend_from_slice(&chunk[..length]),
+            }
+        }
+    };
+    Deferred::new(exchange).wait()
 }

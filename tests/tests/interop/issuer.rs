@@ -1,12 +1,10 @@
 //! Runs `tests/interop/issuer.ts`, and gets tokens from it.
 
-use std::future::poll_fn;
-
-use bytes::Bytes;
-use http::{Request, Response};
-use mcp_engine::{runtime::Deferred, transport::Fetch};
+use http::Request;
 use mcp_engine_tests::process::{self, HttpServer};
 use serde_json::Value;
+
+use crate::browser::send;
 
 pub struct Issuer(HttpServer);
 
@@ -43,21 +41,4 @@ impl Issuer {
         assert!(response.status().is_success(), "{response:?}");
         response.into_body()
     }
-}
-
-/// Sends `request`, and reads the whole response.
-pub fn send(request: Request<String>) -> Response<String> {
-    let exchange = async {
-        let response = mcp_engine_blocking::fetcher().fetch(request.map(Bytes::from)).await;
-        let (head, mut body) = response.unwrap().into_parts();
-        let mut text = Vec::new();
-        let mut chunk = [0; 4096];
-        loop {
-            match poll_fn(|cx| body.poll_read(cx, &mut chunk)).await.unwrap() {
-                0 => return Response::from_parts(head, String::from_utf8(text).unwrap()),
-                length => text.extend_from_slice(&chunk[..length]),
-            }
-        }
-    };
-    Deferred::new(exchange).wait()
 }

@@ -6,7 +6,7 @@ use http::{Request, Response};
 use mcp_engine_tests::{adapter::Adapter, process::HttpServer};
 use serde_json::json;
 
-use crate::issuer::{Issuer, send};
+use crate::{browser::send, issuer::Issuer};
 
 /// `{"alg":"none"}`
 const UNSIGNED_HEADER: &str = "eyJhbGciOiJub25lIn0";
