@@ -39,13 +39,40 @@ step_features() {
   with_macos check_core_for aarch64-apple-darwin
 }
 
-# Builds `hello` as a user's crate, on nothing but the packages, and calls it.
-step_package() {
-  local scratch crate answer
+# unpack FOLDER: puts each package's files there, and prints the patches that lead a build to them.
+unpack() {
+  local crate
+  cargo package --quiet --allow-dirty --no-verify --target-dir "$1" "${published[@]/#/-p}"
+  echo '[patch.crates-io]'
+  for crate in "${published[@]}"; do
+    mkdir "$1/$crate"
+    tar -xf "$1/package/$crate"-[0-9]*.crate -C "$1/$crate" --strip-components 1
+    echo "$crate = { path = \"$1/$crate\" }"
+  done
+}
+
+# Installs the command as users do, from the last commit and from the packages, and has one call the other.
+step_install() {
+  local scratch answer
   scratch=$(mktemp -d)
   # shellcheck disable=SC2064 # The variable is gone by then.
   trap "rm -rf '$scratch'" EXIT
-  cargo package --quiet --allow-dirty --no-verify --target-dir "$scratch" "${published[@]/#/-p}"
+  local install=(cargo install --quiet --debug --target-dir "$scratch/target")
+  "${install[@]}" --root "$scratch/git" --locked --git "file://$PWD" mcp-engine-cli
+  unpack "$scratch" >"$scratch/patches.toml"
+  "${install[@]}" --root "$scratch/crates" --config "$scratch/patches.toml" --path "$scratch/mcp-engine-cli"
+  cargo build --quiet -p mcp-engine-blocking --example hello
+  answer=$("$scratch/git/bin/mcp-engine" call greet '{"name": "Ada"}' -- \
+    "$scratch/crates/bin/mcp-engine" gateway -- "${CARGO_TARGET_DIR:-target}/debug/examples/hello")
+  [[ $answer == 'Hello, Ada!' ]] || fail "the command answered: $answer"
+}
+
+# Builds `hello` as a user's crate, on nothing but the packages, and calls it.
+step_package() {
+  local scratch answer
+  scratch=$(mktemp -d)
+  # shellcheck disable=SC2064 # The variable is gone by then.
+  trap "rm -rf '$scratch'" EXIT
   mkdir "$scratch/src"
   cp adapters/blocking/examples/hello.rs "$scratch/src/main.rs"
   cp Cargo.lock "$scratch"
@@ -63,13 +90,8 @@ serde = { version = "1", features = ["derive"] }
 [profile.dev]
 debug = false
 
-[patch.crates-io]
 EOF
-  for crate in "${published[@]}"; do
-    mkdir "$scratch/$crate"
-    tar -xf "$scratch/package/$crate"-[0-9]*.crate -C "$scratch/$crate" --strip-components 1
-    echo "$crate = { path = \"$crate\" }" >>"$scratch/Cargo.toml"
-  done
+  unpack "$scratch" >>"$scratch/Cargo.toml"
   answer=$(
     cargo run --quiet --manifest-path "$scratch/Cargo.toml" --target-dir "${CARGO_TARGET_DIR:-target}" <<'EOF'
 {"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"ci","version":"0"}}}

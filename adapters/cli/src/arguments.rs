@@ -86,7 +86,7 @@ pub struct Target {
     #[arg(last = true)]
     pub command: Vec<OsString>,
     /// Give the child this variable. With no value, it gets the one that is set here
-    #[arg(short, long = "env", value_name = "NAME[=VALUE]")]
+    #[arg(short = 'e', long = "env", value_name = "NAME[=VALUE]")]
     pub variables: Vec<String>,
     /// Send this header with every request
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE")]

@@ -90,7 +90,7 @@ impl Pool {
     }
 
     /// `work` must not panic. Dropping the future withdraws it, if it has not started.
-    #[cfg(feature = "client")]
+    #[cfg(any(feature = "client", feature = "tasks"))]
     pub(crate) fn run<T: Send + 'static>(
         self: &Arc<Self>,
         runtime: &Arc<dyn Runtime>,
