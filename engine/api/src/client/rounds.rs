@@ -26,6 +26,7 @@ use crate::{
 
 /// Where a call that goes [in rounds](super::Call::in_rounds) stands.
 #[derive(Debug)]
+#[expect(clippy::exhaustive_enums, reason = "a caller could do nothing with a third case")]
 pub enum Step<T> {
     /// It has its result.
     Done(T),
