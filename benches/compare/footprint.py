@@ -10,6 +10,8 @@ from pathlib import Path
 
 from programs import HERE, ROOT, build, cargo, output
 
+PEERS = {"rmcp": "hello-rmcp", "mcport": "peer-mcport"}
+
 MANIFEST = """\
 [package]
 name = "hello"
@@ -62,12 +64,12 @@ def cpu_seconds_of_children() -> float:
 
 
 def measure(variant: str) -> Footprint:
-    """`variant` is `default`, `lean` or `rmcp`."""
+    """`variant` is `default`, `lean`, `rmcp` or `mcport`."""
     # A compiler cache would make the build anything but clean.
     os.environ["RUSTC_WRAPPER"] = ""
     with tempfile.TemporaryDirectory() as scratch:
-        if variant == "rmcp":
-            project, package = HERE, "hello-rmcp"
+        if variant in PEERS:
+            project, package = HERE, PEERS[variant]
         else:
             project, package = Path(scratch), "hello"
             write_project(project, lean=variant == "lean")

@@ -1,16 +1,18 @@
 """What a running server or client costs. Each measurement starts a process of its own."""
 
 import contextlib
-import http.client
 import json
 import os
 import re
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
+from http.client import HTTPConnection
 from pathlib import Path
+from typing import Literal
 
 from programs import HERE, LOAD, Command, output
 
@@ -18,14 +20,15 @@ CORES = [str(core) for core in sorted(os.sched_getaffinity(0))]
 if len(CORES) < 2:
     sys.exit("the comparison needs two cores")
 SERVER_CORE, LOAD_CORE = CORES[:2]
+BOTH_CORES = f"{SERVER_CORE},{LOAD_CORE}"
 
 Measure = Callable[[Command], float]
 
 
-def stdio(scenario: str, figure: str, *, era: str = "modern") -> Measure:
+def stdio(scenario: str, figure: str, *, era: str = "modern", cores: str = SERVER_CORE) -> Measure:
     def measure(server: Command) -> float:
         load = (*LOAD, "--era", era, "--only", scenario)
-        report = json.loads(output("taskset", "-c", SERVER_CORE, *load, "--", *server))
+        report = json.loads(output("taskset", "-c", cores, *load, "--", *server))
         if not report[scenario].get("all_concurrent", True):
             sys.exit(f"{server}: the calls were not all in flight together")
         return float(report[scenario][figure])
@@ -33,14 +36,24 @@ def stdio(scenario: str, figure: str, *, era: str = "modern") -> Measure:
     return measure
 
 
+def instructions(scenario: str) -> Measure:
+    """Two runs of different lengths, so that their difference leaves out the start."""
+
+    def count(server: Command, calls: int) -> int:
+        with tempfile.NamedTemporaryFile("r") as report:
+            callgrind = ("valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={report.name}")
+            output(*LOAD, "--only", scenario, "--calls", str(calls), "--", *callgrind, *server)
+            return int(re.findall(r"^summary: (\d+)", report.read(), re.MULTILINE)[0])
+
+    return lambda server: (count(server, 3000) - count(server, 1000)) / 2000
+
+
 @contextlib.contextmanager
-def listening(server: Command) -> Iterator[tuple[int, int]]:
+def listening(server: Command, cores: str = SERVER_CORE) -> Iterator[tuple[int, int]]:
     """Serves HTTP on a free loopback port. Yields the process id and the port."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    process = subprocess.Popen(
-        ["taskset", "-c", SERVER_CORE, *server, "--http", f"127.0.0.1:{port}"]
-    )
+    process = subprocess.Popen(["taskset", "-c", cores, *server, "--http", f"127.0.0.1:{port}"])
     try:
         for _ in range(100):
             with (
@@ -55,22 +68,30 @@ def listening(server: Command) -> Iterator[tuple[int, int]]:
         process.wait()
 
 
-def http_cpu_us(server: Command) -> float:
-    with listening(server) as (pid, port):
-        wrk = ("wrk", "-t1", "-c32", "-d3s", "-s", str(HERE / "add.lua"))
-        report = output("taskset", "-c", LOAD_CORE, *wrk, f"http://127.0.0.1:{port}/mcp")
-        user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[11:13]
-    if "Socket errors" in report:
-        sys.exit(report)
-    requests = int(re.findall(r"(\d+) requests in", report)[0])
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") / requests * 1e6
+def http(tool: str, figure: Literal["cpu", "wall"], *, cores: str = SERVER_CORE) -> Measure:
+    """Microseconds for each call."""
+    seconds = 3
+
+    def measure(server: Command) -> float:
+        with listening(server, cores) as (pid, port):
+            wrk = ("wrk", "-t1", "-c32", f"-d{seconds}s", "-s", str(HERE / "call.lua"))
+            report = output("taskset", "-c", LOAD_CORE, *wrk, f"http://127.0.0.1:{port}/mcp", tool)
+            user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[11:13]
+        if "Socket errors" in report:
+            sys.exit(report)
+        if figure == "wall":
+            return 1e6 / float(re.findall(r"Requests/sec:\s*([\d.]+)", report)[0])
+        requests = int(re.findall(r"(\d+) requests in", report)[0])
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") / requests * 1e6
+
+    return measure
 
 
 def rss_kib(pid: int) -> int:
     return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
 
 
-def open_session(connection: http.client.HTTPConnection) -> None:
+def open_session(connection: HTTPConnection) -> None:
     headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
     client = {"name": "compare", "version": "0"}
     params = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}
@@ -91,7 +112,7 @@ def open_session(connection: http.client.HTTPConnection) -> None:
 def idle_session_kib(server: Command) -> float:
     count = 2000
     with listening(server) as (pid, port):
-        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=10)
+        connection = HTTPConnection("127.0.0.1", port, timeout=10)
         open_session(connection)
         before = rss_kib(pid)
         for _ in range(count):

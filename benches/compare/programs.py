@@ -40,3 +40,9 @@ def cargo(verb: str, project: Path, *flags: str) -> str:
 def build(project: Path, package: str, into: Path) -> None:
     """One package at a time, so that none gets the features that another asks for."""
     cargo("build", project, "--release", "--locked", "--target-dir", str(into), "-p", package)
+
+
+def build_ours() -> None:
+    """With every feature that any package of the workspace asks for, as its tests have them."""
+    programs = (f"--bin={name}" for name in ("bench-server", "bench-client", "mcp-engine"))
+    cargo("build", ROOT, "--release", "--locked", "--workspace", *programs)

@@ -26,7 +26,7 @@ use serde_json::{Value, json};
 pub fn modern(method: &str, mut params: Value) -> Message {
     for (key, value) in [
         (meta::PROTOCOL_VERSION, json!(wire::LATEST_MODERN_VERSION)),
-        (meta::CLIENT_CAPABILITIES, json!({})),
+        (meta::CLIENT_CAPABILITIES, json!({"elicitation": {"form": {}, "url": {}}, "roots": {}})),
         (meta::CLIENT_INFO, json!({"name": "bench", "version": "0"})),
     ] {
         if params["_meta"][key].is_null() {

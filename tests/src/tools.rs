@@ -25,9 +25,10 @@ pub struct Sum {
     pub sum: i64,
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct Pause {
-    ms: u64,
+#[derive(Debug, Deserialize, JsonSchema)]
+#[expect(missing_docs, reason = "a doc comment would be published in the schema")]
+pub struct Pause {
+    pub ms: u64,
 }
 
 /// The handler of `echo`.

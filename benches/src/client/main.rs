@@ -9,7 +9,10 @@ mod pipeline;
 
 use std::{env, process::Command};
 
-use mcp_engine::{Client, wire::Revision};
+use mcp_engine::{
+    Client,
+    wire::{ClientCapabilities, ElicitationCapability, Revision, RootsCapability},
+};
 use mcp_engine_tests::adapter::tokio_runtime;
 use serde_json::json;
 
@@ -18,7 +21,11 @@ fn main() -> pipeline::Result<()> {
     let mut server = Command::new(arguments.next().ok_or("usage: bench-client SERVER...")?);
     server.args(arguments);
     tokio_runtime()?.block_on(async {
-        let builder = Client::builder("bench", "0").revisions([Revision::V2026_07_28]);
+        let host = ClientCapabilities::new()
+            .elicitation(ElicitationCapability::new())
+            .roots(RootsCapability::new());
+        let builder =
+            Client::builder("bench", "0").revisions([Revision::V2026_07_28]).declare(host);
         let client = mcp_engine_tokio::connect_child(builder, server).await?;
         let caller = client.clone();
         pipeline::run(move |a, b| {

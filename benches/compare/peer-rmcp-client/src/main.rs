@@ -9,7 +9,9 @@ mod pipeline;
 use std::{env, process::Stdio};
 
 use rmcp::{
-    model::{CallToolRequestParams, JsonObject, ProtocolVersion},
+    model::{
+        CallToolRequestParams, ClientConfig, ElicitationCapability, JsonObject, ProtocolVersion,
+    },
     service::{ClientLifecycleMode, ClientServiceExt},
 };
 use tokio::{process::Command, runtime};
@@ -23,7 +25,10 @@ fn main() -> pipeline::Result<()> {
         let pipes = child.stdout.take().zip(child.stdin.take()).expect("both are piped");
         let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
         let modern = ClientLifecycleMode::Discover { preferred_versions };
-        let client = ().serve_with_lifecycle(pipes, modern).await?;
+        let mut host = ClientConfig::default();
+        host.capabilities.elicitation = Some(ElicitationCapability::new());
+        host.capabilities.roots = Some(Default::default());
+        let client = host.serve_with_lifecycle(pipes, modern).await?;
         // A handle that lives for ever spares each call a copy of it.
         let peer = &*Box::leak(Box::new(client.peer().clone()));
         pipeline::run(move |a, b| async move {
