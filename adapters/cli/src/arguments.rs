@@ -3,13 +3,14 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand};
+use mcp_engine::Limits;
 
 const STATUSES: &str = "\
 Exit status:
   0  success
   1  the tool reported a failure
   2  the command line or a file is at fault
-  3  the server refused the request
+  3  the server refused the request, or gave an answer that cannot be used
   4  the server could not be reached, did not let us in, or was lost";
 
 /// Lists, calls and reads any MCP server, and serves it to hosts of either era.
@@ -39,7 +40,7 @@ pub struct List {
     #[command(flatten)]
     pub target: Target,
     #[command(flatten)]
-    pub request: Request,
+    pub format: Format,
 }
 
 #[derive(Args)]
@@ -52,7 +53,7 @@ pub struct Call {
     #[command(flatten)]
     pub target: Target,
     #[command(flatten)]
-    pub request: Request,
+    pub format: Format,
 }
 
 #[derive(Args)]
@@ -65,17 +66,14 @@ pub struct Read {
     #[command(flatten)]
     pub target: Target,
     #[command(flatten)]
-    pub request: Request,
+    pub format: Format,
 }
 
 #[derive(Args)]
-pub struct Request {
+pub struct Format {
     /// Print one line of JSON, for scripts
     #[arg(long)]
     pub json: bool,
-    /// Give up after this long, such as `30s` [default: 10m for each request, 1m to connect]
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    pub timeout: Option<Duration>,
 }
 
 #[derive(Args)]
@@ -100,6 +98,22 @@ pub struct Target {
     /// Use a sign-in that is remembered, but never open a browser
     #[arg(long)]
     pub no_browser: bool,
+    /// Give up after this long, such as `30s` [default: 10m for each request, 1m to connect]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub timeout: Option<Duration>,
+    /// Take messages of up to this many MiB
+    #[arg(long, value_name = "MIB", default_value_t = 16, value_parser = clap::value_parser!(u16).range(1..2048))]
+    pub message_size: u16,
+}
+
+impl Target {
+    pub fn limits(&self) -> Limits {
+        let limits = Limits::default().message_bytes(usize::from(self.message_size) << 20);
+        match self.timeout {
+            Some(timeout) => limits.connect_timeout(timeout).call_timeout(timeout),
+            None => limits,
+        }
+    }
 }
 
 #[derive(Args)]

@@ -5,12 +5,11 @@ use std::io;
 use mcp_engine::wire::{
     CallToolResult, LoggingLevel, LoggingMessageParams, Object, ProgressParams,
 };
-use serde_json::{Value, json};
+use serde_json::{Value, value::RawValue};
 
 use crate::{
     Connections, Failure,
     arguments::Call,
-    connections::builder,
     output::{self, one_line},
     questions,
 };
@@ -21,28 +20,30 @@ pub async fn run(mut call: Call, connections: &Connections) -> Result<(), Failur
         call.target.url = call.arguments.take_if(|it| !it.trim_start().starts_with(['{', '-']));
     }
     let arguments = read_arguments(call.arguments).await?;
-    let builder = builder().declare(questions::capabilities());
-    let client = connections.connect(builder, &call.target, &call.request).await?;
+    let client = connections.connect(&call.target).await?;
 
-    let calling = client.call_tool(&call.tool, arguments).unchecked();
-    let result = questions::see_through(
+    let calling = client.call_tool(&call.tool, arguments).unchecked().raw();
+    let raw = questions::see_through(
         calling.on_progress(show_progress).on_log(LoggingLevel::INFO, show_log),
     )
     .await?;
-    output::print(if call.request.json { output::json(&json!(result)) } else { as_text(&result) })
+    let result: CallToolResult = raw.decode()?;
+    output::print(if call.format.json { output::json(raw.json()) } else { as_text(&result) })
         .await?;
     if result.failed() { Err(Failure::Tool) } else { Ok(()) }
 }
 
-async fn read_arguments(given: Option<String>) -> Result<Object, Failure> {
+/// They stay text, so that no number is rounded.
+async fn read_arguments(given: Option<String>) -> Result<Box<RawValue>, Failure> {
     let text = match given {
-        None => return Ok(Object::new()),
+        None => "{}".into(),
         Some(text) if text != "-" => text,
         Some(_) => tokio::task::spawn_blocking(|| io::read_to_string(io::stdin()))
             .await
             .map_err(io::Error::from)??,
     };
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| {
+    let text = text.trim_start_matches('\u{feff}');
+    serde_json::from_str::<Object>(text).and_then(|_| serde_json::from_str(text)).map_err(|cause| {
         Failure::usage(format!(
             r#"the arguments are no JSON object such as '{{"name": "Ada"}}': {cause}"#
         ))

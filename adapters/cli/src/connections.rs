@@ -3,16 +3,12 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use mcp_engine::{
-    Client, Limits,
+    Client,
     client::{ClientBuilder, ClientError, ConnectionState, Reconnect},
 };
 use tokio::sync::watch;
 
-use crate::{
-    Failure,
-    arguments::{Request, Target},
-    target::Way,
-};
+use crate::{Failure, arguments::Target, questions, target::Way};
 
 #[derive(Clone)]
 pub struct Connections {
@@ -22,8 +18,8 @@ pub struct Connections {
     open: watch::Sender<()>,
 }
 
-pub fn builder() -> ClientBuilder {
-    Client::builder("mcp-engine", env!("CARGO_PKG_VERSION"))
+pub fn builder(target: &Target) -> ClientBuilder {
+    Client::builder("mcp-engine", env!("CARGO_PKG_VERSION")).limits(target.limits())
 }
 
 impl Connections {
@@ -46,7 +42,7 @@ impl Connections {
         Ok(client)
     }
 
-    /// [`start`](Self::start) for one that [`close`](Self::close) ends.
+    /// [`start`](Self::start) for one that [`close`](Self::close) ends. It fails only for a URL or header that is malformed.
     pub async fn keep(&self, builder: ClientBuilder, way: &Way) -> Result<Client, ClientError> {
         let client = self.start(builder, way).await?;
         self.kept.lock().unwrap_or_else(PoisonError::into_inner).push(client.clone());
@@ -54,19 +50,11 @@ impl Connections {
     }
 
     /// Connects to the server of a command that makes one request, and does not try again.
-    pub async fn connect(
-        &self,
-        builder: ClientBuilder,
-        target: &Target,
-        request: &Request,
-    ) -> Result<Client, Failure> {
-        let mut builder = builder.reconnect(Reconnect::new().from_the_start().give_up_after(0));
-        if let Some(timeout) = request.timeout {
-            builder =
-                builder.limits(Limits::default().connect_timeout(timeout).call_timeout(timeout));
-        }
-        let client =
-            self.keep(builder, &Way::to_target(target)?).await.map_err(Failure::Connect)?;
+    pub async fn connect(&self, target: &Target) -> Result<Client, Failure> {
+        let once = Reconnect::new().from_the_start().give_up_after(0);
+        // Even for a listing, since a server may list some tools only for a client that can be asked.
+        let builder = builder(target).reconnect(once).declare(questions::capabilities());
+        let client = self.keep(builder, &Way::to_target(target)?).await.map_err(Failure::usage)?;
         first_attempt(&client).await.map_err(Failure::Connect)?;
         Ok(client)
     }

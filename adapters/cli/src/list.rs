@@ -9,9 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     Connections, Failure,
     arguments::List,
-    connections::builder,
     output::{self, one_line},
-    questions,
 };
 
 struct Offer {
@@ -21,38 +19,46 @@ struct Offer {
     templates: Vec<ResourceTemplate>,
 }
 
-pub async fn run(List { target, request }: List, connections: &Connections) -> Result<(), Failure> {
-    // A server may list some tools only for a client that can be asked, as `call` can.
-    let client = connections
-        .connect(builder().declare(questions::capabilities()), &target, &request)
-        .await?;
+pub async fn run(List { target, format }: List, connections: &Connections) -> Result<(), Failure> {
+    let client = connections.connect(&target).await?;
     let server = client.server();
-    let declared = &server.capabilities;
+    let (declared, mut failure) = (&server.capabilities, None);
     let offer = Offer {
-        tools: listed(declared.tools.is_some(), client.list_tools()).await?,
-        prompts: listed(declared.prompts.is_some(), client.list_prompts()).await?,
-        resources: listed(declared.resources.is_some(), client.list_resources()).await?,
-        templates: listed(declared.resources.is_some(), client.list_resource_templates()).await?,
+        tools: listed(declared.tools.is_some(), client.list_tools(), &mut failure).await,
+        prompts: listed(declared.prompts.is_some(), client.list_prompts(), &mut failure).await,
+        resources: listed(declared.resources.is_some(), client.list_resources(), &mut failure)
+            .await,
+        templates: listed(
+            declared.resources.is_some(),
+            client.list_resource_templates(),
+            &mut failure,
+        )
+        .await,
     };
-    let text = if request.json {
-        output::json(&as_json(&server, &offer))
+    output::print(if format.json {
+        output::json(&as_json(&server, &offer).to_string())
     } else {
         as_text(&server, &offer)
-    };
-    Ok(output::print(text).await?)
+    })
+    .await?;
+    failure.map_or(Ok(()), |failure| Err(failure.into()))
 }
 
-/// Many servers declare resources, and have no method for their templates.
+/// One list that fails hides no other. Many servers declare resources, and have no method for their templates.
 async fn listed<T: 'static>(
     is_declared: bool,
     listing: Call<Vec<T>>,
-) -> Result<Vec<T>, ClientError> {
+    failure: &mut Option<ClientError>,
+) -> Vec<T> {
     if !is_declared {
-        return Ok(Vec::new());
+        return Vec::new();
     }
-    listing
-        .await
-        .or_else(|error| if error.is_unknown_method() { Ok(Vec::new()) } else { Err(error) })
+    listing.await.unwrap_or_else(|error| {
+        if !error.is_unknown_method() {
+            failure.get_or_insert(error);
+        }
+        Vec::new()
+    })
 }
 
 fn as_json(server: &ServerInfo, offer: &Offer) -> Value {

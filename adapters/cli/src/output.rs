@@ -30,10 +30,11 @@ pub fn one_line(text: &str) -> String {
     text.replace(['\n', '\r'], " ")
 }
 
-/// One line that any JSON reader takes for `value`.
-pub fn json(value: &Value) -> String {
+/// The same JSON on one line.
+pub fn json(text: &str) -> String {
     let mut line = String::new();
-    for character in value.to_string().chars() {
+    // These can stand only between its tokens, and the others only inside a string.
+    for character in text.replace(['\n', '\r', '\t'], " ").chars() {
         if is_dangerous(character) {
             line.push_str(&format!("\\u{:04x}", u32::from(character)));
         } else {
@@ -63,13 +64,39 @@ pub fn note(text: impl fmt::Display) {
 
 /// Passes a child's log on to standard error, with `label` before each line.
 pub struct ChildLog {
-    pub label: String,
+    label: String,
+    line: Vec<u8>,
+}
+
+impl ChildLog {
+    /// A longer line is broken.
+    const LONGEST_LINE: usize = 16 << 10;
+
+    pub fn new(label: String) -> Self {
+        Self { label, line: Vec::new() }
+    }
+
+    fn end_line(&mut self) {
+        if !self.line.is_empty() {
+            note(format_args!("{}{}", self.label, String::from_utf8_lossy(&self.line).trim_end()));
+            self.line.clear();
+        }
+    }
+}
+
+impl Drop for ChildLog {
+    fn drop(&mut self) {
+        self.end_line();
+    }
 }
 
 impl Write for ChildLog {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        for line in String::from_utf8_lossy(bytes).lines() {
-            note(format_args!("{}{line}", self.label));
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend_from_slice(piece);
+            if piece.ends_with(b"\n") || self.line.len() >= Self::LONGEST_LINE {
+                self.end_line();
+            }
         }
         Ok(bytes.len())
     }
@@ -111,7 +138,7 @@ mod tests {
 
     #[test]
     fn json_is_as_harmless_and_reads_back_whole() {
-        let line = json(&json!([HOSTILE]));
+        let line = json(&format!("{:#}", json!([HOSTILE])));
         assert_eq!(tame(&line), line);
         assert_eq!(line.parse::<Value>().unwrap(), json!([HOSTILE]));
     }

@@ -5,22 +5,23 @@ use std::{fs, path::Path};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use mcp_engine::{
     client::{ClientError, ClientErrorKind},
-    wire::content,
+    wire::{ReadResourceResult, content},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{Connections, Failure, arguments::Read, connections::builder, output, questions};
+use crate::{Connections, Failure, arguments::Read, output, questions};
 
 pub async fn run(read: Read, connections: &Connections) -> Result<(), Failure> {
-    let builder = builder().declare(questions::capabilities());
-    let client = connections.connect(builder, &read.target, &read.request).await?;
-    let result = questions::see_through(client.read_resource(&read.uri)).await?;
+    let client = connections.connect(&read.target).await?;
+    let raw = questions::see_through(client.read_resource(&read.uri).raw()).await?;
+    if read.format.json {
+        return Ok(output::print(output::json(raw.json())).await?);
+    }
+    let result: ReadResourceResult = raw.decode()?;
     if let Some(file) = &read.output {
         return save(&result.contents, file);
     }
-    if read.request.json {
-        return Ok(output::print(output::json(&json!(result))).await?);
-    }
+
     output::print(Vec::from_iter(result.contents.iter().map(output::describe)).join("\n")).await?;
     if result.contents.iter().any(|item| item["blob"].is_string()) {
         output::note("mcp-engine: to save its bytes, add --output FILE");

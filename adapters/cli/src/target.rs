@@ -73,7 +73,7 @@ impl Way {
     pub fn logging(self, label: String) -> Self {
         let Self::Child(program) = self else { return self };
         Self::Child(Arc::new(move || {
-            program().forward_stderr(output::ChildLog { label: label.clone() })
+            program().forward_stderr(output::ChildLog::new(label.clone()))
         }))
     }
 }

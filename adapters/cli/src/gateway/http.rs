@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 use mcp_engine::{
     Server,
     runtime::Cancellation,
-    server::{ApiKeys, HttpOptions, Identity, ServeError, ServerBuilder},
+    server::{ApiKeys, HttpOptions, HttpService, Identity, ServeError, ServerBuilder},
 };
 use mcp_engine_jwt::JwtVerifier;
+use mcp_engine_tokio::Tokio;
 use tokio::net::{TcpListener, lookup_host};
 
 use crate::{Failure, arguments::Http, output, target::secret};
@@ -57,6 +58,8 @@ impl Listener {
             options = options.allow_host("*");
         }
         options = http.origins.iter().fold(options, HttpOptions::allow_origin);
+        // Options that cannot work must fail before it says that it listens.
+        HttpService::new(&server.with_runtime(Tokio::current()), options.clone())?;
         output::note(format_args!("listening on {own_url}"));
         mcp_engine_tokio::serve_http(server, self.socket, options).await
     }

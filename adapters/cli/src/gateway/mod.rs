@@ -41,7 +41,7 @@ pub async fn run(
     if listener.is_some() {
         builder = http::authorize(builder, &gateway.http)?;
     }
-    let server = builder.build().map_err(Failure::usage)?;
+    let server = builder.limits(gateway.target.limits()).build().map_err(Failure::usage)?;
 
     let stop = Cancellation::new();
     let serving = async {
@@ -71,20 +71,15 @@ async fn one_server(
     connections: &Connections,
 ) -> Result<ServerBuilder, Failure> {
     let way = Way::to_target(&gateway.target)?.logging(String::new());
-    let client = connections.keep(builder().for_gateway(), &way).await.map_err(Failure::Connect)?;
+    let builder = builder(&gateway.target).for_gateway().on_diagnostic(reporter(str::to_owned));
+    let client = connections.keep(builder.clone(), &way).await.map_err(Failure::usage)?;
     // A server at a URL may be starting too, but a command that fails at once will fail again.
     if let Ok(Err(error)) = tokio::time::timeout(INTRODUCTION, first_attempt(&client)).await
         && (matches!(way, Way::Child(_)) || client.failure().is_some())
     {
         return Err(Failure::Connect(error));
     }
-    Ok(Server::standing_in_for(upstream(
-        client,
-        builder().for_gateway(),
-        way,
-        gateway,
-        connections,
-    )))
+    Ok(Server::standing_in_for(upstream(client, builder, way, gateway, connections)))
 }
 
 async fn many_servers(
@@ -114,7 +109,9 @@ async fn many_servers(
     for entry in config.entries() {
         let way = Way::to_entry(entry, (OUTER_CONFIGS, chain.clone()), &gateway.target)?;
         let way = way.logging(format!("[{}] ", entry.name));
-        let client = builder().for_gateway().on_diagnostic(reporter(entry));
+        let named = entry.clone();
+        let report = reporter(move |fault| named.redact(&format!("`{}`: {fault}", named.name)));
+        let client = builder(&gateway.target).for_gateway().on_diagnostic(report);
         match connections.keep(client.clone(), &way).await {
             Ok(first) => {
                 server = server.forward(
@@ -135,19 +132,22 @@ fn prefix(entry: &str) -> String {
     entry.replace(|it: char| !it.is_ascii_alphanumeric() && !"_-.".contains(it), "_") + "__"
 }
 
-/// Says which entry a fault is about. A server that stays down is reported once.
-fn reporter(entry: &mcp_engine_config::Entry) -> impl Fn(&Diagnostic) + Send + Sync + use<> {
-    let (entry, (lines, written)) = (entry.clone(), std::sync::mpsc::sync_channel::<String>(16));
+/// Writes a client's faults in the words of `explain`. A server that stays down for one reason is reported once.
+fn reporter(
+    explain: impl Fn(&str) -> String + Send + 'static,
+) -> impl Fn(&Diagnostic) + Send + Sync {
+    let (faults, to_write) = std::sync::mpsc::sync_channel::<String>(16);
     // The hook must not block, as a write to standard error may.
     std::thread::spawn(move || {
-        let mut last = String::new();
-        for line in written {
-            if line != std::mem::replace(&mut last, line.clone()) {
-                output::note(line);
+        let mut last_cause = String::new();
+        for fault in to_write {
+            let cause = fault.rsplit(": ").next().unwrap_or_default();
+            if cause != std::mem::replace(&mut last_cause, cause.into()) {
+                output::note(format_args!("mcp-engine: {}", output::one_line(&explain(&fault))));
             }
         }
     });
-    move |fault| _ = lines.try_send(entry.redact(&format!("mcp-engine: `{}`: {fault}", entry.name)))
+    move |fault| _ = faults.try_send(fault.to_string())
 }
 
 fn upstream(

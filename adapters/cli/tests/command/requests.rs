@@ -50,6 +50,7 @@ fn the_exit_status_says_whose_failure_it_is() {
     for (arguments, status, cause) in [
         (&["list", "--", "./no-such-program"][..], 4, "cannot start `./no-such-program`"),
         (&["gateway", "--", "./no-such-program"], 4, "cannot start `./no-such-program`"),
+        (&["list", "ftp://localhost/"], 2, "the URL is not like"),
         (&["list", "npx"], 2, "put `--` before a command"),
         (&["call", "echo", "{}"], 2, "name a server"),
     ] {

@@ -79,7 +79,7 @@ impl<T: 'static> Call<T> {
         Self { client: client.clone(), operation, hooks: None, cancellation: None, goal }
     }
 
-    fn edit(self, edit: impl FnOnce(Operation) -> Operation) -> Self {
+    pub(crate) fn edit(self, edit: impl FnOnce(Operation) -> Operation) -> Self {
         Self { operation: self.operation.map(edit), ..self }
     }
 
@@ -167,6 +167,16 @@ impl<T: 'static> Call<T> {
     /// Takes a tool's result as it comes, whatever the tool's output schema says.
     pub fn unchecked(self) -> Self {
         self.edit(Operation::unchecked)
+    }
+
+    /// Ends with the result as the server wrote it, in place of a `T`. A subscription has none, and fails.
+    pub fn raw(self) -> Call<RawResult> {
+        let Self { client, mut operation, hooks, cancellation, goal } = self;
+        if matches!(goal, Goal::Started(_)) {
+            operation =
+                Err(ClientError::new(ClientErrorKind::Arguments, "a subscription has no result"));
+        }
+        Call { client, operation, hooks, cancellation, goal: Goal::Decoded(Ok) }
     }
 
     /// Sends it, and ends with its result or with its first questions, for you to answer when you can.

@@ -98,3 +98,14 @@ fn a_listen_stream_ends_when_its_upstream_ends_for_good() {
         assert!(world.run(changes.next_change()).is_none());
     }
 }
+
+#[test]
+fn a_listen_stream_ends_if_the_upstream_refuses_its_subscription() {
+    let world = World::default();
+    let no_room = mcp_engine::Limits::default().subscription_bytes(0);
+    let host = world.through(MODERN, &world.build(changing(&world, LEGACY).limits(no_room)));
+    let mut changes = world.run(host.subscribe([stock()])).unwrap();
+    heard(&world, &mut changes);
+    assert!(world.run(changes.next_change()).is_none());
+    assert!(world.reports.take().concat().contains("refused a subscription"));
+}

@@ -1,9 +1,11 @@
 //! Listings: waiting for them, keeping them fresh, and names that clash.
 
+use std::time::Duration;
+
 use mcp_engine::{
-    Prompt, Resource, Server, Tool,
+    Context, Prompt, Resource, Server, Tool,
     server::{List, PromptQuery, ResourceQuery},
-    wire,
+    wire::{self, RpcError},
 };
 
 use crate::world::*;
@@ -115,4 +117,30 @@ fn a_resource_that_no_list_has_is_read_from_the_upstream_that_has_it() {
     assert!(
         world.run(host.read_resource("link://c")).unwrap_err().to_string().contains("not found")
     );
+}
+
+#[test]
+fn a_list_that_is_slow_or_fails_holds_up_no_other() {
+    let world = World::default();
+    let slow = async |cx: Context| {
+        cx.sleep(Duration::from_secs(40)).await.map(|()| Vec::<wire::Resource>::new())
+    };
+    let broken = || Err::<Vec<wire::Prompt>, _>(RpcError::internal("The database is down").into());
+    let upstream = world
+        .shop(LEGACY)
+        .resource_source(slow, |_: ResourceQuery| "")
+        .prompt_source(broken, |_: PromptQuery| "");
+    let client = world.reach(&world.build(upstream));
+    world.clock.settle();
+    let host = world
+        .connect(host(MODERN), &world.build(Server::standing_in_for(client).on_diagnostic(|_| {})));
+    assert_eq!(
+        (world.tool_names(&host).len(), world.call(&host, "echo").text()),
+        (2, "tea".into())
+    );
+    assert_eq!(
+        world.run(host.list_prompts()).unwrap_err().rpc_error().unwrap().message,
+        "The database is down"
+    );
+    assert_eq!(world.seconds(), 0);
 }

@@ -52,7 +52,8 @@ impl MessageTransport for Script {
             }
             "tools/list" => {
                 let mut tools = vec![loose_tool()];
-                tools.extend((self.calls > 0).then(|| json!({"name": "later", "inputSchema": {}})));
+                let later = json!({"name": "later", "title": "Later", "annotations": {"readOnlyHint": "true"}});
+                tools.extend((self.calls > 0).then_some(later));
                 json!({"result": {"tools": tools}})
             }
             "resources/list" => {
@@ -104,7 +105,9 @@ fn loose_definitions_are_listed_as_they_are_and_follow_unannounced_changes() {
         assert_eq!((&read["contents"], &read["x"]), (&json!([{"text": 7}]), &json!(1)));
 
         world.run(host.call_tool("find things/now", json!({"result": {}})).unchecked()).unwrap();
-        assert_eq!(world.tool_names(&host), ["find things/now", "later"]);
+        let usable = json!({"name": "later", "title": "Later", "inputSchema": {"type": "object"}});
+        assert_eq!(json!(world.run(host.list_tools()).unwrap()), json!([loose_tool(), usable]));
+        world.run(host.call_tool("never listed", json!({"result": {}}))).unwrap();
         assert_eq!(world.reports.take(), [""; 0]);
     }
 }

@@ -266,3 +266,28 @@ fn a_form_keeps_the_order_of_its_fields() {
         assert_eq!(round.questions().next().unwrap().1.field_order, ["street", "city"]);
     }
 }
+
+#[test]
+fn one_modern_host_is_asked_although_it_has_left_a_question_unanswered() {
+    let world = World::default();
+    let gateway = world.gateway(world.reach(&world.build(world.shop(LEGACY))));
+    let host = world.connect(host(MODERN), &gateway);
+    drop(world.be_asked(&host, "tea"));
+    assert_eq!(world.agree(world.be_asked(&host, "jam")), "Bought jam");
+    world.wait(601);
+    assert_eq!(world.agree(world.be_asked(&host, "oil")), "Bought oil");
+}
+
+#[test]
+fn work_that_one_users_call_may_have_left_running_cannot_ask_another() {
+    let world = World::default();
+    let gateway = world.gateway(world.reach(&world.build(world.shop(LEGACY))));
+    let [ada, bo] =
+        ["ada", "bo"].map(|user| world.connect_as(Identity::new(user), MODERN, &gateway));
+    world.call(&ada, "echo");
+    for _ in 0..2 {
+        assert!(matches!(world.start_buying(&bo, "jam"), Step::Done(refused) if refused.failed()));
+        world.wait(31);
+    }
+    assert_eq!(world.agree(world.be_asked(&bo, "jam")), "Bought jam");
+}

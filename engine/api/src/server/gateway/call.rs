@@ -17,11 +17,11 @@ use futures_channel::oneshot;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
-use super::{connections::Session, held::HeldCall, route::Route, tasks};
+use super::{held::HeldCall, route::Route, tasks};
 use crate::{
     Client, Context,
     client::{ClientError, ClientErrorKind, Round, Step},
-    machine::{AskError, Operation, Progress, RawResult, Reply},
+    machine::{AskError, Caller, Operation, Progress, RawResult, Reply},
     runtime::lock,
     server::context::Note,
     version::Era,
@@ -197,10 +197,16 @@ impl Forwarding<'_> {
         }
         operation =
             operation.capabilities(request.client_capabilities().clone()).fresh().unchecked();
-        match Session::on_one_stream(self.cx) {
-            Some(session) => operation.for_user(session.number),
-            None if self.era() == Era::Modern => operation.hand_over_questions(),
-            None => operation,
+        let is_on_one_stream = is_on_one_stream(self.cx);
+        // Strangers over HTTP cannot be told apart, not even by their address.
+        if is_on_one_stream || self.cx.call.admitted.identity().is_some() {
+            operation = operation.for_user(self.cx.caller());
+        }
+        match self.era() {
+            // Nothing tells that host which call a question or a log is for.
+            Era::Legacy if is_on_one_stream => operation.take_any_question(),
+            Era::Legacy => operation,
+            _ => operation.hand_over_questions(),
         }
     }
 
@@ -398,17 +404,17 @@ impl Forwarding<'_> {
 
     /// What the caller is told. The cause of a failure on the way may hold a child's log, and is only reported.
     pub(super) fn explain(self, failure: Failure) -> Reply {
-        let what = match failure {
-            Failure::Own(reply) => return reply,
+        let what = match &failure {
+            Failure::Own(reply) => return reply.clone(),
             Failure::Down if self.route.client().failure().is_some() => {
                 "is down, and is not tried again. The call was not sent"
             }
             Failure::Down => "is down, and is being tried again. The call was not sent",
             Failure::Upstream(error) => {
-                if let Some(refusal) = Reply::forwarded_error(self.cx.request(), &error) {
+                if let Some(refusal) = Reply::forwarded_error(self.cx.request(), error) {
                     return refusal;
                 }
-                self.route.report(self.cx.server(), &error);
+                self.route.report(self.cx.server(), error);
                 match error.kind() {
                     ClientErrorKind::Authorization => "does not let the gateway in",
                     ClientErrorKind::Cancelled => "has cancelled the call",
@@ -416,12 +422,24 @@ impl Forwarding<'_> {
                         "did not answer in time. The call may have had its effect"
                     }
                     ClientErrorKind::Transport => "was lost. The call may have had its effect",
+                    ClientErrorKind::Protocol if error.status().is_none() => &format!(
+                        "gave no usable answer. The call may have had its effect ({error})"
+                    ),
                     _ => "gave no usable answer. The call may have had its effect",
                 }
             }
         };
         Reply::tool_error(format!("The upstream server `{}` {what}", self.route.name()))
     }
+}
+
+/// Whether the call came on a connection such as stdio, which has one host.
+fn is_on_one_stream(cx: &Context) -> bool {
+    #[cfg(feature = "http")]
+    if cx.call.admitted.http().is_some() {
+        return false;
+    }
+    cx.call.inbox.is_shared && cx.caller() != Caller::default()
 }
 
 fn asking(questions: BTreeMap<String, InputRequest>) -> InputRequiredResult {

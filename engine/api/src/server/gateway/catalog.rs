@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::route::{Destination, Route};
 use crate::{
     Server,
+    client::ClientError,
     machine::{BuildError, Change, Entry, List, ServerConfig},
     runtime::lock,
     server::registry::Registry,
@@ -18,6 +19,8 @@ pub(super) struct Lists {
     pub(super) prompts: Vec<wire::Prompt>,
     pub(super) resources: Vec<wire::Resource>,
     pub(super) templates: Vec<wire::ResourceTemplate>,
+    /// Why it has never given a list, by that list's method.
+    pub(super) failures: BTreeMap<&'static str, ClientError>,
 }
 
 /// How to copy one kind of entry.

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Server,
     client::{ConnectionState, Subscription},
-    machine::{Budget, Change, Diagnostic, Share, TaskState},
+    machine::{Budget, Change, Diagnostic, List, Share, TaskState},
     runtime::{CancelOnDrop, lock},
     server::inbox::Inbox,
     wire::method,
@@ -42,7 +42,8 @@ pub(in crate::server) fn watch(inbox: &Inbox, change: &Change) {
     let (routes, task) = match change {
         Change::Resource(uri) => {
             let may_serve = |route: &&Arc<Route>| {
-                !route.has_started.is_cancelled() || serves(server, route, uri)
+                !route.list(List::Resources).has_started.is_cancelled()
+                    || serves(server, route, uri)
             };
             (Vec::from_iter(gateway.routes.iter().filter(may_serve).cloned()), None)
         }
@@ -123,15 +124,19 @@ impl Watcher {
         while let Some(Ok(change)) = subscription.next_change().await {
             self.tell(&change).await;
         }
+        self.end(&self.server.upgrade(&self.route)?);
+        Some(())
+    }
+
+    /// Ends the callers' listen streams, and lets a later subscriber try again.
+    fn end(&self, server: &Server) {
         // A task's end has been told, and its stream may name others.
         if self.task.is_none() {
-            let server = self.server.upgrade(&self.route)?;
+            lock(&server.gateway().watches.open).remove(&self.change.canonical());
             for driver in server.shared.offer.watchers(&self.change) {
                 driver.ended(&self.change);
             }
-            lock(&server.gateway().watches.open).remove(&self.change.canonical());
         }
-        Some(())
     }
 
     /// Also says whether it had to wait for the upstream, so that a change may have been missed.
@@ -141,7 +146,7 @@ impl Watcher {
             .task
             .as_ref()
             .map_or(self.change.clone(), |task| Change::Task(task.upstream_id.clone()));
-        route.has_started.listener().await;
+        route.list(List::Resources).has_started.listener().await;
         let mut is_late = false;
         loop {
             let state_changed = client.state_changed();
@@ -157,6 +162,9 @@ impl Watcher {
                                     &server,
                                     format_args!("it has refused a subscription: {error}"),
                                 );
+                                if self.is_only_upstream(&server) {
+                                    self.end(&server);
+                                }
                             }
                             return (None, is_late);
                         }
@@ -170,6 +178,11 @@ impl Watcher {
             is_late = true;
             state_changed.await;
         }
+    }
+
+    fn is_only_upstream(&self, server: &Server) -> bool {
+        let Change::Resource(uri) = &self.change else { return true };
+        server.gateway().routes.iter().filter(|route| serves(server, route, uri)).count() == 1
     }
 
     fn is_offered(&self) -> bool {
@@ -188,8 +201,9 @@ impl Watcher {
             offer.publish(&self.change);
             return (*change != self.change).then(|| offer.publish(change));
         };
-        let latest = task.rename(self.route.client().get_task(&task.upstream_id).await.ok()?);
+        let latest = self.route.client().get_task(&task.upstream_id).await.ok()?;
         let server = self.server.upgrade(&self.route)?;
+        let latest = server.gateway().tasks.update(task, latest);
         let budget = server.shared.output.for_caller(task.owner.caller());
         let is_overrun = budget.is_overrun();
         let state = TaskState::new(latest, None, task.owner.clone(), &budget);

@@ -27,8 +27,8 @@ const IDLE: Duration = Duration::from_secs(1800);
 static SESSIONS: AtomicU64 = AtomicU64::new(0);
 
 /// A legacy caller's session, as one of the values that it keeps.
-pub(super) struct Session {
-    pub(super) number: u64,
+struct Session {
+    number: u64,
     ended: CancelOnDrop,
 }
 
@@ -39,15 +39,6 @@ impl Session {
             ended: CancelOnDrop::default(),
         };
         cx.has_session().then(|| cx.session_with(new).ok())?
-    }
-
-    /// The session, if nothing tells its client which call a question or a log is for.
-    pub(super) fn on_one_stream(cx: &Context) -> Option<Arc<Self>> {
-        #[cfg(feature = "http")]
-        if cx.call.admitted.http().is_some() {
-            return None;
-        }
-        Self::of(cx)
     }
 }
 

@@ -90,6 +90,13 @@ async fn refresh(routes: impl IntoIterator<Item = &Arc<Route>>, list: List) {
 
 async fn serve_list(cx: Context, arguments: Arc<str>, list: List) -> Outcome {
     refresh(&cx.server().gateway().routes, list).await;
+    // A stand-in's empty list would pass for its upstream's.
+    for route in cx.server().gateway().routes.iter().filter(|route| route.upstream.is_whole) {
+        let failure = lock(&route.lists).failures.get(cx.request().method()).cloned();
+        if let Some(failure) = failure.filter(|_| route.is_connected()) {
+            return Ok(Forwarding { cx: &cx, route }.explain(failure.into()));
+        }
+    }
     let mut source = None;
     if current(&cx).serves(cx.request().method()) {
         source = Some(current(&cx).start_local(&cx, arguments)?.outcome().await?);
@@ -114,7 +121,7 @@ async fn serve_unknown(cx: Context, arguments: Arc<str>) -> Outcome {
     if has_source || list == List::Resources {
         // What is not listed is no rarity here, and must not cost a listing each time.
         for route in &candidates {
-            route.has_started.listener().await;
+            route.list(list).has_started.listener().await;
         }
     } else {
         refresh(&candidates, list).await;
@@ -133,6 +140,18 @@ async fn serve_unknown(cx: Context, arguments: Arc<str>) -> Outcome {
     }
     if method == method::RESOURCES_READ {
         return read_unlisted(&cx, candidates, name).await;
+    }
+    // A server may serve what it does not list, as for one session alone.
+    if let [route] = &candidates[..]
+        && !route.upstream.has_rules()
+    {
+        let own_name = if list == List::Resources { name } else { &name[route.prefix.len()..] };
+        return forward(
+            &cx,
+            &Destination { route: route.clone(), name: own_name.into() },
+            &arguments,
+        )
+        .await;
     }
     // It may be the name of what an upstream would list if it were up.
     let caller = cx.call.admitted.identity();

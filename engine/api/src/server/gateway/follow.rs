@@ -1,30 +1,29 @@
-//! The task that keeps one upstream's lists up to date.
+//! The tasks that keep one upstream's lists up to date.
 
 use std::{
-    collections::BTreeSet,
-    future::poll_fn,
-    pin::Pin,
     sync::{Arc, Weak},
     task::Poll,
     time::Duration,
 };
 
-use futures_core::Stream;
-
-use super::{catalog, route::Route};
+use super::{
+    catalog::{self, Lists},
+    route::{LISTS, Route},
+};
 use crate::{
     Server,
-    client::{Call, ClientError, ConnectionState, Subscription},
-    machine::{Change, List},
-    runtime::{BoxFuture, Deferred, lock, within},
+    client::{Call, ConnectionState},
+    machine::{Change, List, Operation},
+    runtime::{CancelOnDrop, lock, sleep},
     server::Shared,
     wire::method,
 };
 
-const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Resources];
-
 /// The least time between two fetches that the upstream itself causes.
 const PACE: Duration = Duration::from_millis(50);
+
+/// How long a list may take, unless the upstream's patience is longer.
+const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A server, as its background work knows it, which must not keep it alive.
 #[derive(Clone)]
@@ -52,137 +51,144 @@ pub(super) fn spawn(
 
 pub(in crate::server) fn follow_upstreams(shared: &Arc<Shared>) {
     for route in shared.gateway.iter().flat_map(|gateway| &gateway.routes) {
-        let follower = Follower {
-            route: route.clone(),
-            server: WeakServer(Arc::downgrade(shared)),
-            changes: None,
-            needs_subscription: true,
-            pause: None,
-        };
-        spawn(shared, route, follower.run());
-        let its_route = route.clone();
-        let has_started = crate::runtime::CancelOnDrop(route.has_started.clone());
-        spawn(shared, route, async move {
-            within(
-                its_route.client().runtime(),
-                its_route.upstream.patience,
-                has_started.0.listener(),
-            )
-            .await;
-            drop(has_started);
-        });
+        let follower =
+            Follower { route: route.clone(), server: WeakServer(Arc::downgrade(shared)) };
+        spawn(shared, route, follower.clone().follow_connection());
+        for list in LISTS {
+            spawn(shared, route, follower.clone().keep(list));
+            let has_started = CancelOnDrop(route.list(list).has_started.clone());
+            let patience = sleep(route.client().runtime(), route.upstream.patience);
+            spawn(shared, route, async move {
+                _ = has_started.0.guard(patience).await;
+                drop(has_started);
+            });
+        }
     }
 }
 
+#[derive(Clone)]
 struct Follower {
     route: Arc<Route>,
     server: WeakServer,
-    changes: Option<Subscription>,
-    needs_subscription: bool,
-    /// No change is taken until it ends.
-    pause: Option<BoxFuture<'static, ()>>,
 }
 
 impl Follower {
-    async fn run(mut self) {
-        let route = self.route.clone();
+    /// Has the lists fetched for each new connection, and at each change that it tells of.
+    async fn follow_connection(self) {
         loop {
-            let state_changed = route.client().state_changed();
-            let wanted = route.wanted.with(std::mem::take);
-            let state = route.client().state();
-            if matches!(state, ConnectionState::Connected) {
-                self.fetch_all(wanted.lists).await;
+            let mut state_changed = self.route.client().state_changed();
+            let state = self.route.client().state();
+            if !matches!(state, ConnectionState::Connecting | ConnectionState::Connected) {
+                for list in LISTS {
+                    self.route.list(list).has_started.cancel();
+                }
             }
-            wanted.fetched.cancel();
             match state {
-                ConnectionState::Connecting => {}
                 ConnectionState::Closed(cause) => {
-                    route.has_started.cancel();
                     return self.report(format_args!("it is not tried again: {cause}"));
                 }
-                _ => route.has_started.cancel(),
+                ConnectionState::Connected => {
+                    let mut listening = Some(Box::pin(self.listen()));
+                    std::future::poll_fn(|cx| {
+                        listening.take_if(|it| it.as_mut().poll(cx).is_ready());
+                        std::pin::Pin::new(&mut state_changed).poll(cx)
+                    })
+                    .await;
+                }
+                _ => state_changed.await,
             }
-            self.wait_for_news(state_changed).await;
         }
     }
 
-    async fn fetch_all(&mut self, mut lists: BTreeSet<List>) {
-        let route = self.route.clone();
-        let server = route.client().server();
-        if !route.has_listed(&server) {
-            self.needs_subscription = true;
-            lists.extend(LISTS);
-        }
-        // First, so that no change falls between a list and the subscription.
-        if std::mem::take(&mut self.needs_subscription) {
-            self.changes = None;
-            let subscribing = route.client().subscribe(LISTS.map(Change::List));
-            self.changes = subscribing.timeout(route.upstream.patience).await.ok();
-        }
-        for list in lists {
-            match self.fetch(list).await {
-                Ok(true) => {
-                    if let Some(server) = self.server.upgrade(&route) {
-                        catalog::copy(&server, list);
-                    }
-                }
-                Ok(false) => {}
-                Err(error) => {
-                    self.report(format_args!("its list of {list:?} is kept as it was: {error}"))
-                }
+    async fn listen(&self) {
+        let (route, client) = (&self.route, self.route.client());
+        let want_all = || LISTS.map(|list| route.list(list).want());
+        want_all();
+        let Ok(mut changes) = client.subscribe(LISTS.map(Change::List)).await else { return };
+        // A change may have fallen between the lists and the subscription.
+        want_all();
+        while let Some(Ok(change)) = changes.next_change().await {
+            if let Change::List(list) = change {
+                route.list(list).want();
+                sleep(client.runtime(), PACE).await;
             }
         }
-        *lock(&route.listed_server) = Some(server);
+    }
+
+    /// Fetches `list` whenever it is wanted.
+    async fn keep(self, list: List) {
+        let (route, progress) = (&self.route, self.route.list(list));
+        loop {
+            let next = |cx: &mut std::task::Context<'_>| {
+                progress.wanted.poll(cx, |it| it.take().map_or(Poll::Pending, Poll::Ready))
+            };
+            let fetched = std::future::poll_fn(next).await;
+            let connection = route.client().server();
+            if route.is_connected()
+                && self.fetch(list).await
+                && let Some(server) = self.server.upgrade(route)
+            {
+                catalog::copy(&server, list);
+            }
+            if list == List::Tools {
+                *lock(&route.listed_server) = Some(connection);
+            }
+            progress.has_started.cancel();
+            fetched.cancel();
+        }
     }
 
     /// Says whether the list has changed.
-    async fn fetch(&mut self, list: List) -> Result<bool, ClientError> {
-        let route = &*self.route;
-        let client = route.client();
-        Ok(match list {
+    async fn fetch(&self, list: List) -> bool {
+        let client = self.route.client();
+        match list {
             List::Tools => {
-                let tools = entries(route, method::TOOLS_LIST, client.list_tools()).await?;
-                replace(&mut lock(&route.lists).tools, tools)
+                self.store(method::TOOLS_LIST, client.list_tools(), |it| &mut it.tools).await
             }
             List::Prompts => {
-                let prompts = entries(route, method::PROMPTS_LIST, client.list_prompts()).await?;
-                replace(&mut lock(&route.lists).prompts, prompts)
+                self.store(method::PROMPTS_LIST, client.list_prompts(), |it| &mut it.prompts).await
             }
             _ => {
-                let resources =
-                    entries(route, method::RESOURCES_LIST, client.list_resources()).await?;
-                let templates =
-                    entries(route, method::RESOURCES_LIST, client.list_resource_templates())
-                        .await?;
-                let mut lists = lock(&route.lists);
-                replace(&mut lists.resources, resources) | replace(&mut lists.templates, templates)
+                let (resources, templates) =
+                    (client.list_resources(), client.list_resource_templates());
+                self.store(method::RESOURCES_LIST, resources, |it| &mut it.resources).await
+                    | self
+                        .store(method::RESOURCES_TEMPLATES_LIST, templates, |it| &mut it.templates)
+                        .await
             }
-        })
+        }
     }
 
-    async fn wait_for_news(&mut self, mut state_changed: Deferred<()>) {
-        poll_fn(|cx| {
-            self.pause.take_if(|pause| pause.as_mut().poll(cx).is_ready());
-            let mut has_changed = false;
-            while self.pause.is_none()
-                && let Some(changes) = &mut self.changes
-                && let Poll::Ready(change) = Pin::new(changes).poll_next(cx)
-            {
-                match change {
-                    Some(Ok(Change::List(list))) => {
-                        self.route.wanted.with(|wanted| wanted.lists.insert(list));
-                        has_changed = true;
-                    }
-                    _ => (self.changes, self.needs_subscription) = (None, true),
+    /// A list that the server lacks is empty, though it may have declared it. One that fails stays as it was.
+    async fn store<T: PartialEq + 'static>(
+        &self,
+        method: &'static str,
+        listing: Call<Vec<T>>,
+        known: fn(&mut Lists) -> &mut Vec<T>,
+    ) -> bool {
+        let route = &self.route;
+        let listing = listing
+            .edit(Operation::keep_loose_entries)
+            .timeout(route.upstream.patience.max(LIST_TIMEOUT));
+        let listed =
+            if route.client().server().offers(method) { listing.await } else { Ok(Vec::new()) };
+        let listed = listed
+            .or_else(|error| if error.is_unknown_method() { Ok(Vec::new()) } else { Err(error) });
+        let listed =
+            listed.inspect_err(|error| self.report(format_args!("`{method}` has failed: {error}")));
+        let mut lists = lock(&route.lists);
+        match listed {
+            Ok(listed) => {
+                lists.failures.remove(method);
+                std::mem::replace(known(&mut lists), listed) != *known(&mut lists)
+            }
+            Err(error) => {
+                if known(&mut lists).is_empty() {
+                    lists.failures.insert(method, error);
                 }
+                false
             }
-            if has_changed {
-                self.pause = Some(self.route.client().runtime().sleep(PACE));
-            }
-            let is_wanted = self.route.wanted.watch(cx, |wanted| !wanted.lists.is_empty());
-            if is_wanted { Poll::Ready(()) } else { Pin::new(&mut state_changed).poll(cx) }
-        })
-        .await;
+        }
     }
 
     fn report(&self, fault: impl std::fmt::Display) {
@@ -190,23 +196,4 @@ impl Follower {
             self.route.report(&server, fault);
         }
     }
-}
-
-/// A list that the server lacks is empty, though it may have declared it.
-async fn entries<T: 'static>(
-    route: &Route,
-    method: &str,
-    listing: Call<Vec<T>>,
-) -> Result<Vec<T>, ClientError> {
-    if !route.client().server().capabilities.permits(method) {
-        return Ok(Vec::new());
-    }
-    match listing.timeout(route.upstream.patience.max(Duration::from_secs(60))).await {
-        Err(error) if error.is_unknown_method() => Ok(Vec::new()),
-        listed => listed,
-    }
-}
-
-fn replace<T: PartialEq>(known: &mut Vec<T>, listed: Vec<T>) -> bool {
-    std::mem::replace(known, listed) != *known
 }

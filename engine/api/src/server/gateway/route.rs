@@ -1,7 +1,6 @@
 //! One upstream of a built server: what it has listed, and whether it can be reached.
 
 use std::{
-    collections::BTreeSet,
     fmt,
     pin::pin,
     sync::{Arc, Mutex},
@@ -17,6 +16,8 @@ use crate::{
     server::group::with_separator,
 };
 
+pub(super) const LISTS: [List; 3] = [List::Tools, List::Prompts, List::Resources];
+
 /// How long a request waits for an upstream's news, where it can also go on without.
 const BRIEF_WAIT: Duration = Duration::from_secs(2);
 
@@ -27,22 +28,29 @@ pub(super) struct Route {
     pub(super) prefix: String,
     pub(super) upstream: Upstream,
     pub(super) lists: Mutex<Lists>,
-    /// The connection that `lists` are from.
+    /// The last connection whose tools have been asked for.
     pub(super) listed_server: Mutex<Option<Arc<ServerInfo>>>,
-    pub(super) wanted: Notified<Wanted>,
-    /// Given once it has been listed, has failed to connect, or has used up its patience.
-    pub(super) has_started: Cancellation,
+    /// In the order of [`LISTS`].
+    progress: [ListProgress; 3],
     /// Each is given once a subscription is in place.
     subscribing: Mutex<Vec<Cancellation>>,
     pub(super) held: HeldCalls,
     pub(super) connections: Connections,
 }
 
-/// The lists that are to be fetched next. Requests that come together share one fetch.
+/// Each list is fetched by itself, so that a slow one holds up no other.
 #[derive(Default)]
-pub(super) struct Wanted {
-    pub(super) lists: BTreeSet<List>,
-    pub(super) fetched: Cancellation,
+pub(super) struct ListProgress {
+    /// If it is to be fetched again, the signal for when that is done. Requests that come together share it.
+    pub(super) wanted: Notified<Option<Cancellation>>,
+    /// Given once it has been fetched, or its upstream has failed to connect or has used up its patience.
+    pub(super) has_started: Cancellation,
+}
+
+impl ListProgress {
+    pub(super) fn want(&self) -> Cancellation {
+        self.wanted.edit(|wanted| wanted.get_or_insert_default().clone())
+    }
 }
 
 /// What a forwarded entry leads to.
@@ -59,8 +67,7 @@ impl Route {
             prefix: with_separator(prefix),
             lists: Mutex::default(),
             listed_server: Mutex::default(),
-            wanted: Notified::default(),
-            has_started: Cancellation::new(),
+            progress: Default::default(),
             subscribing: Mutex::default(),
             held: HeldCalls::new(upstream.held_calls),
             connections: Connections::new(upstream.connections),
@@ -70,6 +77,10 @@ impl Route {
 
     pub(super) fn client(&self) -> &Client {
         &self.upstream.client
+    }
+
+    pub(super) fn list(&self, list: List) -> &ListProgress {
+        &self.progress[LISTS.iter().position(|it| *it == list).unwrap_or_default()]
     }
 
     /// What messages call it: its prefix, its server's name, or its number.
@@ -97,13 +108,9 @@ impl Route {
     /// Has `list` fetched anew, since a server need not announce its changes. What this gives ends when that is
     /// done, or has taken too long.
     pub(super) fn refresh(&self, list: List) -> impl Future<Output = ()> {
-        let is_due = self.has_started.is_cancelled() && self.is_connected();
-        let fetched = is_due.then(|| {
-            self.wanted.edit(|wanted| {
-                wanted.lists.insert(list);
-                wanted.fetched.listener()
-            })
-        });
+        let progress = self.list(list);
+        let is_due = progress.has_started.is_cancelled() && self.is_connected();
+        let fetched = is_due.then(|| progress.want().listener());
         // From now, so that the waits for several upstreams do not add up.
         let deadline = self.client().runtime().now().tick() + BRIEF_WAIT;
         async move {
@@ -112,7 +119,7 @@ impl Route {
                 Some(fetched) => {
                     _ = within(runtime, deadline.since(runtime.now().tick()), fetched).await
                 }
-                None => self.has_started.listener().await,
+                None => progress.has_started.listener().await,
             }
         }
     }

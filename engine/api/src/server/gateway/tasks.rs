@@ -34,8 +34,8 @@ pub(super) struct HandedTasks {
 
 #[derive(Default)]
 struct Table {
-    tasks: BTreeMap<Arc<str>, Arc<HandedTask>>,
-    /// On the wall clock.
+    /// Each with its expiry, on the wall clock.
+    tasks: BTreeMap<Arc<str>, (Arc<HandedTask>, Duration)>,
     expiries: BTreeSet<(Duration, Arc<str>)>,
 }
 
@@ -44,6 +44,7 @@ pub(super) struct HandedTask {
     pub(super) route: Arc<Route>,
     pub(super) upstream_id: Arc<str>,
     pub(super) owner: TaskOwner,
+    created: Duration,
     _share: Share,
 }
 
@@ -54,7 +55,22 @@ impl HandedTasks {
 
     pub(super) fn get(&self, server: &Server, id: &str) -> Option<Arc<HandedTask>> {
         self.forget_expired(server.unix_time());
-        lock(&self.table).tasks.get(id).cloned()
+        lock(&self.table).tasks.get(id).map(|(task, _)| task.clone())
+    }
+
+    /// Takes note of how the upstream says that a task stands, since its life may have grown. It gives that
+    /// state under the id that the caller knows.
+    pub(super) fn update(&self, handed: &Arc<HandedTask>, mut state: Task) -> Task {
+        let life = state.ttl_ms.map_or(LONGEST_LIFE, Duration::from_millis).min(LONGEST_LIFE);
+        let expiry = handed.created + life;
+        let mut table = lock(&self.table);
+        if let Some((_, earlier)) = table.tasks.insert(handed.id.clone(), (handed.clone(), expiry))
+        {
+            table.expiries.remove(&(earlier, handed.id.clone()));
+        }
+        table.expiries.insert((expiry, handed.id.clone()));
+        state.task_id = handed.id.to_string();
+        state
     }
 
     fn forget_expired(&self, now: Duration) {
@@ -66,8 +82,8 @@ impl HandedTasks {
         }
     }
 
-    /// Gives the task's new id, if there is room for it.
-    fn add(&self, Forwarding { cx, route }: Forwarding<'_>, task: &Task) -> Option<Arc<str>> {
+    /// Gives the task under its new id, if there is room for it.
+    fn add(&self, Forwarding { cx, route }: Forwarding<'_>, task: &Task) -> Option<Task> {
         let now = cx.server().unix_time();
         self.forget_expired(now);
         let mut share = self.budget.share(cx.caller());
@@ -76,38 +92,23 @@ impl HandedTasks {
         // Its claims may be large, and decide nothing here.
         let caller = cx.identity().map(|it| Identity::new(it.principal()).with_scopes(it.scopes()));
         let handed = HandedTask {
-            id: id.clone(),
+            id,
+            created: now,
             route: route.clone(),
             upstream_id: task.task_id.as_str().into(),
             owner: TaskOwner::new(caller, cx.request().name().map(Into::into)),
             _share: share,
         };
-        let life = task.ttl_ms.map_or(LONGEST_LIFE, Duration::from_millis).min(LONGEST_LIFE);
-        let mut table = lock(&self.table);
-        table.expiries.insert((now + life, id.clone()));
-        table.tasks.insert(id.clone(), Arc::new(handed));
-        Some(id)
-    }
-}
-
-impl HandedTask {
-    /// The upstream's state of it, under the id that its caller knows.
-    pub(super) fn rename(&self, mut task: Task) -> Task {
-        task.task_id = self.id.to_string();
-        task
+        Some(self.update(&Arc::new(handed), task.clone()))
     }
 }
 
 /// Gives a caller the handle of an upstream's task. One that cannot have a handle waits for the result.
-pub(super) async fn hand_over(
-    forwarding: Forwarding<'_>,
-    mut task: Task,
-) -> Result<Reply, Failure> {
+pub(super) async fn hand_over(forwarding: Forwarding<'_>, task: Task) -> Result<Reply, Failure> {
     let Forwarding { cx, route } = forwarding;
     let takes_tasks =
         cx.server().shared.tasks.is_some() && cx.request().check_takes_tasks().is_ok();
-    if takes_tasks && let Some(id) = cx.server().gateway().tasks.add(forwarding, &task) {
-        task.task_id = id.to_string();
+    if takes_tasks && let Some(task) = cx.server().gateway().tasks.add(forwarding, &task) {
         return Ok(Reply::task(cx.request(), task)?);
     }
     let awaiting = Operation::await_task(task.task_id).unchecked();
@@ -127,7 +128,7 @@ pub(super) async fn serve_method(cx: Context, task: Arc<HandedTask>, answers: Ar
 
 async fn forward_method(
     forwarding: Forwarding<'_>,
-    task: &HandedTask,
+    task: &Arc<HandedTask>,
     answers: &str,
 ) -> Result<Reply, Failure> {
     #[derive(serde::Serialize)]
@@ -151,7 +152,10 @@ async fn forward_method(
     };
     let result = route.client().call(Ok(forwarding.for_caller(operation)), Ok).await?;
     match method {
-        method::TASKS_GET => Ok(Reply::task(cx.request(), task.rename(result.decode()?))?),
+        method::TASKS_GET => Ok(Reply::task(
+            cx.request(),
+            cx.server().gateway().tasks.update(task, result.decode()?),
+        )?),
         _ => Ok(Reply::forwarded(cx.request(), &result)),
     }
 }

@@ -231,7 +231,7 @@ impl ClientMachine {
             }
             // The server may still be at work on it.
             if self.requests.contains_key(&request) {
-                self.note_abandoned(None);
+                self.origins.echoes.add(self.now, None);
             }
             self.responded(request, Err(error));
         }

@@ -8,7 +8,7 @@ use serde_json::{json, value::RawValue};
 use super::ClientError;
 use crate::{
     codec::{Members, Params},
-    machine::Change,
+    machine::{Caller, Change},
     wire::{ClientCapabilities, LoggingLevel, Object, meta, method},
 };
 
@@ -27,7 +27,9 @@ pub struct Operation {
     pub(super) is_idempotent: bool,
     pub(super) skips_cache: bool,
     pub(super) waits_for_answers: bool,
-    pub(super) user: Option<u64>,
+    pub(super) user: Option<Caller>,
+    pub(super) takes_any_question: bool,
+    pub(super) keeps_loose_entries: bool,
     pub(super) log_level: Option<LoggingLevel>,
     pub(super) capabilities: Option<Box<ClientCapabilities>>,
     #[cfg(feature = "validation")]
@@ -72,6 +74,8 @@ impl Operation {
             skips_cache: false,
             waits_for_answers: false,
             user: None,
+            takes_any_question: false,
+            keeps_loose_entries: false,
             log_level: None,
             capabilities: None,
             #[cfg(feature = "validation")]
@@ -226,10 +230,21 @@ impl Operation {
         Self { goal: Goal::FirstResponse, ..self }
     }
 
-    /// Says that any operation with this number may take another's questions and logs. So those of a
-    /// legacy server on a shared stream still find a call, as long as all open ones have one number.
-    pub fn for_user(self, user: u64) -> Self {
+    /// Says whose it is, for a client that serves several users. A legacy server on a shared stream does not
+    /// name the call that a question or a log is for. This one is then not taken for the cause within a
+    /// minute of another user's call, and still is beside its user's own that wait for an answer or were cancelled.
+    pub fn for_user(self, user: Caller) -> Self {
         Self { user: Some(user), ..self }
+    }
+
+    /// Lets it take the questions and logs of its [user's](Self::for_user) other calls that say the same.
+    pub fn take_any_question(self) -> Self {
+        Self { takes_any_question: true, ..self }
+    }
+
+    /// Keeps a list's malformed entries, less the fields that are at fault, unless they lack a name or URI.
+    pub fn keep_loose_entries(self) -> Self {
+        Self { keeps_loose_entries: true, ..self }
     }
 
     /// Whether it can be sent again although the server may have acted on it.

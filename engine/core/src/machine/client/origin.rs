@@ -14,20 +14,51 @@ use super::{
 };
 use crate::{
     Tick,
+    machine::Caller,
     wire::{LoggingLevel, Notification, meta::LOG_LEVEL, method},
 };
 
-/// How long a server may go on speaking for a call that was given up.
+/// How long a server may go on speaking for a call that is over.
 const ECHO: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Default)]
 pub(super) struct Origins {
     /// The request whose exchange is being read.
     pub(super) reading: Option<u64>,
-    /// When a call was last given up while the server had it, and the user of all that lately were.
-    pub(super) last_abandoned: Option<(Tick, Option<u64>)>,
+    pub(super) echoes: Echoes,
     /// The least severity that the legacy session has been asked for.
     pub(super) session_level: Option<u8>,
+}
+
+/// The calls that are over here, and that the server may still speak for: those that were given up, and
+/// those of a named user.
+#[derive(Debug, Default)]
+pub(super) struct Echoes {
+    latest: Option<(Tick, Option<Caller>)>,
+    /// When the last one ended that was not the latest one's user's.
+    latest_of_others: Option<Tick>,
+}
+
+impl Echoes {
+    pub(super) fn add(&mut self, now: Tick, user: Option<Caller>) {
+        if let Some((then, _)) =
+            self.latest.replace((now, user)).filter(|(_, earlier)| *earlier != user)
+        {
+            self.latest_of_others = Some(then);
+        }
+    }
+
+    fn may_be_of_another(&self, now: Tick, user: Option<Caller>) -> bool {
+        let of_another = match self.latest {
+            Some((_, latest)) if is_same(latest, user) => self.latest_of_others,
+            latest => latest.map(|(then, _)| then),
+        };
+        of_another.is_some_and(|then| now.since(then) < ECHO)
+    }
+}
+
+fn is_same(user: Option<Caller>, other: Option<Caller>) -> bool {
+    user.is_some() && user == other
 }
 
 impl ClientMachine {
@@ -38,24 +69,33 @@ impl ClientMachine {
             return self.requests.get(&self.origins.reading?).copied().filter(is_callers);
         }
         let sent = self.requests.range(..=self.outbox.last_sent);
-        let mut causes =
+        let calls =
             sent.filter_map(|(_, id)| Some((*id, self.open.get(id)?))).filter(|(_, open)| {
                 open.owner == Owner::Caller && matches!(open.work, Work::Plain) && can_cause(open)
             });
-        let (latest, open) = causes.next_back()?;
-        let mut other_users = causes.map(|(_, other)| other.spec.user).chain(self.echoing_user());
-        other_users.all(|user| user.is_some() && user == open.spec.user).then_some(latest)
-    }
-
-    /// If the server may still speak for calls that were given up, their one user, where that is known.
-    fn echoing_user(&self) -> Option<Option<u64>> {
-        let (then, user) = self.origins.last_abandoned?;
-        (self.now.since(then) < ECHO).then_some(user)
-    }
-
-    pub(super) fn note_abandoned(&mut self, user: Option<u64>) {
-        let is_only_user = self.echoing_user().is_none_or(|earlier| earlier == user);
-        self.origins.last_abandoned = Some((self.now, user.filter(|_| is_only_user)));
+        let (latest, latest_open) = calls.clone().next_back()?;
+        let user = latest_open.spec.user;
+        let mut others = calls.clone().rev().skip(1);
+        if self.origins.echoes.may_be_of_another(self.now, user)
+            || others.any(|(_, it)| !is_same(it.spec.user, user))
+        {
+            return None;
+        }
+        let mut at_work =
+            calls.rev().filter(|(id, _)| self.calls_asking().all(|asking| asking != *id));
+        match at_work.next() {
+            Some((id, open)) => {
+                let stands_in = |(_, other): (_, &OpenOperation)| {
+                    open.spec.takes_any_question && other.spec.takes_any_question
+                };
+                at_work.all(stands_in).then_some(id)
+            }
+            // One call may ask several things at once.
+            None => {
+                let is_alone = self.calls_asking().all(|id| id == latest);
+                (is_alone || latest_open.spec.takes_any_question).then_some(latest)
+            }
+        }
     }
 
     /// Gives a notification to its operation if that wants it, and otherwise to the client as a whole.

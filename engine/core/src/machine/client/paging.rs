@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::DeserializeOwned;
-use serde_json::{json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use super::{
     Channel, ClientError, ClientMachine, OperationId, RawResult, cache, error::decode,
@@ -75,9 +75,14 @@ impl ClientMachine {
         }
         let is_empty = Members::of(entries).is_ok_and(|it| it.keys().next().is_none());
         let entries: Vec<&RawValue> = if is_empty { Vec::new() } else { decode("list", entries)? };
-        let mut faults = entries
-            .into_iter()
-            .filter_map(|it| pages.add(&open.spec.method, it.get(), has_headers).err());
+        let mut faults = entries.into_iter().filter_map(|entry| {
+            let method = &open.spec.method;
+            let fault = pages.add(method, entry.get(), has_headers).err()?;
+            let usable =
+                open.spec.keeps_loose_entries.then(|| usable_part(method, entry.get())).flatten();
+            let is_kept = usable.is_some_and(|it| pages.add(method, &it, has_headers).is_ok());
+            (!is_kept).then_some(fault)
+        });
         let first_fault = faults.next().map(|fault| (fault, faults.count()));
         let expiry = self.now + cache::ttl(page);
         let expiry =
@@ -150,6 +155,39 @@ impl Pages {
         let entry = mended.as_deref().unwrap_or(entry);
         self.entries.extend([if self.entries.is_empty() { "" } else { "," }, entry]);
         Ok(())
+    }
+}
+
+/// `entry` with only the fields that can be read, and a stand-in for a required one that cannot.
+fn usable_part(method: &str, entry: &str) -> Option<String> {
+    fn of<T: DeserializeOwned>(entry: &Value, least: Value) -> Option<String> {
+        let mut usable = least.clone();
+        for (key, value) in entry.as_object()? {
+            let mut trial = least.clone();
+            trial[key] = value.clone();
+            if wire::from_peer::<T>(trial.as_object()?.clone()).is_ok() && !value.is_null() {
+                usable[key] = value.clone();
+            }
+        }
+        Some(usable.to_string())
+    }
+
+    let entry: Value = serde_json::from_str(entry).ok()?;
+    // Each trial copies the key.
+    let key = |name: &str| entry[name].as_str().filter(|it| it.len() <= 2048);
+    match method {
+        method::TOOLS_LIST => of::<wire::Tool>(
+            &entry,
+            json!({"name": key("name")?, "inputSchema": {"type": "object"}}),
+        ),
+        method::PROMPTS_LIST => of::<wire::Prompt>(&entry, json!({"name": key("name")?})),
+        method::RESOURCES_LIST => {
+            of::<wire::Resource>(&entry, json!({"uri": key("uri")?, "name": key("uri")?}))
+        }
+        _ => {
+            let template = key("uriTemplate")?;
+            of::<wire::ResourceTemplate>(&entry, json!({"uriTemplate": template, "name": template}))
+        }
     }
 }
 

@@ -131,13 +131,18 @@ impl ClientMachine {
         }
     }
 
+    /// The operation of each open question.
+    pub(super) fn calls_asking(&self) -> impl Iterator<Item = OperationId> {
+        self.asked.values().filter_map(|asked| asked.operation)
+    }
+
     /// Stops or starts the timeout of an operation that waits for its answers.
     fn time_questions_of(&mut self, operation: Option<OperationId>) {
         let Some((id, open)) = operation.and_then(|id| Some((id, self.open.get(&id)?))) else {
             return;
         };
         if open.spec.waits_for_answers {
-            let is_asking = self.asked.values().any(|it| it.operation == operation);
+            let is_asking = self.calls_asking().any(|asking| asking == id);
             let timeout = open.spec.timeout.unwrap_or(self.config.limits.call_timeout);
             self.set_deadline(id, (!is_asking).then_some(timeout));
         }

@@ -146,7 +146,7 @@ impl ClientMachine {
         self.cache.clear();
         self.liveness.forget_connection();
         self.supervision.check = None;
-        self.origins.last_abandoned = None;
+        self.origins.echoes = Default::default();
         self.effects.push_back(ClientEffect::Disconnected { cause: error.clone(), pause });
         for id in Vec::from_iter(self.open.keys().copied()) {
             self.carry_over(id, was_ready, &error);

@@ -249,12 +249,16 @@ impl ClientMachine {
         open.deadline.map(|deadline| self.deadlines.remove(&(deadline, id)));
         open.wake.map(|wake| self.wakes.remove(&(wake, id)));
         self.waiting.remove(&id);
+        // Work that it has left running may yet ask or log.
+        if open.spec.user.is_some() {
+            self.origins.echoes.add(self.now, open.spec.user);
+        }
         if let Some(request) = open.request {
             self.requests.remove(&request);
             self.withdraw_request(request);
             let is_call = open.owner == Owner::Caller && matches!(open.work, Work::Plain);
             if is_call && request <= self.outbox.last_sent && self.server().is_some() {
-                self.note_abandoned(open.spec.user);
+                self.origins.echoes.add(self.now, open.spec.user);
             }
             self.refuse_questions_of(id);
         }
