@@ -1,7 +1,7 @@
 //! Runs synchronous handlers off the driver, on a bounded set of threads.
 //!
 //! Waking a thread costs more than a quick handler does. So one thread works through a burst, and
-//! others join only when a job has waited for [`PATIENCE`].
+//! others join only when a job has waited for [`PATIENCE`]. No job waits for one that has already run that long.
 
 #![expect(
     clippy::disallowed_methods,
@@ -48,7 +48,12 @@ struct State {
     threads: usize,
     idle: usize,
     busy: usize,
-    /// A thread that is not busy is about to look at the queue.
+    /// How many jobs are running that began in this `epoch`, and so may be about to end.
+    recent: usize,
+    /// The same for the epoch before, while a thread waits to see whether they do.
+    watched: Option<usize>,
+    epoch: u64,
+    /// A thread has been woken or started, and is about to look at the queue.
     attended: bool,
     /// An idle thread has been told to be that one.
     called: bool,
@@ -56,7 +61,28 @@ struct State {
 
 impl State {
     fn needs_thread(&self) -> bool {
-        self.jobs.first_fresh().is_some() || (self.jobs.is_pacing() && self.timekeepers == 0)
+        let is_watched = self.watched.is_some() && self.may_free_a_thread();
+        !is_watched
+            && (self.jobs.first_fresh().is_some()
+                || (self.jobs.is_pacing() && self.timekeepers == 0))
+    }
+
+    fn may_free_a_thread(&self) -> bool {
+        self.recent + self.watched.unwrap_or(0) > 0
+    }
+
+    /// Whether a thread that is not busy should leave the next job to one that is.
+    fn should_wait(&self) -> bool {
+        self.may_free_a_thread() && self.jobs.first_fresh().is_some_and(|it| it > self.overdue)
+    }
+
+    fn end_job(&mut self, epoch: u64) {
+        self.busy -= 1;
+        match (self.epoch - epoch, &mut self.watched) {
+            (0, _) => self.recent -= 1,
+            (1, Some(watched)) => *watched -= 1,
+            _ => {}
+        }
     }
 
     /// Widens if that is due, and says how long it is until the next time.
@@ -83,6 +109,9 @@ impl Pool {
             threads: 0,
             idle: 0,
             busy: 0,
+            recent: 0,
+            watched: None,
+            epoch: 0,
             attended: false,
             called: false,
         };
@@ -165,21 +194,26 @@ impl Pool {
     fn work(self: &Arc<Self>, runtime: &Arc<dyn Runtime>) {
         let mut state = lock(&self.state);
         loop {
-            while state.busy > 0 && state.jobs.first_fresh().is_some_and(|it| it > state.overdue) {
+            state.attended = false;
+            while state.watched.is_none() && state.should_wait() {
                 let waiting = state.jobs.last_ticket();
+                state.watched = Some(std::mem::take(&mut state.recent));
+                state.epoch += 1;
                 drop(state);
                 std::thread::park_timeout(PATIENCE);
                 state = lock(&self.state);
+                state.watched = None;
                 state.overdue = waiting;
             }
-            state.attended = false;
             while let Some((job, turn)) = state.jobs.start() {
+                let epoch = state.epoch;
                 state.busy += 1;
+                state.recent += 1;
                 state.keep_pace();
                 self.attend(state, runtime);
                 job();
                 state = lock(&self.state);
-                state.busy -= 1;
+                state.end_job(epoch);
                 state.jobs.finish(turn);
             }
             let pace = state.keep_pace();

@@ -10,6 +10,7 @@ use super::{
     launch::WithRoom,
     parameter::Needs,
     provider::Key,
+    schemas::share,
 };
 use crate::{machine::Reply, runtime::BoxFuture, schema::Schema, wire::RpcError};
 
@@ -53,6 +54,8 @@ pub struct Erased {
     pub(super) output: Option<Arc<Schema>>,
     /// The shared values that it takes.
     pub(super) states: Vec<Key>,
+    /// Only with that can it ask a question.
+    pub(super) takes_context: bool,
     pub(super) settings: Settings,
     body: Body,
 }
@@ -119,8 +122,9 @@ impl Erased {
         let mut needs = Needs::default();
         declare(&mut needs);
         Self {
-            input: needs.input(),
-            output,
+            input: share(needs.input()),
+            output: output.map(share),
+            takes_context: needs.takes_context,
             states: needs.states,
             settings: Settings::default(),
             body,

@@ -63,6 +63,7 @@ mod remote;
 #[cfg(feature = "resources")]
 mod resource;
 mod running;
+mod schemas;
 mod session;
 mod signature;
 mod source;
@@ -218,7 +219,7 @@ impl Server {
 
     /// Copies of the tools' definitions, in the form of the newest revision.
     pub fn tools(&self) -> Vec<wire::Tool> {
-        self.shared.offer.current().1.config.tools().cloned().collect()
+        self.shared.offer.current().1.config.tools().collect()
     }
 
     /// What it holds under the limit [`output_bytes`](crate::Limits::output_bytes) apart from any connection

@@ -16,6 +16,7 @@ use crate::schema::Schema;
 pub struct Needs {
     input: Option<Arc<Schema>>,
     pub(super) states: Vec<Key>,
+    pub(super) takes_context: bool,
 }
 
 impl Needs {
@@ -147,6 +148,9 @@ impl<T: Send + Sync + 'static> Extract<State<T>> for AsState {
 }
 
 impl Extract<Context> for AsContext {
+    fn declare(needs: &mut Needs) {
+        needs.takes_context = true;
+    }
     fn extract(_: &mut Option<Arguments<'_>>, cx: &Context) -> Result<Context, HandlerError> {
         Ok(cx.clone())
     }

@@ -102,6 +102,19 @@ impl Registry {
         Ok(())
     }
 
+    /// Whether the handler of `call` can neither ask a question nor become a task.
+    pub(super) fn ends_in_one_run(&self, call: &Call) -> bool {
+        let Some(handler) = self.config.attachment(call).and_then(|it| it.downcast_ref::<Erased>())
+        else {
+            return false;
+        };
+        #[cfg(feature = "tasks")]
+        if handler.settings.task.is_some() {
+            return false;
+        }
+        !handler.takes_context
+    }
+
     /// Whether the handler of `call` may write, so that a cancel must not cut it short.
     pub(super) fn runs_on_after_cancel(&self, call: &Call) -> bool {
         let handler = match call.request().method() {

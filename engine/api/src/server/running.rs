@@ -42,7 +42,12 @@ pub(super) struct Report(Context, Option<Arc<dyn std::error::Error + Send + Sync
 impl Running {
     /// Runs a call until it first has to wait. Its waker then leaves its id in `inbox`.
     pub(super) fn start(inbox: &Arc<Inbox>, registry: &Arc<Registry>, mut call: Call) -> Step {
-        let arguments = call.take_arguments();
+        // Small ones are not worth the lookup.
+        let is_last_use = call.arguments().len() > 1024
+            && inbox.server.shared.middleware.is_empty()
+            && registry.ends_in_one_run(&call);
+        let arguments =
+            if is_last_use { call.take_arguments_for_good() } else { call.take_arguments() };
         let cx = Context::new(inbox.clone(), call, Cancellation::new());
         let start = || match cx.server().shared.middleware.is_empty() {
             true => registry.start(&cx, arguments),

@@ -129,6 +129,6 @@ impl Tool {
         entry.definition.name = name.to_owned();
         let handler = registry.adopt(name, handler)?;
         let entry = entry.attach(handler.clone());
-        registry.config().add_tool_with_schemas(entry, &handler.input, handler.output.as_deref())
+        registry.config().add_tool_with_schemas(entry, &handler.input, handler.output.as_ref())
     }
 }

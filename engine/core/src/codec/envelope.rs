@@ -11,11 +11,10 @@ use serde_json::value::RawValue;
 use super::{
     cursor::{Cursor, Key, Unfit},
     incoming::is_null,
+    measure::Tally,
     params::{Params, as_id},
 };
 use crate::wire::RequestId;
-
-const USUAL_KEYS: &[&str] = &["jsonrpc", "id", "method", "params", "result"];
 
 /// The members of a well-formed message. A `null` is kept, so it can be told from absence.
 #[derive(Default)]
@@ -29,13 +28,14 @@ pub(super) struct Envelope<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    pub(super) fn of(text: &'a str) -> Result<Self, Unfit> {
-        let mut envelope = Self::default();
-        let read = |key, cursor: &mut Cursor<'a>| envelope.read_member(key, cursor);
-        Cursor::whole(text, |cursor| cursor.object("a message", USUAL_KEYS, read))?;
-        Ok(envelope)
+    /// Reads `text` into this empty one, unless that has more than `max_commas`.
+    pub(super) fn read(&mut self, text: &'a str, max_commas: usize) -> Result<Tally, Unfit> {
+        let mut cursor = Cursor::new(text, max_commas);
+        cursor.object("a message", |key, cursor| self.read_member(key, cursor))?;
+        cursor.finish()
     }
 
+    #[inline]
     fn read_member(&mut self, key: Cow<'a, str>, cursor: &mut Cursor<'a>) -> Result<(), Unfit> {
         let repeated = match &*key {
             "jsonrpc" => self.jsonrpc.replace(cursor.value()?).is_some(),
@@ -43,7 +43,7 @@ impl<'a> Envelope<'a> {
             "method" => self.method.replace(cursor.value()?).is_some(),
             "result" => self.result.replace(cursor.value()?).is_some(),
             "error" => self.error.replace(cursor.value()?).is_some(),
-            "params" if cursor.take("null") => self.params.replace(Params::default()).is_some(),
+            "params" if cursor.take_null() => self.params.replace(Params::default()).is_some(),
             "params" => self.params.replace(Params::read(cursor, "`params`")?).is_some(),
             _ => cursor.value().map(|_| false)?,
         };

@@ -91,11 +91,7 @@ impl<'a> Frame<'a> {
             Ok(text) => text.trim_start_matches('\u{feff}').trim_ascii_start(),
             Err(error) => return Incoming::unreadable(format_args!("not UTF-8: {error}")),
         };
-        match measure::check(text, limits) {
-            Err(error) => Incoming::refused(text.as_bytes(), error),
-            Ok(_) if text.starts_with('[') => Incoming::batch(text, limits),
-            Ok(weight) => Incoming::weighed(text, weight),
-        }
+        Incoming::within(text, limits)
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, value::RawValue};
 use super::{
     envelope::{Envelope, Outline},
     lines::stub_of,
-    measure::{over_limit, weight},
+    measure::{check, over_limit, weight},
     params::{Params, as_id, as_text},
 };
 use crate::{
@@ -50,7 +50,7 @@ pub(crate) enum Outcome<'a> {
 }
 
 impl<'a> Incoming<'a> {
-    pub(super) fn batch(text: &'a str, limits: &Limits) -> Self {
+    fn batch(text: &'a str, limits: &Limits) -> Self {
         let error = match serde_json::from_str::<Vec<&RawValue>>(text) {
             Err(error) => return Self::unreadable(error),
             Ok(members) if members.is_empty() => RpcError::invalid_request("The batch is empty"),
@@ -63,13 +63,28 @@ impl<'a> Incoming<'a> {
         Self::Invalid { id: None, error }
     }
 
-    pub(crate) fn single(text: &'a str) -> Self {
-        Self::weighed(text, weight(text.as_bytes()))
+    /// One message or a batch, held to the limits.
+    pub(super) fn within(text: &'a str, limits: &Limits) -> Self {
+        let mut envelope = Envelope::default();
+        if let Ok(tally) = envelope.read(text, limits.message_values)
+            && tally.is_plainly_within(limits)
+        {
+            return Self::sort(envelope, tally.weight(text.len()));
+        }
+        drop(envelope);
+        match check(text, limits) {
+            Err(error) => Self::refused(text.as_bytes(), error),
+            Ok(_) if text.starts_with('[') => Self::batch(text, limits),
+            Ok(_) => Self::single(text),
+        }
     }
 
-    pub(super) fn weighed(text: &'a str, weight: usize) -> Self {
-        let error = match Envelope::of(text) {
-            Ok(envelope) => return Self::sort(envelope, weight),
+    /// A message that is known to be within the limits.
+    pub(crate) fn single(text: &'a str) -> Self {
+        let mut envelope = Envelope::default();
+        let error = match envelope.read(text, usize::MAX) {
+            Ok(tally) if tally.is_partial => return Self::sort(envelope, weight(text.as_bytes())),
+            Ok(tally) => return Self::sort(envelope, tally.weight(text.len())),
             Err(error) => error,
         };
         match serde_json::from_str::<IgnoredAny>(text) {

@@ -1,4 +1,4 @@
-//! Holds a text to the limits on depth and values before anything is built from it.
+//! Holds a text to the limits on depth and values before a tree is built from it.
 
 use memchr::memchr;
 
@@ -19,79 +19,53 @@ pub(super) fn over_limit(fault: std::fmt::Arguments<'_>, limit: &str) -> RpcErro
 /// A tree of the usual size adds nothing to a text's weight.
 const FREE_TREE_BYTES: usize = 8192;
 
-/// The text's [`weight`], if it is within the limits.
+/// The text's [`weight`], if it is within the limits. It need not be well formed.
 pub(crate) fn check(text: &str, limits: &Limits) -> Result<usize, RpcError> {
-    let census = Census::of(text.as_bytes());
-    let opened = census.objects + census.arrays;
-    let is_plainly_within = opened <= limits.message_depth
-        && opened + census.commas < limits.message_values
-        && !census.has_dollar
-        && !(census.has_escape && text.contains("\\u0024"));
-    if !is_plainly_within {
-        walk(text, limits)?;
-    }
-    Ok(census.weight(text.as_bytes()))
+    walk(text, limits).map(|()| weight(text.as_bytes()))
 }
 
 /// What a text is counted as while it is held. It may be parsed into a tree, in which even an
 /// empty-looking object takes hundreds of bytes.
 pub(crate) fn weight(text: &[u8]) -> usize {
-    Census::of(text).weight(text)
+    let (mut tally, mut at) = (Tally::default(), 0);
+    while let Some(&byte) = text.get(at) {
+        at += 1;
+        match byte {
+            b'"' => at = end_of_string(text, at).unwrap_or(text.len()),
+            b'{' => tally.objects += 1,
+            b'[' => tally.arrays += 1,
+            b',' => tally.commas += 1,
+            _ => {}
+        }
+    }
+    tally.weight(text.len())
 }
 
-/// Counts brackets and commas without telling strings apart, which vectorizes and errs upward.
+/// What a text holds outside its strings.
 #[derive(Default)]
-struct Census {
-    objects: usize,
-    arrays: usize,
-    commas: usize,
-    has_dollar: bool,
-    has_escape: bool,
+pub(super) struct Tally {
+    pub(super) objects: usize,
+    pub(super) arrays: usize,
+    pub(super) commas: usize,
+    pub(super) deepest: usize,
+    /// Some of it was not counted, or may be refused: only [`check`] can tell.
+    pub(super) is_partial: bool,
 }
 
-impl Census {
-    fn of(text: &[u8]) -> Self {
-        /// Few enough for a count to fit in a byte. A fixed size leaves no remainder to loop over.
-        const BLOCK: usize = 64;
-        let (mut census, mut last) = (Self::default(), [0; BLOCK]);
-        let (blocks, rest) = text.as_chunks::<BLOCK>();
-        last[..rest.len()].copy_from_slice(rest);
-        for block in blocks.iter().chain([&last]) {
-            let count =
-                |byte| usize::from(block.iter().map(|&it| u8::from(it == byte)).sum::<u8>());
-            census.objects += count(b'{');
-            census.arrays += count(b'[');
-            census.commas += count(b',');
-            census.has_dollar |= count(b'$') > 0;
-            census.has_escape |= count(b'\\') > 0;
-        }
-        census
+impl Tally {
+    pub(super) fn is_plainly_within(&self, limits: &Limits) -> bool {
+        !self.is_partial
+            && self.deepest <= limits.message_depth
+            && self.objects + self.arrays + self.commas < limits.message_values
     }
 
-    fn tree_bytes(&self) -> usize {
+    /// The [`weight`] of a text of this `length`.
+    pub(super) fn weight(&self, length: usize) -> usize {
         let parts = [(self.objects, 512), (self.arrays, 128), (self.commas, 32)];
-        parts
+        let tree = parts
             .into_iter()
-            .fold(0, |sum, (count, bytes)| count.saturating_mul(bytes).saturating_add(sum))
-    }
-
-    fn weight(&self, text: &[u8]) -> usize {
-        if self.tree_bytes() <= FREE_TREE_BYTES {
-            return text.len();
-        }
-        // Only now is it worth leaving the strings out.
-        let (mut exact, mut at) = (Self::default(), 0);
-        while let Some(&byte) = text.get(at) {
-            at += 1;
-            match byte {
-                b'"' => at = end_of_string(text, at).unwrap_or(text.len()),
-                b'{' => exact.objects += 1,
-                b'[' => exact.arrays += 1,
-                b',' => exact.commas += 1,
-                _ => {}
-            }
-        }
-        text.len().saturating_add(exact.tree_bytes().saturating_sub(FREE_TREE_BYTES))
+            .fold(0, |sum, (count, bytes)| count.saturating_mul(bytes).saturating_add(sum));
+        length.saturating_add(tree.saturating_sub(FREE_TREE_BYTES))
     }
 }
 
@@ -147,7 +121,9 @@ fn end_of_string(bytes: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
-fn is_reserved(key: &str) -> bool {
-    key[1..].starts_with(['$', '\\'])
+/// `key` is as it is written, in its quotes.
+#[inline]
+pub(super) fn is_reserved(key: &str) -> bool {
+    matches!(key.as_bytes(), [_, b'$' | b'\\', ..])
         && serde_json::from_str::<String>(key).is_ok_and(|key| key.starts_with(RESERVED_KEY))
 }

@@ -11,6 +11,10 @@ mod params;
 #[cfg(feature = "http")]
 pub(crate) mod sse;
 
+mod strings;
+
+#[cfg(feature = "schema")]
+pub(crate) use self::cursor::{Cursor, Unfit};
 #[cfg(any(feature = "http", feature = "schema"))]
 pub(crate) use self::params::as_text;
 #[cfg(feature = "http")]
@@ -25,4 +29,5 @@ pub(crate) use self::{
     lines::{append_line, escape_line_breaks},
     measure::check as check_size,
     params::{Members, Params},
+    strings::append_string,
 };

@@ -6,11 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::cursor::{Cursor, Unfit};
-use crate::wire::{Object, RequestId, RpcError, excerpt, from_peer, from_peer_text, meta};
-
-const USUAL_KEYS: &[&str] = &["name", "arguments", "_meta"];
-const USUAL_META_KEYS: &[&str] =
-    &[meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO];
+use crate::wire::{Object, RequestId, RpcError, excerpt, from_peer, from_peer_text};
 
 /// The members of one object, in order and with any repeats.
 #[derive(Default)]
@@ -32,20 +28,21 @@ impl<'a> Members<'a> {
 
     fn read(cursor: &mut Cursor<'a>, name: &'static str) -> Result<Self, Unfit> {
         let mut members = Vec::new();
-        cursor.object(name, USUAL_META_KEYS, |key, cursor| {
-            cursor.value().map(|value| members.push((key, value)))
-        })?;
+        cursor
+            .object(name, |key, cursor| cursor.value().map(|value| members.push((key, value))))?;
         Ok(Self(members))
     }
 
     /// Null reads as absent. A repeat is refused, since a proxy might have read the other one.
     #[inline]
     pub(crate) fn raw(&self, key: &str) -> Result<Option<&'a str>, RpcError> {
-        let mut found = self.0.iter().filter(|(name, _)| name == key).map(|(_, value)| *value);
-        match (found.next(), found.next()) {
-            (value, None) => Ok(value.filter(|value| *value != "null")),
-            _ => Err(RpcError::invalid_params(format!("`{key}` is given twice"))),
+        let mut found = None;
+        for (name, value) in &self.0 {
+            if name == key && found.replace(*value).is_some() {
+                return Err(given_twice(key));
+            }
         }
+        Ok(found.filter(|value| *value != "null"))
     }
 
     #[inline]
@@ -124,12 +121,12 @@ impl<'a> Params<'a> {
 
     pub(super) fn read(cursor: &mut Cursor<'a>, name: &'static str) -> Result<Self, Unfit> {
         let (mut params, mut seen_meta) = (Self { present: true, ..Self::default() }, false);
-        cursor.object(name, USUAL_KEYS, |key, cursor| {
+        cursor.object(name, |key, cursor| {
             if key != "_meta" {
                 params.members.0.push((key, cursor.value()?));
             } else if std::mem::replace(&mut seen_meta, true) {
                 return Err(Unfit::Repeated(key.into()));
-            } else if !cursor.take("null") {
+            } else if !cursor.take_null() {
                 (params.meta, params.has_meta) = (Members::read(cursor, "`_meta`")?, true);
             }
             Ok(())
@@ -148,7 +145,9 @@ impl<'a> Params<'a> {
 
 pub(crate) fn as_text(raw: &str) -> Option<Cow<'_, str>> {
     let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') { serde_json::from_str(raw).ok() } else { Some(inner.into()) }
+    // For a name, that is quicker than a search that could stop early.
+    let has_escape = inner.bytes().fold(false, |found, byte| found | (byte == b'\\'));
+    if has_escape { serde_json::from_str(raw).ok() } else { Some(inner.into()) }
 }
 
 pub(super) fn as_id(raw: &str) -> Option<RequestId> {
@@ -169,10 +168,17 @@ fn parse<T: DeserializeOwned>(key: &str, raw: &str) -> Result<T, RpcError> {
     })
 }
 
+#[cold]
+fn given_twice(key: &str) -> RpcError {
+    RpcError::invalid_params(format!("`{key}` is given twice"))
+}
+
+#[cold]
 fn wrong_type(key: &str, wanted: &str) -> RpcError {
     RpcError::invalid_params(format!("`{key}` must be {wanted}"))
 }
 
+#[cold]
 fn missing(key: &str) -> RpcError {
     RpcError::invalid_params(format!("`{key}` is required"))
 }

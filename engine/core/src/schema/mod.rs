@@ -6,6 +6,7 @@ mod arguments;
 mod form;
 mod formats;
 mod patch;
+mod plain;
 mod portable;
 mod probes;
 mod root;
@@ -85,6 +86,12 @@ impl Schema {
         Arc::new(Self { published, exact, generated, direction, table, explainer })
     }
 
+    /// Whether `other` publishes and checks the same, so that one can stand for both.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.generated, self.direction) == (other.generated, other.direction)
+            && (&self.published, &self.exact) == (&other.published, &other.exact)
+    }
+
     /// The schema that peers are shown.
     pub fn published(&self) -> &Value {
         &self.published
@@ -112,6 +119,9 @@ impl Schema {
     ///
     /// What is wrong with `json`, and where.
     pub fn check(&self, json: &str) -> Result<(), String> {
+        if self.generated && walk::plainly_fits_as_struct(self.table()?, json) {
+            return Ok(());
+        }
         // The walk reads an object's syntax by itself, but only glances at other values.
         if !self.generated || !json.starts_with('{') {
             serde_json::from_str::<&RawValue>(json).map_err(|it| it.to_string())?;

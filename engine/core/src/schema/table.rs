@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{
     formats, has_type, list,
+    plain::Plain,
     portable::Direction,
     rules::Rule,
     values::{TYPE_NAMES, Types},
@@ -32,6 +33,8 @@ pub(super) struct Table {
     pub(super) nodes: Vec<Node>,
     /// For each node, the shapes that a value in its place may have.
     pub(super) shapes: Vec<Vec<Shape>>,
+    /// For each node, what the quick check needs, if that can judge it.
+    pub(super) plain: Vec<Option<Plain>>,
     /// A keyword that only `jsonschema` can enforce.
     pub(super) lacking: Option<String>,
 }
@@ -78,7 +81,9 @@ impl Table {
             compiler.table.nodes.push(node);
             compiler.table.shapes.push(shapes);
         }
-        Ok(compiler.table)
+        let mut table = compiler.table;
+        table.plain = (0..table.nodes.len()).map(|id| Plain::of(&table, id)).collect();
+        Ok(table)
     }
 
     /// A table that leaves all of `schema` to `jsonschema`.
@@ -98,7 +103,7 @@ impl Table {
             ..Node::default()
         };
         let shape = Shape { nodes: vec![0], ..Shape::default() };
-        Ok(Self { nodes: vec![node], shapes: vec![vec![shape]], lacking })
+        Ok(Self { nodes: vec![node], shapes: vec![vec![shape]], plain: vec![None], lacking })
     }
 
     pub(super) fn nodes_of<'a>(&'a self, shape: &'a Shape) -> impl Iterator<Item = &'a Node> {

@@ -6,6 +6,7 @@ use std::{fmt, mem};
 use super::{
     MAX_DEPTH,
     aliases::Claim,
+    plain,
     probes::Prober,
     rules::{Rule, Test, listed},
     table::{NodeId, Shape, Table, Tag},
@@ -26,8 +27,20 @@ const SPARE_READS: usize = 1 << 20;
 
 /// Whether `json` fits, and has no key that could be an alias.
 pub(super) fn plainly_fits(table: &Table, json: &str) -> bool {
+    if plainly_fits_as_struct(table, json) {
+        return true;
+    }
     let mut walk = Walk::new(table, json, None);
     walk.attempt(|walk| walk.value(0, json.trim_ascii(), &Path::Root)) && !walk.met_unknown_key
+}
+
+/// [`plainly_fits`] by the quick check alone, which passes only the usual values.
+pub(super) fn plainly_fits_as_struct(table: &Table, json: &str) -> bool {
+    let mut walk = None;
+    plain::object_fits(table, json, &mut |node, value| {
+        let walk = walk.get_or_insert_with(|| Walk::new(table, json, None));
+        walk.attempt(|walk| walk.value(node, value, &Path::Root)) && !walk.met_unknown_key
+    })
 }
 
 /// Without a `prober` for `json`, no name is an alias.

@@ -189,6 +189,11 @@ impl Call {
         }
     }
 
+    /// [`take_arguments`](Self::take_arguments) for a call that will neither ask a question nor become a task.
+    pub fn take_arguments_for_good(&mut self) -> Arc<str> {
+        std::mem::take(&mut self.arguments)
+    }
+
     /// The resource template that is read or completed.
     pub fn template(&self) -> Option<&str> {
         self.extras.as_ref()?.template.as_deref()

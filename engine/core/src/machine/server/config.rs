@@ -51,6 +51,7 @@ pub struct ServerConfig {
     pub(super) reports_served: bool,
     pub(super) accepts_unchecked: bool,
     pub(super) result_sizes: super::output::ResultSizes,
+    pub(super) known_clients: super::peer::KnownClients,
     #[cfg(feature = "questions")]
     pub(super) secrets: super::questions::Secrets,
     /// The members that end a modern result.
@@ -86,6 +87,7 @@ impl ServerConfig {
             reports_served: false,
             accepts_unchecked: false,
             result_sizes: Default::default(),
+            known_clients: Default::default(),
             #[cfg(feature = "questions")]
             secrets: Default::default(),
             result_trailer: String::new(),
@@ -275,9 +277,15 @@ impl ServerConfig {
         self.reports_served = true;
     }
 
-    /// The tools, in the form of the newest revision.
-    pub fn tools(&self) -> impl Iterator<Item = &wire::Tool> {
-        self.tools.items().map(|item| &item.definition)
+    /// Copies of the tools, in the form of the newest revision.
+    pub fn tools(&self) -> impl Iterator<Item = wire::Tool> {
+        self.tools.items().map(|item| {
+            let mut tool = item.definition.clone();
+            if let Some((input, output)) = item.settings.shared_schemas() {
+                (tool.input_schema, tool.output_schema) = (input.clone(), output.cloned());
+            }
+            tool
+        })
     }
 
     /// Lets a build without the `validation` feature use schemas that it cannot wholly check.

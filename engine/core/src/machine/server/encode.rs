@@ -14,6 +14,7 @@ use super::{
     target::Refusal,
 };
 use crate::{
+    codec::append_string,
     machine::{
         Change, Identity, ServerTransmit, TransmitKind,
         rules::{Feature, Shape},
@@ -59,6 +60,7 @@ impl Encoded {
         message
     }
 
+    #[inline]
     fn raw(&mut self, json: &str) -> &mut Self {
         self.json.extend_from_slice(json.as_bytes());
         self
@@ -338,7 +340,9 @@ fn text_result(
     let escaped_size = text.len() + text.len() / 8 + structured.map_or(0, str::len);
     let mut message =
         Encoded::begin_after(earlier, TransmitKind::Result, Some(&open.id), escaped_size);
-    message.raw(r#","result":{"content":[{"type":"text","text":"#).value(text).raw("}]");
+    message.raw(r#","result":{"content":[{"type":"text","text":"#);
+    append_string(&mut message.json, text);
+    message.raw("}]");
     if let Some(json) = structured {
         message.raw(r#","structuredContent":"#).raw(json);
     }

@@ -2,6 +2,8 @@
 
 use std::{any::Any, fmt, sync::Arc, time::Duration};
 
+use serde_json::Value;
+
 use crate::machine::{CacheHint, Identity};
 
 /// Something that a server lists, with the settings that stay on this side.
@@ -36,6 +38,9 @@ pub(crate) struct Settings {
     pub(super) is_forwarded: bool,
     pub(super) attachment: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) typed: Option<Arc<dyn super::call::Typed>>,
+    /// A tool's schemas, which its definition then lacks, since many tools may have the same.
+    #[cfg(feature = "schema")]
+    pub(super) schemas: Option<(Arc<crate::schema::Schema>, Option<Arc<crate::schema::Schema>>)>,
 }
 
 impl<T> From<T> for Entry<T> {
@@ -105,6 +110,15 @@ impl<T> Entry<T> {
 }
 
 impl Settings {
+    /// The input and output schemas that belong in its definition.
+    pub(super) fn shared_schemas(&self) -> Option<(&Value, Option<&Value>)> {
+        #[cfg(feature = "schema")]
+        if let Some((input, output)) = &self.schemas {
+            return Some((input.published(), output.as_ref().map(|it| it.published())));
+        }
+        None
+    }
+
     pub(super) fn is_visible(&self, caller: Option<&Identity>) -> bool {
         self.filter.as_ref().is_none_or(|filter| caller.is_some_and(|caller| filter(caller)))
     }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use serde::Serialize;
+use serde_json::json;
 
 use super::{
     BuildError, Entry, checks,
@@ -159,6 +160,15 @@ impl<T: Listed> Listing<T> {
         } else {
             definition.compile()?
         };
+        self.insert(Entry { definition, settings }, compiled)
+    }
+
+    /// Adds an entry whose definition has been checked.
+    pub(super) fn insert(
+        &mut self,
+        Entry { definition, settings }: Entry<T>,
+        compiled: T::Compiled,
+    ) -> Result<Arc<Item<T>>, BuildError> {
         let key = Arc::<str>::from(definition.key());
         checks::scopes(&settings.scopes)?;
         let rank = match self.items.get(&key) {
@@ -268,7 +278,15 @@ impl<T: Listed> Listing<T> {
         self.rendered[revision.index()].get_or_init(|| {
             let (mut json, mut bounds) = (String::new(), vec![0]);
             for item in self.items() {
-                json.extend([&revision.render(T::SHAPE, &item.definition).to_string(), ","]);
+                let mut definition = json!(item.definition);
+                if let Some((input, output)) = item.settings.shared_schemas() {
+                    definition["inputSchema"] = input.clone();
+                    if let Some(output) = output {
+                        definition["outputSchema"] = output.clone();
+                    }
+                }
+                revision.convert(T::SHAPE, &mut definition);
+                json.extend([&definition.to_string(), ","]);
                 bounds.push(json.len());
             }
             Arc::new(Rendered { json, bounds })

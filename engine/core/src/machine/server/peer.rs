@@ -2,7 +2,10 @@
 //!
 //! The era belongs to the request. A modern one neither reads nor changes the legacy session.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
 use super::{ServerConfig, request::Client};
 use crate::{
@@ -29,6 +32,21 @@ pub(super) struct Peer {
     last_modern: Option<Arc<Client>>,
     /// The least severity that the session wants logged.
     pub(super) log_level: Option<u8>,
+}
+
+/// The first descriptions of modern clients that a server has checked. A request over HTTP has no connection
+/// to remember its own, and a server meets only a few kinds of client.
+#[derive(Clone, Debug, Default)]
+pub(super) struct KnownClients(Arc<[OnceLock<Arc<Client>>; 32]>);
+
+impl KnownClients {
+    fn find(&self, capabilities: &str, info: Option<&str>) -> Option<Arc<Client>> {
+        self.0.iter().map_while(OnceLock::get).find(|it| it.says(capabilities, info)).cloned()
+    }
+
+    fn add(&self, client: &Arc<Client>) {
+        _ = self.0.iter().any(|slot| slot.get().is_none() && slot.set(client.clone()).is_ok());
+    }
 }
 
 pub(super) fn is_modern_key(key: &str) -> bool {
@@ -114,15 +132,22 @@ impl Peer {
         let revision = revision.ok_or_else(|| config.unsupported(&version))?;
         let capabilities = meta.required_object(meta::CLIENT_CAPABILITIES)?;
         let info = meta.object(meta::CLIENT_INFO)?;
-        let same = |last: &&Arc<Client>| {
-            &*last.capabilities == capabilities && last.info.as_deref() == info
-        };
-        if let Some(client) = self.last_modern.as_ref().filter(same) {
+        if let Some(client) = self.last_modern.as_ref().filter(|it| it.says(capabilities, info)) {
             return Ok(Requester { revision, client: client.clone() });
         }
-        let client = read_client(meta, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO)?;
-        let small = capabilities.len() + info.map_or(0, str::len) <= REMEMBERED_BYTES;
-        self.last_modern = small.then(|| client.clone());
+        let is_small = capabilities.len() + info.map_or(0, str::len) <= REMEMBERED_BYTES;
+        let known = is_small.then(|| config.known_clients.find(capabilities, info)).flatten();
+        let client = match known {
+            Some(client) => client,
+            None => {
+                let client = read_client(meta, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO)?;
+                if is_small {
+                    config.known_clients.add(&client);
+                }
+                client
+            }
+        };
+        self.last_modern = is_small.then(|| client.clone());
         Ok(Requester { revision, client })
     }
 

@@ -42,6 +42,10 @@ impl Client {
         Arc::new(Self { capabilities, info, parsed: OnceLock::new() })
     }
 
+    pub(super) fn says(&self, capabilities: &str, info: Option<&str>) -> bool {
+        &*self.capabilities == capabilities && self.info.as_deref() == info
+    }
+
     /// A client that never introduced itself, and so can do nothing.
     pub(super) fn unknown() -> Arc<Self> {
         Self::new("{}", None)

@@ -15,6 +15,7 @@ use super::{
     BuildError, Call, Entry, InvalidReply, Reply, SchemaKind, ServerConfig, ToolSchemaError,
     call::{Decoded, Typed},
     check_variables,
+    listing::Listed,
     reply::Body,
 };
 use crate::{
@@ -79,7 +80,7 @@ impl ServerConfig {
         let mut entry = tool.into();
         let (key, types) = Self::types(Form::Json, &entry.definition.name, output);
         entry.settings.typed = Some(types.clone());
-        self.add_tool_with_schemas(entry, &types.input, types.output.as_deref()).map(|()| key)
+        self.add_tool_with_schemas(entry, &types.input, types.output.as_ref()).map(|()| key)
     }
 
     /// Adds a tool that publishes these schemas, once it is sure that they can be enforced. To
@@ -90,8 +91,8 @@ impl ServerConfig {
     pub fn add_tool_with_schemas(
         &mut self,
         mut tool: Entry<wire::Tool>,
-        input: &Schema,
-        output: Option<&Schema>,
+        input: &Arc<Schema>,
+        output: Option<&Arc<Schema>>,
     ) -> Result<(), BuildError> {
         tool.definition.input_schema = input.published().clone();
         tool.definition.output_schema = output.map(|schema| schema.published().clone());
@@ -102,7 +103,12 @@ impl ServerConfig {
                 return Err(ToolSchemaError { tool: name, kind, cause }.into());
             }
         }
-        self.add_tool(tool)
+        let mirrors = tool.definition.compile()?;
+        (tool.definition.input_schema, tool.definition.output_schema) = (Value::Null, None);
+        tool.settings.schemas = Some((input.clone(), output.cloned()));
+        let added = self.tools.insert(tool, mirrors)?;
+        self.apps.note_tool(&added.definition, false);
+        Ok(())
     }
 
     /// Adds a prompt whose arguments are the fields of `A`. They arrive as text, which is read as a
