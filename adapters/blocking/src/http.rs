@@ -54,6 +54,9 @@ impl mcp_engine_hyper::Listener for Listener {
     type Stream = Socket<TcpStream>;
 
     fn poll_accept(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Self::Stream>> {
+        if self.socket.is_waiting(cx) {
+            return Poll::Pending;
+        }
         let (socket, _) = ready!(self.socket.poll(cx, |it| it.accept()))?;
         _ = socket.set_nodelay(true);
         Poll::Ready(self.watcher.watch(socket, Interest::READABLE | Interest::WRITABLE))

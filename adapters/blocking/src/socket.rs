@@ -45,6 +45,12 @@ impl Watcher {
 }
 
 impl<T> Socket<T> {
+    /// For an accept, which costs much even when it fails. Once one has, the next waits for an event.
+    #[cfg(feature = "http")]
+    pub(crate) fn is_waiting(&self, cx: &Context<'_>) -> bool {
+        lock(&self.wakers).get(&self.token).is_some_and(|waker| waker.will_wake(cx.waker()))
+    }
+
     /// `work` runs under the lock, so no event can slip in before the waker is stored.
     pub(crate) fn poll<R>(
         &mut self,

@@ -36,7 +36,11 @@ pub async fn run(
     let listener = Listener::open(&gateway.http).await?;
     let mut builder = match &gateway.config {
         Some(file) => many_servers(file, &gateway, connections).await?,
-        None => signals.interrupt(one_server(&gateway, connections)).await?,
+        None => match signals.interrupt(one_server(&gateway, connections)).await {
+            // A signal is how a gateway is stopped, whether or not it has begun to serve.
+            Err(Failure::Signal(_)) => return Ok(()),
+            connected => connected?,
+        },
     };
     if listener.is_some() {
         builder = http::authorize(builder, &gateway.http)?;

@@ -16,7 +16,7 @@ use crate::{
     runtime::{Cancellation, Timer},
 };
 
-/// A request that its connection has been given.
+/// A request that its connection has been given. It is large, so it is passed on in a box.
 pub(super) struct Alone<C> {
     pub(super) server: Server,
     pub(super) snapshot: Snapshot,
@@ -28,23 +28,26 @@ pub(super) struct Alone<C> {
     pub(super) is_shared: bool,
 }
 
+/// The request's call, if it has one that can run at once.
+pub(super) type Admitted = Option<(Call, OpenCall)>;
+
 pub(super) enum Served<C: Connection> {
     /// It needed no handler, and any response is ready to transmit.
-    Done(C),
-    Replied(C, OpenCall, Reply, Report),
+    Done(Box<Alone<C>>),
+    Replied(Box<Alone<C>>, OpenCall, Reply, Report),
     Driven(OwnedDriver<C>),
 }
 
 /// A call in progress. Dropping it leaves the call to a driver.
-struct Waiting<C: Connection>(Option<(Alone<C>, OpenCall, Running)>);
+struct Waiting<C: Connection>(Option<(Box<Alone<C>>, OpenCall, Running)>);
 
 impl<C: Connection> Alone<C> {
-    pub(super) async fn serve(mut self, admitted: Option<(Call, OpenCall)>) -> Served<C> {
+    pub(super) async fn serve(mut self: Box<Self>, admitted: Admitted) -> Served<C> {
         if admitted.is_none() && !self.connection.machine().has_calls() {
             while let Some(effect) = self.connection.machine().poll_effect() {
                 self.server.observe(effect);
             }
-            return Served::Done(self.connection);
+            return Served::Done(self);
         }
         let inbox = self.inbox();
         let Some((call, open)) = admitted else { return Served::Driven(self.drive(inbox)) };
@@ -55,7 +58,7 @@ impl<C: Connection> Alone<C> {
         match step {
             Step::Ended(ended) if !ended.cx.has_posted() => {
                 let (reply, report) = ended.into_reply(&this.snapshot.registry.config);
-                Served::Replied(this.connection, open, reply, report)
+                Served::Replied(this, open, reply, report)
             }
             step => Served::Driven(this.hand_over(inbox, open, step)),
         }
@@ -81,7 +84,7 @@ impl<C: Connection> Alone<C> {
 
 impl<C: Connection> Waiting<C> {
     /// Until the handler has ended, or the call needs a connection.
-    async fn wait(mut self, inbox: &Inbox) -> (Alone<C>, OpenCall, Step) {
+    async fn wait(mut self, inbox: &Inbox) -> (Box<Alone<C>>, OpenCall, Step) {
         let (alone, open, running) = self.0.as_mut().expect("it is taken only at the end");
         let timeout = alone.start.tick() + open.timeout();
         let deadline = alone.connection.poll_timeout().map_or(timeout, |other| other.min(timeout));

@@ -87,8 +87,14 @@ impl Server {
             connection.set_output_budget(server.shared.output.for_caller(caller));
             let admitted = connection.admit(start, from, frame);
             connection.end_streams();
-            let alone =
-                Alone { server, snapshot, connection, start, shutdown: None, is_shared: false };
+            let alone = Box::new(Alone {
+                server,
+                snapshot,
+                connection,
+                start,
+                shutdown: None,
+                is_shared: false,
+            });
             let response = async {
                 let served = alone.serve(admitted).await;
                 if options.cancellation.is_cancelled() {
@@ -103,10 +109,10 @@ impl Server {
 
 async fn response_of(served: Served<ServerMachine>, start: Now) -> Option<Response> {
     match served {
-        Served::Done(mut machine) => take_response(&mut machine),
-        Served::Replied(mut machine, open, reply, report) => {
+        Served::Done(mut alone) => take_response(&mut alone.connection),
+        Served::Replied(mut alone, open, reply, report) => {
             let mut line = Vec::new();
-            machine.answer(start, open, reply, &mut line);
+            alone.connection.answer(start, open, reply, &mut line);
             report.send();
             as_response(read_back(&line))
         }

@@ -8,12 +8,10 @@ use std::borrow::Cow;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    measure::{Tally, is_reserved},
-    strings::end_of_string,
+    measure::Tally,
+    repeats::{Repeats, Run},
+    scan::{after_token, end_of_key, end_of_value, end_of_word, next_token},
 };
-
-/// How deeply the cursor follows a value by itself, which bounds its recursion.
-const MAX_DEPTH: usize = 48;
 
 /// A key. `&str` would refuse one that is spelled with escapes.
 #[derive(Deserialize)]
@@ -77,155 +75,92 @@ impl<'a> Cursor<'a> {
             return if is_empty { Ok(()) } else { Err(Unfit::NoObject(name)) };
         }
         self.tally.objects += 1;
-        self.enter();
+        self.depth += 1;
+        self.tally.deepest = self.tally.deepest.max(self.depth);
         let mut has_more = !self.take(b'}');
         while has_more {
-            let key = self.key()?;
+            let key = self.key().ok_or(Unfit::Syntax)?;
             member(key, self)?;
-            has_more = self.has_more(b'}').ok_or(Unfit::Syntax)?;
-            if self.tally.commas > self.max_commas {
-                return Err(Unfit::TooMany);
-            }
+            has_more = self.has_more()?;
         }
         self.depth -= 1;
         Ok(())
     }
 
     /// The text of the next value.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(&mut self) -> Result<&'a str, Unfit> {
-        self.peek();
-        let (start, depth) = (self.at, self.depth);
-        if self.pass_value().is_none() {
-            (self.at, self.depth) = (start, depth);
-            self.read::<IgnoredAny>()?;
+        let bytes = self.text.as_bytes();
+        let (first, start) = next_token(bytes, self.at).ok_or(Unfit::Syntax)?;
+        match end_of_value(bytes, (first, start), self.depth, &mut self.tally) {
+            Some(end) => self.at = end,
+            None => drop(self.read::<IgnoredAny>()?),
         }
         Ok(&self.text[start..self.at])
+    }
+
+    /// Passes the run of members that begins with the `key` just read, if it is one of `repeats`. Gives its
+    /// text too.
+    #[inline]
+    pub(super) fn take_run<'r>(
+        &mut self,
+        key: &str,
+        repeats: &'r Repeats,
+    ) -> Option<(&'r Run, &'a str)> {
+        let run = repeats.find(key, &self.text.as_bytes()[self.at..])?;
+        let text = &self.text[self.at..][..run.text.len()];
+        self.at += text.len();
+        self.tally.add(&run.tally, self.depth);
+        Some((run, text))
     }
 
     /// Passes a `null`, if that comes next.
     #[inline]
     pub(super) fn take_null(&mut self) -> bool {
-        self.peek() == Some(b'n') && self.pass_word("null").is_some()
+        self.peek();
+        end_of_word(self.text.as_bytes(), self.at, b"null").map(|end| self.at = end).is_some()
     }
 
     /// The next byte that is not blank.
     #[inline]
     pub(crate) fn peek(&mut self) -> Option<u8> {
-        loop {
-            match *self.text.as_bytes().get(self.at)? {
-                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
-                byte => return Some(byte),
-            }
-        }
+        let (byte, at) = next_token(self.text.as_bytes(), self.at)?;
+        self.at = at;
+        Some(byte)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, token: u8) -> bool {
-        // Most senders write no blank space.
-        let comes = self.text.as_bytes().get(self.at) == Some(&token) || self.peek() == Some(token);
-        self.at += usize::from(comes);
-        comes
+        after_token(self.text.as_bytes(), self.at, token).map(|end| self.at = end).is_some()
     }
 
-    fn enter(&mut self) {
-        self.depth += 1;
-        self.tally.deepest = self.tally.deepest.max(self.depth);
-    }
-
-    /// Passes a comma, or else the `end` of an object or an array.
-    #[inline]
-    fn has_more(&mut self, end: u8) -> Option<bool> {
-        if self.take(b',') {
-            self.tally.commas += 1;
-            return Some(true);
+    /// Passes a comma, or else the end of the object.
+    #[inline(always)]
+    fn has_more(&mut self) -> Result<bool, Unfit> {
+        let (byte, at) = next_token(self.text.as_bytes(), self.at).ok_or(Unfit::Syntax)?;
+        self.at = at + 1;
+        match byte {
+            b'}' => Ok(false),
+            b',' if self.tally.commas < self.max_commas => {
+                self.tally.commas += 1;
+                Ok(true)
+            }
+            b',' => Err(Unfit::TooMany),
+            _ => Err(Unfit::Syntax),
         }
-        self.take(end).then_some(false)
     }
 
     /// The next key, and the colon after it.
-    #[inline]
-    fn key(&mut self) -> Result<Cow<'a, str>, Unfit> {
-        let key = match self.pass_key() {
-            Some((written, false)) => written[1..written.len() - 1].into(),
-            Some((written, true)) => {
-                serde_json::from_str::<Key<'_>>(written).map_err(|_| Unfit::Syntax)?.0
-            }
-            None => return Err(Unfit::Syntax),
-        };
-        Ok(key)
-    }
-
-    /// Gives the key as it is written, and whether it has an escape.
-    #[inline]
-    fn pass_key(&mut self) -> Option<(&'a str, bool)> {
-        self.take(b'"').then_some(())?;
-        let (end, has_escape) = end_of_string(self.text.as_bytes(), self.at)?;
-        let written = &self.text[self.at - 1..end];
-        self.tally.is_partial |= is_reserved(written);
-        self.at = end;
-        self.take(b':').then_some((written, has_escape))
-    }
-
-    /// Gives `None` for a value that is malformed or very deep, wherever in it the cursor then stands.
-    #[inline]
-    fn pass_value(&mut self) -> Option<()> {
-        match self.peek()? {
-            b'"' => self.at = end_of_string(self.text.as_bytes(), self.at + 1)?.0,
-            b'{' => self.pass_nested(b'}')?,
-            b'[' => self.pass_nested(b']')?,
-            b't' => self.pass_word("true")?,
-            b'f' => self.pass_word("false")?,
-            b'n' => self.pass_word("null")?,
-            _ => self.pass_number()?,
-        }
-        Some(())
-    }
-
-    /// Passes an object or an array, by the byte that will `end` it.
-    fn pass_nested(&mut self, end: u8) -> Option<()> {
-        let is_object = end == b'}';
-        self.tally.objects += usize::from(is_object);
-        self.tally.arrays += usize::from(!is_object);
-        self.at += 1;
-        self.enter();
-        (self.depth <= MAX_DEPTH).then_some(())?;
-        let mut has_more = !self.take(end);
-        while has_more {
-            if is_object {
-                self.pass_key()?;
-            }
-            self.pass_value()?;
-            has_more = self.has_more(end)?;
-        }
-        self.depth -= 1;
-        Some(())
-    }
-
-    fn pass_word(&mut self, word: &str) -> Option<()> {
-        self.text.as_bytes()[self.at..].starts_with(word.as_bytes()).then(|| self.at += word.len())
-    }
-
-    /// RFC 8259, section 6.
-    fn pass_number(&mut self) -> Option<()> {
+    #[inline(always)]
+    fn key(&mut self) -> Option<Cow<'a, str>> {
         let bytes = self.text.as_bytes();
-        let after_digits = |start: usize| {
-            let count = bytes.get(start..)?.iter().take_while(|byte| byte.is_ascii_digit()).count();
-            (count > 0).then_some(start + count)
-        };
-        let start = self.at + usize::from(bytes.get(self.at) == Some(&b'-'));
-        let mut end =
-            after_digits(start).filter(|end| bytes[start] != b'0' || *end == start + 1)?;
-        if bytes.get(end) == Some(&b'.') {
-            end = after_digits(end + 1)?;
+        let start = after_token(bytes, self.at, b'"')?;
+        let (end, has_escape) = end_of_key(bytes, start, &mut self.tally)?;
+        self.at = after_token(bytes, end, b':')?;
+        if has_escape {
+            return unescaped(&self.text[start - 1..end]);
         }
-        if let Some(b'e' | b'E') = bytes.get(end) {
-            end = after_digits(
-                end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-'))),
-            )?;
-        }
-        self.at = end;
-        Some(())
+        Some(Cow::Borrowed(&self.text[start..end - 1]))
     }
 
     /// Has `serde_json` read what comes next, which is then not counted.
@@ -237,4 +172,10 @@ impl<'a> Cursor<'a> {
         self.at += values.byte_offset();
         Ok(value)
     }
+}
+
+/// What the JSON string `written` stands for, if that is Unicode.
+#[cold]
+pub(super) fn unescaped(written: &str) -> Option<Cow<'_, str>> {
+    serde_json::from_str::<Key<'_>>(written).ok().map(|key| key.0)
 }

@@ -13,6 +13,7 @@ use super::{
     incoming::is_null,
     measure::Tally,
     params::{Params, as_id},
+    repeats::Repeats,
 };
 use crate::wire::RequestId;
 
@@ -29,14 +30,24 @@ pub(super) struct Envelope<'a> {
 
 impl<'a> Envelope<'a> {
     /// Reads `text` into this empty one, unless that has more than `max_commas`.
-    pub(super) fn read(&mut self, text: &'a str, max_commas: usize) -> Result<Tally, Unfit> {
+    pub(super) fn read(
+        &mut self,
+        text: &'a str,
+        max_commas: usize,
+        repeats: Option<&Repeats>,
+    ) -> Result<Tally, Unfit> {
         let mut cursor = Cursor::new(text, max_commas);
-        cursor.object("a message", |key, cursor| self.read_member(key, cursor))?;
+        cursor.object("a message", |key, cursor| self.read_member(key, cursor, repeats))?;
         cursor.finish()
     }
 
     #[inline]
-    fn read_member(&mut self, key: Cow<'a, str>, cursor: &mut Cursor<'a>) -> Result<(), Unfit> {
+    fn read_member(
+        &mut self,
+        key: Cow<'a, str>,
+        cursor: &mut Cursor<'a>,
+        repeats: Option<&Repeats>,
+    ) -> Result<(), Unfit> {
         let repeated = match &*key {
             "jsonrpc" => self.jsonrpc.replace(cursor.value()?).is_some(),
             "id" => self.id.replace(cursor.value()?).is_some(),
@@ -44,7 +55,7 @@ impl<'a> Envelope<'a> {
             "result" => self.result.replace(cursor.value()?).is_some(),
             "error" => self.error.replace(cursor.value()?).is_some(),
             "params" if cursor.take_null() => self.params.replace(Params::default()).is_some(),
-            "params" => self.params.replace(Params::read(cursor, "`params`")?).is_some(),
+            "params" => self.params.replace(Params::read(cursor, "`params`", repeats)?).is_some(),
             _ => cursor.value().map(|_| false)?,
         };
         if repeated { Err(Unfit::Repeated(key.into())) } else { Ok(()) }

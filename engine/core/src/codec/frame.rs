@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use memchr::memchr;
 
-use super::{Incoming, Outcome, measure};
+use super::{Incoming, Outcome, Repeats, measure};
 use crate::{
     Limits,
     wire::{Message, Notification, Request, Response, RpcError, excerpt},
@@ -81,6 +81,15 @@ impl<'a> Frame<'a> {
     }
 
     pub(crate) fn read(&self, limits: &Limits) -> Incoming<'_> {
+        self.read_expecting(limits, None)
+    }
+
+    /// Gives the same as [`read`](Self::read), and sooner if `_meta` has one of the `repeats`.
+    pub(crate) fn read_expecting(
+        &self,
+        limits: &Limits,
+        repeats: Option<&Repeats>,
+    ) -> Incoming<'_> {
         if let Some(fault) = &self.fault {
             return Incoming::refused(&self.bytes, RpcError::clone(fault));
         }
@@ -91,7 +100,7 @@ impl<'a> Frame<'a> {
             Ok(text) => text.trim_start_matches('\u{feff}').trim_ascii_start(),
             Err(error) => return Incoming::unreadable(format_args!("not UTF-8: {error}")),
         };
-        Incoming::within(text, limits)
+        Incoming::within(text, limits, repeats)
     }
 }
 

@@ -10,6 +10,7 @@ use super::{
     lines::stub_of,
     measure::{check, over_limit, weight},
     params::{Params, as_id, as_text},
+    repeats::Repeats,
 };
 use crate::{
     Limits,
@@ -64,9 +65,9 @@ impl<'a> Incoming<'a> {
     }
 
     /// One message or a batch, held to the limits.
-    pub(super) fn within(text: &'a str, limits: &Limits) -> Self {
+    pub(super) fn within(text: &'a str, limits: &Limits, repeats: Option<&Repeats>) -> Self {
         let mut envelope = Envelope::default();
-        if let Ok(tally) = envelope.read(text, limits.message_values)
+        if let Ok(tally) = envelope.read(text, limits.message_values, repeats)
             && tally.is_plainly_within(limits)
         {
             return Self::sort(envelope, tally.weight(text.len()));
@@ -82,7 +83,7 @@ impl<'a> Incoming<'a> {
     /// A message that is known to be within the limits.
     pub(crate) fn single(text: &'a str) -> Self {
         let mut envelope = Envelope::default();
-        let error = match envelope.read(text, usize::MAX) {
+        let error = match envelope.read(text, usize::MAX, None) {
             Ok(tally) if tally.is_partial => return Self::sort(envelope, weight(text.as_bytes())),
             Ok(tally) => return Self::sort(envelope, tally.weight(text.len())),
             Err(error) => error,
@@ -115,7 +116,9 @@ impl<'a> Incoming<'a> {
 
     fn sort(envelope: Envelope<'a>, bytes: usize) -> Self {
         let id = envelope.id.and_then(as_id);
-        let versioned = envelope.jsonrpc.and_then(as_text).is_some_and(|version| version == "2.0");
+        let versioned = envelope
+            .jsonrpc
+            .is_some_and(|it| it == r#""2.0""# || as_text(it).as_deref() == Some("2.0"));
         if envelope.method.is_none_or(is_null)
             && (envelope.result.is_some() || envelope.error.is_some())
         {

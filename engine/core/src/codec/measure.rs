@@ -42,7 +42,7 @@ pub(crate) fn weight(text: &[u8]) -> usize {
 }
 
 /// What a text holds outside its strings.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Tally {
     pub(super) objects: usize,
     pub(super) arrays: usize,
@@ -53,6 +53,14 @@ pub(super) struct Tally {
 }
 
 impl Tally {
+    /// Counts a `part` of the text that stands inside `depth` objects and arrays.
+    pub(super) fn add(&mut self, part: &Self, depth: usize) {
+        self.objects += part.objects;
+        self.arrays += part.arrays;
+        self.commas += part.commas;
+        self.deepest = self.deepest.max(depth + part.deepest);
+        self.is_partial |= part.is_partial;
+    }
     pub(super) fn is_plainly_within(&self, limits: &Limits) -> bool {
         !self.is_partial
             && self.deepest <= limits.message_depth
@@ -79,7 +87,7 @@ fn walk(text: &str, limits: &Limits) -> Result<(), RpcError> {
                 let start = at - 1;
                 let Some(end) = end_of_string(bytes, at) else { break };
                 at = end;
-                if next_byte(bytes, at) == Some(b':') && is_reserved(&text[start..end]) {
+                if next_byte(bytes, at) == Some(b':') && is_reserved(&bytes[start..end]) {
                     let message = format!("A key may not begin with `{RESERVED_KEY}`");
                     return Err(RpcError::invalid_request(message));
                 }
@@ -122,8 +130,8 @@ fn end_of_string(bytes: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// `key` is as it is written, in its quotes.
-#[inline]
-pub(super) fn is_reserved(key: &str) -> bool {
-    matches!(key.as_bytes(), [_, b'$' | b'\\', ..])
-        && serde_json::from_str::<String>(key).is_ok_and(|key| key.starts_with(RESERVED_KEY))
+#[cold]
+pub(super) fn is_reserved(key: &[u8]) -> bool {
+    matches!(key, [_, b'$' | b'\\', ..])
+        && serde_json::from_slice::<String>(key).is_ok_and(|key| key.starts_with(RESERVED_KEY))
 }

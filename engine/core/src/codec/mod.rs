@@ -8,9 +8,10 @@ mod incoming;
 mod lines;
 mod measure;
 mod params;
+mod repeats;
+mod scan;
 #[cfg(feature = "http")]
 pub(crate) mod sse;
-
 mod strings;
 
 #[cfg(feature = "schema")]
@@ -29,5 +30,6 @@ pub(crate) use self::{
     lines::{append_line, escape_line_breaks},
     measure::check as check_size,
     params::{Members, Params},
+    repeats::Repeats,
     strings::append_string,
 };

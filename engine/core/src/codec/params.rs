@@ -5,8 +5,15 @@ use std::borrow::Cow;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::cursor::{Cursor, Unfit};
+use super::{
+    cursor::{Cursor, Unfit, unescaped},
+    repeats::Repeats,
+    strings::has_special,
+};
 use crate::wire::{Object, RequestId, RpcError, excerpt, from_peer, from_peer_text};
+
+/// Room for these is made at once, which costs less than growing to it.
+const USUAL_MEMBERS: usize = 4;
 
 /// The members of one object, in order and with any repeats.
 #[derive(Default)]
@@ -23,13 +30,27 @@ pub(crate) struct Params<'a> {
 
 impl<'a> Members<'a> {
     pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
-        Cursor::whole(json, |cursor| Self::read(cursor, "it"))
+        Cursor::whole(json, |cursor| Self::read(cursor, "it", None))
     }
 
-    fn read(cursor: &mut Cursor<'a>, name: &'static str) -> Result<Self, Unfit> {
-        let mut members = Vec::new();
-        cursor
-            .object(name, |key, cursor| cursor.value().map(|value| members.push((key, value))))?;
+    fn read(
+        cursor: &mut Cursor<'a>,
+        name: &'static str,
+        repeats: Option<&Repeats>,
+    ) -> Result<Self, Unfit> {
+        let mut members = Vec::with_capacity(USUAL_MEMBERS);
+        cursor.object(name, |key, cursor| {
+            match repeats.and_then(|repeats| cursor.take_run(&key, repeats)) {
+                Some((run, text)) => {
+                    members.push((key, &text[run.first_value.clone()]));
+                    for (key, value) in &run.others {
+                        members.push((Cow::Borrowed(&text[key.clone()]), &text[value.clone()]));
+                    }
+                }
+                None => members.push((key, cursor.value()?)),
+            }
+            Ok(())
+        })?;
         Ok(Self(members))
     }
 
@@ -116,18 +137,25 @@ impl<'a> Members<'a> {
 
 impl<'a> Params<'a> {
     pub(crate) fn of(json: &'a str) -> Result<Self, Unfit> {
-        Cursor::whole(json, |cursor| Self::read(cursor, "it"))
+        Cursor::whole(json, |cursor| Self::read(cursor, "it", None))
     }
 
-    pub(super) fn read(cursor: &mut Cursor<'a>, name: &'static str) -> Result<Self, Unfit> {
-        let (mut params, mut seen_meta) = (Self { present: true, ..Self::default() }, false);
+    pub(super) fn read(
+        cursor: &mut Cursor<'a>,
+        name: &'static str,
+        repeats: Option<&Repeats>,
+    ) -> Result<Self, Unfit> {
+        let members = Members(Vec::with_capacity(USUAL_MEMBERS));
+        let mut params = Self { members, present: true, ..Self::default() };
+        let mut seen_meta = false;
         cursor.object(name, |key, cursor| {
             if key != "_meta" {
                 params.members.0.push((key, cursor.value()?));
             } else if std::mem::replace(&mut seen_meta, true) {
                 return Err(Unfit::Repeated(key.into()));
             } else if !cursor.take_null() {
-                (params.meta, params.has_meta) = (Members::read(cursor, "`_meta`")?, true);
+                params.meta = Members::read(cursor, "`_meta`", repeats)?;
+                params.has_meta = true;
             }
             Ok(())
         })?;
@@ -143,11 +171,10 @@ impl<'a> Params<'a> {
     }
 }
 
+#[inline]
 pub(crate) fn as_text(raw: &str) -> Option<Cow<'_, str>> {
     let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
-    // For a name, that is quicker than a search that could stop early.
-    let has_escape = inner.bytes().fold(false, |found, byte| found | (byte == b'\\'));
-    if has_escape { serde_json::from_str(raw).ok() } else { Some(inner.into()) }
+    if has_special(inner) { unescaped(raw) } else { Some(inner.into()) }
 }
 
 pub(super) fn as_id(raw: &str) -> Option<RequestId> {

@@ -2,6 +2,7 @@
 //! It reads the text once. Whatever it does not pass is left to the walk, which is the judge.
 
 use super::{
+    rules::Rule,
     table::{NodeId, Table},
     values::{OBJECT, Types, type_of},
 };
@@ -43,6 +44,12 @@ impl Plain {
         }
         Some(Self { types: !shape.refused_types, fields, required })
     }
+
+    /// Judges a value that is no object.
+    #[inline]
+    fn takes(&self, rules: &[Rule], json: &str) -> bool {
+        self.types & type_of(json) != 0 && rules.iter().all(|rule| rule.holds(json))
+    }
 }
 
 /// Whether `json` is an object that fits, and has no unknown key. `fits` judges the values that are not plain.
@@ -67,10 +74,7 @@ fn value(
     let rules = &table.nodes[id].rules;
     let is_object = cursor.peek() == Some(b'{');
     match &table.plain[id] {
-        Some(plain) if !is_object => {
-            let json = cursor.value()?;
-            require(plain.types & type_of(json) != 0 && rules.iter().all(|rule| rule.holds(json)))
-        }
+        Some(plain) if !is_object => require(plain.takes(rules, cursor.value()?)),
         Some(plain)
             if plain.types & OBJECT != 0
                 && rules.is_empty()
@@ -82,7 +86,13 @@ fn value(
                 let position =
                     plain.fields.iter().position(|(name, _)| *name == key).ok_or(Unfit::Syntax)?;
                 given |= 1 << position;
-                value(table, plain.fields[position].1, cursor, depth + 1, fits)
+                let field = plain.fields[position].1;
+                match &table.plain[field] {
+                    Some(plain) if plain.types & OBJECT == 0 => {
+                        require(plain.takes(&table.nodes[field].rules, cursor.value()?))
+                    }
+                    _ => value(table, field, cursor, depth + 1, fits),
+                }
             })?;
             require(plain.required & !given == 0)
         }

@@ -28,6 +28,7 @@ pub(super) const TYPE_NAMES: [(&str, Types); 7] = [
     ("string", STRING),
 ];
 
+#[inline]
 pub(super) fn type_of(json: &str) -> Types {
     match json.bytes().next() {
         Some(b'[') => ARRAY,

@@ -29,7 +29,7 @@ pub use self::{
 };
 use super::{
     AuthError, Credentials, Diagnostic, ServeError, Server,
-    alone::{Alone, Served},
+    alone::{Admitted, Alone, Served},
     driver::Connection,
 };
 use crate::{
@@ -320,6 +320,20 @@ impl Service {
         check.finish(self.runtime.now(), verdict)
     }
 
+    /// Apart from `serve`, whose future would otherwise keep room for all of these values.
+    fn admit(
+        &self,
+        start: Now,
+        request: HttpRequest,
+    ) -> Checked<(Box<Alone<HttpConnection>>, Admitted)> {
+        let snapshot = self.server.snapshot().expect("a service has a runtime");
+        let (connection, admitted) = request.admit(start, snapshot.registry.config.clone())?;
+        let server = self.server.clone();
+        let shutdown = Some(self.shutdown.clone());
+        let alone = Alone { server, snapshot, connection, start, shutdown, is_shared: true };
+        Ok((Box::new(alone), admitted))
+    }
+
     async fn serve(self: &Arc<Self>, request: HttpRequest) -> Checked<Response<HttpBody>> {
         self.stop_if_told();
         let session = request
@@ -332,29 +346,19 @@ impl Service {
             },
             None => request,
         };
-        let snapshot = self.server.snapshot().expect("a service has a runtime");
         let start = self.runtime.now();
-        let (connection, admitted) = request.admit(start, snapshot.registry.config.clone())?;
-        let server = self.server.clone();
-        let alone = Alone {
-            server,
-            snapshot,
-            connection,
-            start,
-            shutdown: Some(self.shutdown.clone()),
-            is_shared: true,
-        };
+        let (alone, admitted) = self.admit(start, request)?;
         if alone.connection.is_session() {
-            return Ok(session::open(self, alone));
+            return Ok(session::open(self, *alone));
         }
         let first = HttpConnection::FIRST;
         Ok(match alone.serve(admitted).await {
-            Served::Done(mut connection) => {
-                body::response(connection.poll_transmit(start, first), None)
+            Served::Done(mut alone) => {
+                body::response(alone.connection.poll_transmit(start, first), None)
             }
-            Served::Replied(mut connection, open, reply, report) => {
+            Served::Replied(mut alone, open, reply, report) => {
                 let response =
-                    connection.answer(start, open, reply).expect("nothing goes before it");
+                    alone.connection.answer(start, open, reply).expect("nothing goes before it");
                 report.send();
                 response.map(HttpBody::from)
             }

@@ -51,7 +51,7 @@ pub struct ServerConfig {
     pub(super) reports_served: bool,
     pub(super) accepts_unchecked: bool,
     pub(super) result_sizes: super::output::ResultSizes,
-    pub(super) known_clients: super::peer::KnownClients,
+    pub(super) known_clients: Arc<super::peer::KnownClients>,
     #[cfg(feature = "questions")]
     pub(super) secrets: super::questions::Secrets,
     /// The members that end a modern result.

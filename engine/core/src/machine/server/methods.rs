@@ -51,7 +51,7 @@ impl Request<'_> {
 pub(super) enum Served {
     Response(Encoded),
     Call(Call, OpenCall),
-    /// A queued call or a listen stream, which the connection keeps.
+    /// A listen stream, which the connection keeps.
     Later,
 }
 
@@ -205,10 +205,15 @@ impl ServerConfig {
         let params = request.params;
         let revision = caller.revision;
         let is_modern = revision.era() == Era::Modern;
-        let log_level = if is_modern { params.meta.text(meta::LOG_LEVEL)? } else { None };
-        let log_level = log_level.map(|level| severity(&level)).transpose()?;
-        // Progress belongs to a request (basic/patterns/progress).
-        let token = params.meta.id(meta::PROGRESS_TOKEN)?;
+        let other_meta = params.meta.to_text(|key| !is_modern || !peer::is_modern_key(key));
+        let (mut log_level, mut token) = (None, None);
+        if !other_meta.is_empty() {
+            if is_modern && let Some(level) = params.meta.text(meta::LOG_LEVEL)? {
+                log_level = Some(severity(&level)?);
+            }
+            // Progress belongs to a request (basic/patterns/progress).
+            token = params.meta.id(meta::PROGRESS_TOKEN)?;
+        }
         // Each report repeats it.
         if token.as_ref().and_then(|it| it.as_str()).is_some_and(|it| it.len() > ECHO_BYTES) {
             return Err(RpcError::invalid_params(format!(
@@ -238,10 +243,7 @@ impl ServerConfig {
                 name: target.name,
                 revision,
                 client: caller.client,
-                other_meta: params
-                    .meta
-                    .to_text(|key| !is_modern || !peer::is_modern_key(key))
-                    .into(),
+                other_meta: other_meta.into(),
                 meta: OnceLock::new(),
             },
             identity: request.from.identity.clone(),

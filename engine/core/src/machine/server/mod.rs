@@ -240,7 +240,7 @@ impl ServerMachine {
         from: impl Into<Delivery<'a>>,
         frame: Frame<'_>,
     ) -> Option<(Call, OpenCall)> {
-        let incoming = frame.read(&self.config.limits);
+        let incoming = self.config.read(&frame);
         self.admit_read(now, &from.into(), incoming)
     }
 

@@ -9,7 +9,7 @@ use std::{
 
 use super::{ServerConfig, request::Client};
 use crate::{
-    codec::{Members, Params},
+    codec::{Frame, Incoming, Members, Params, Repeats},
     version::{Era, Revision, era_of, is_supported_version, negotiate_version},
     wire::{
         ClientCapabilities, Implementation, RpcError, UnsupportedProtocolVersion, excerpt, meta,
@@ -36,16 +36,24 @@ pub(super) struct Peer {
 
 /// The first descriptions of modern clients that a server has checked. A request over HTTP has no connection
 /// to remember its own, and a server meets only a few kinds of client.
-#[derive(Clone, Debug, Default)]
-pub(super) struct KnownClients(Arc<[OnceLock<Arc<Client>>; 32]>);
+#[derive(Debug, Default)]
+pub(super) struct KnownClients {
+    clients: [OnceLock<Arc<Client>>; 32],
+    /// The members of `_meta` in which they have described themselves.
+    texts: Repeats,
+}
 
 impl KnownClients {
     fn find(&self, capabilities: &str, info: Option<&str>) -> Option<Arc<Client>> {
-        self.0.iter().map_while(OnceLock::get).find(|it| it.says(capabilities, info)).cloned()
+        self.clients.iter().map_while(OnceLock::get).find(|it| it.says(capabilities, info)).cloned()
     }
 
-    fn add(&self, client: &Arc<Client>) {
-        _ = self.0.iter().any(|slot| slot.get().is_none() && slot.set(client.clone()).is_ok());
+    fn add(&self, client: &Arc<Client>, meta: &Members<'_>) {
+        if let Some(free) = self.clients.iter().find(|slot| slot.get().is_none())
+            && free.set(client.clone()).is_ok()
+        {
+            self.texts.add(meta.iter().filter(|(key, _)| is_modern_key(key)));
+        }
     }
 }
 
@@ -54,6 +62,10 @@ pub(super) fn is_modern_key(key: &str) -> bool {
 }
 
 impl ServerConfig {
+    pub(super) fn read<'a>(&self, frame: &'a Frame<'_>) -> Incoming<'a> {
+        frame.read_expecting(&self.limits, Some(&self.known_clients.texts))
+    }
+
     /// Modern keys in `_meta`, or a transport that names no legacy revision, make a request modern.
     /// A server with only legacy revisions knows of neither: a modern error would tell the client
     /// not to fall back.
@@ -142,7 +154,7 @@ impl Peer {
             None => {
                 let client = read_client(meta, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO)?;
                 if is_small {
-                    config.known_clients.add(&client);
+                    config.known_clients.add(&client, meta);
                 }
                 client
             }

@@ -29,8 +29,17 @@ impl ServerMachine {
             Incoming::Request { id, method, params, bytes } => {
                 let request =
                     Request { now, id: &id, method: &method, params: &params, bytes, from, route };
-                let response = match self.serve(&request).and_then(|served| self.queue(served)) {
-                    Ok(Served::Call(call, open)) => return Some((call, open)),
+                let response = match self.serve(&request) {
+                    Ok(Served::Call(mut call, mut open)) => {
+                        self.number(&mut call, &mut open);
+                        if self.may_run_now(&mut call, &mut open) {
+                            return Some((call, open));
+                        }
+                        match self.queue(call, open) {
+                            Ok(()) => return None,
+                            Err(refusal) => encode::refusal(Some(&id), refusal),
+                        }
+                    }
                     Ok(Served::Later) => return None,
                     Ok(Served::Response(response)) => {
                         match self.check_room_for(response.json.len()) {
@@ -70,19 +79,20 @@ impl ServerMachine {
         None
     }
 
-    /// Numbers a call, and keeps it if it must wait, or if no response of its own will follow it.
-    fn queue(&mut self, served: Served) -> Result<Served, Refusal> {
-        let Served::Call(mut call, mut open) = served else { return Ok(served) };
+    fn number(&mut self, call: &mut Call, open: &mut OpenCall) {
         open.call = self.calls.mint();
         call.number = open.call.number();
-        let batch = open.route.batch;
-        let is_alone = batch.is_none() && !matches!(open.expected, Expected::Nothing);
-        if is_alone
+    }
+
+    /// A member of a batch is queued in any case, since no response of its own will follow it.
+    fn may_run_now(&mut self, call: &mut Call, open: &mut OpenCall) -> bool {
+        open.route.batch.is_none()
             && self.calls.has_room(open.bytes, &self.config.limits)
-            && self.reserve_for(&mut call, &mut open)
-        {
-            return Ok(Served::Call(call, open));
-        }
+            && self.reserve_for(call, open)
+    }
+
+    fn queue(&mut self, mut call: Call, open: OpenCall) -> Result<(), Refusal> {
+        let batch = open.route.batch;
         if batch.is_some() {
             call.extras().is_batched = true;
         }
@@ -90,7 +100,7 @@ impl ServerMachine {
         if let Some(batch) = batch {
             self.batches.hold(batch);
         }
-        Ok(Served::Later)
+        Ok(())
     }
 
     fn refuse(&mut self, route: Route, id: Option<&RequestId>, error: RpcError) {
@@ -136,7 +146,12 @@ impl ServerMachine {
             let work = Work::custom(notification, Expected::Nothing);
             let served =
                 self.config.open_call(notification, self.peer.notifier(from.version), work);
-            if let Err(Refusal::Error(error)) = served.and_then(|served| self.queue(served)) {
+            let queued = served.and_then(|served| {
+                let Served::Call(mut call, mut open) = served else { return Ok(()) };
+                self.number(&mut call, &mut open);
+                self.queue(call, open)
+            });
+            if let Err(Refusal::Error(error)) = queued {
                 self.diagnose(Diagnostic::BadInput(error));
             }
         }

@@ -121,7 +121,7 @@ impl HttpRequest {
             return Err(self.permit.refuse(rejection));
         }
         let frame = Frame::from_bytes(std::mem::take(&mut self.body).join());
-        let incoming = frame.read(&config.limits);
+        let incoming = config.read(&frame);
         let id = if let Incoming::Request { id, .. } = &incoming { Some(id.clone()) } else { None };
         let refuse = |request: &Self, rejection: Rejection| {
             request.permit.refuse(rejection.answering(id.clone()))
