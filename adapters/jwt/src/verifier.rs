@@ -23,6 +23,12 @@ const DEFAULT_OUTAGE_GRACE: Duration = Duration::from_secs(60 * 60);
 /// A new key is taken up when a token first needs it, with 10 seconds between fetches. A retired one
 /// is refused within 5 minutes.
 ///
+/// A key is used only as its `kty`, `crv`, `alg`, `use` and `key_ops` allow, and an RSA key needs 2,048
+/// to 8,192 bits. Any other key in the set is ignored.
+///
+/// One fetch runs at a time. It may take 10 seconds, and each document may have 512 KiB. An idle server
+/// fetches nothing.
+///
 /// ```
 /// use mcp_engine_jwt::{Algorithm, JwtVerifier};
 ///

@@ -99,6 +99,13 @@ impl RedisOptions {
 
 /// A [`TaskStore`](mcp_engine::tasks::TaskStore) and a [`ChangeBus`](mcp_engine::server::ChangeBus)
 /// in one Redis. Clones share their connections.
+///
+/// | Name in Redis | Holds |
+/// |---|---|
+/// | `PREFIX:v1:task:ID` | a hash of `version`, `due` and `data` |
+/// | `PREFIX:v1:due` | a sorted set of the ids, by when each next needs attention |
+/// | `PREFIX:v1:charges`, `PREFIX:v1:usage` | whose room each task takes, and how much each caller holds |
+/// | `PREFIX:v1:changes:DATABASE` | the channel of changes |
 #[derive(Clone)]
 pub struct RedisStore {
     pool: Arc<Pool>,

@@ -71,9 +71,21 @@ impl SqliteOptions {
 /// A [`TaskStore`] in one file, which the processes of one machine can share. Each write is synced
 /// to the disk before it returns. The file must not be on a network file system.
 ///
+/// The store leaves half of the disk room that it can reach for its log, so that tasks can always finish
+/// and expire. It also keeps 1 MiB in a file beside its own, whose name ends in `-reserve`. It gives that
+/// up if something else fills the disk, and makes it again once there is room.
+///
+/// # Dropped data
+///
 /// What a write replaces or removes is erased from the file and from its write-ahead log.
 ///
-/// It keeps 1 MiB in a file whose name ends in `-reserve`, so that tasks can end and expire on a full disk.
+/// | When | The data is gone from both |
+/// |---|---|
+/// | no other write waits | before the write returns |
+/// | more writes wait | after the last of those, or the first that ends 0.1 s later |
+/// | a long read, such as a backup, still needs it | at the first sweep after that read; a server sweeps four times a lease |
+/// | the disk is too full to overwrite a large record | when the file is next opened with room to rebuild it |
+/// | the process dies in between | when the file is next opened, or at another process's next sweep |
 pub struct SqliteStore {
     path: PathBuf,
     timeout: Duration,
@@ -84,7 +96,8 @@ pub struct SqliteStore {
 
 impl SqliteStore {
     /// Opens the file, or creates it. On Unix, only its owner can read a new one. A file whose free
-    /// space has never been erased is rebuilt, as soon as the disk has room for that.
+    /// space has never been erased, such as one of release 0.1.0, is rebuilt as soon as the disk has
+    /// room for two more copies of its tasks. Other processes cannot write meanwhile.
     ///
     /// # Errors
     /// If it cannot be opened, is some other database, or has the layout of a later release.

@@ -301,7 +301,8 @@ impl ServerBuilder {
     }
 
     /// Shares `value` with every handler that takes a [`State<T>`](super::State). A server has one value
-    /// of each type.
+    /// of each type, and a second one fails the build. The types must match exactly:
+    /// `state(Arc::new(jobs))` serves a `State<Arc<Jobs>>`.
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.states.add(value);
         self
@@ -358,6 +359,9 @@ impl ServerBuilder {
 
     /// Sets the hook that learns of bad input, refused hosts, and faults in a transport, a store or
     /// the auth provider. With no hook, all but bad input are logged as errors are.
+    ///
+    /// The log writes to standard error from a thread of its own. Each kind gets 20 lines in 10 seconds,
+    /// and the next line counts the rest. A line has at most 2 KiB, with its control characters escaped.
     pub fn on_diagnostic(mut self, hook: impl Fn(&Diagnostic) + Send + Sync + 'static) -> Self {
         self.on_diagnostic = Some(Arc::new(hook));
         self

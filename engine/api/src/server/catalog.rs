@@ -9,6 +9,9 @@ use crate::machine::{Change, List};
 /// [`changing`](super::ServerBuilder::changing), since clients are told in advance. An addition is
 /// checked as the builder's are. Calls that are running keep the handler that they started with.
 ///
+/// A subscriber to `x://th%C3%A9` is notified when `x://thé` is published, under the URI that it gave. A
+/// subscription that an access rule denies is acknowledged like one to a URI that does not exist.
+///
 /// ```
 /// use mcp_engine::{Server, Tool, server::List};
 ///

@@ -15,7 +15,12 @@ use crate::{BoxError, wire::RpcError};
 /// | one of your own | what [`disclose`](Self::disclose) gives, or else that fixed text |
 ///
 /// Whatever is hidden goes to the error hook, or the log. A deliberate [`HandlerError`] inside any
-/// of these keeps its meaning, and comes before `disclose`.
+/// of these keeps its meaning at any depth, and comes before `disclose`: a pending question, a
+/// cancellation, a message, a protocol error and a missing scope all survive. A `String` cannot carry one.
+///
+/// An `anyhow::Error` that was made from an `ErrorResult` or an `RpcError` gives that error. A bare
+/// `RpcError` that is only the source of another error stays hidden, since it may be an upstream
+/// server's; `disclose` can pass it on.
 ///
 /// ```
 /// use mcp_engine::{Context, HandlerError, Tool, server::{Disclose, fallible}};
@@ -56,7 +61,8 @@ pub trait Disclose: Into<BoxError> {
     /// What the client is told of this error, or `None` to hide it.
     fn disclose(&self) -> Option<HandlerError>;
 
-    /// Converts it as `fallible` does. A bare `?` into a [`HandlerError`] hides every variant.
+    /// Converts it as `fallible` does. A bare `?` into a [`HandlerError`] hides every variant,
+    /// and an `RpcError` inside an `anyhow::Error`.
     fn into_handler_error(self) -> HandlerError {
         let disclosed = self.disclose();
         let converted = HandlerError::from(self);

@@ -59,6 +59,9 @@ macro_rules! resource_setters {
         }
 
         /// Sets how long a client may reuse what it has read.
+        ///
+        /// A result is never shared between callers if the resource is restricted or its handler asks for
+        /// the caller's identity. It is never reused if it follows from the answers to questions.
         pub fn cache(self, hint: CacheHint) -> Self {
             self.edit_entry(|entry| entry.cache(hint))
         }

@@ -34,6 +34,23 @@ use crate::{
 /// Server::builder("book", "1.0.0").resource_template("book://pages/{number}", page).build()?;
 /// # Ok::<(), mcp_engine::BoxError>(())
 /// ```
+///
+/// # Access rules
+///
+/// To read or subscribe to a URI, a caller must pass the `scopes` and `visible_to` of every entry that a
+/// handler or a file system could take the URI for. That also holds for the URIs of a source.
+///
+/// These make no difference: percent-encoding, case, Unicode form, backslashes and repeated slashes, a
+/// query or fragment, a user or port, dots and spaces that end a name, and the spelling of a number, read
+/// as an `f64`. A URI with a `..` must pass every restricted entry of its scheme. A second name that only
+/// your storage knows, such as a symbolic link, needs an entry of its own.
+///
+/// | Restricted | Open | A guest |
+/// |---|---|---|
+/// | `d://hr/{name}` | `d://{+path}` | cannot read `d://hr/a/b`: a template that ends in a variable guards all below it |
+/// | `d://{name}/raw` | `d://{+path}` | can read `d://a/raw/b`: a template that ends in fixed text does not |
+/// | `d://{team}/hr/{name}` | `d://acme/{+path}` | cannot read `d://acme/hr/a`, whichever was added first |
+/// | `d://{+path}` | `d://public/{name}`, added first | can read `d://public/a`: the open template lies wholly within the other |
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ResourceTemplate(pub(super) Arc<Parts<wire::ResourceTemplate>>);
@@ -58,6 +75,7 @@ impl ResourceTemplate {
     }
 
     /// Passes on every value, for a handler that joins none to a path or checks them itself.
+    /// To take any URI of a scheme, use this with a template such as `db:{+rest}`.
     pub fn allow_any_path(self) -> Self {
         self.edit(|it| it.handler.settings.allows_any_path = true)
     }

@@ -9,7 +9,7 @@ use super::{Record, StoreError};
 ///
 /// Each method is atomic, also among processes, and a write is durable when it returns. Methods
 /// may block, for a bounded time: the engine calls them on threads of its own. A write that fails
-/// may or may not have happened.
+/// may or may not have happened. Reads have threads of their own, so they never wait behind writes.
 ///
 /// To give each caller a fair share, count the bytes of each [`Record::account`], and ask
 /// [`Room`](super::Room) before a write.

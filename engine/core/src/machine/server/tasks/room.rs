@@ -14,6 +14,8 @@ use crate::machine::Budget;
 /// | any of those, for a [modest](Budget::is_modest) owner, if it leaves as much as it takes | its limit |
 /// | a change that adds nothing | anything |
 ///
+/// An owner is modest if it has no other task, or would hold at most a quarter of what is then left.
+///
 /// ```
 /// use mcp_engine_core::machine::tasks::Room;
 ///
