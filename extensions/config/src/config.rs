@@ -5,6 +5,42 @@ use std::path::Path;
 use crate::{ConfigError, Entry, Host, document, reader::Reader, variables::Variables};
 
 /// The servers that a host's configuration names, in the order in which it names them.
+///
+/// A file is JSON in UTF-8. It may have comments, trailing commas, CRLF and a byte-order mark. Only
+/// a fault in its encoding, syntax or outline fails the whole file.
+///
+/// # Fields
+///
+/// | Field | Meaning |
+/// |---|---|
+/// | `type`, `transport`, `transportType` | `stdio` or `local`; or `http`, `streamable-http`, `sse` or `remote`. Case, `-` and `_` are ignored. If the field is absent, `command` or `url` decides |
+/// | `command`, `args` | the program and its arguments. No shell reads them, and `command` is not split at spaces |
+/// | `env` | the child's variables. Null withholds one |
+/// | `envFile` | lines of `NAME=value`, which `env` overrides. They may have quotes, comments and `export`; `$` is plain text |
+/// | `cwd` | the child's folder. The default is the workspace folder, if there is one |
+/// | `url`, `serverUrl`, `httpUrl`, `headers` | an HTTP server. Whatever the type, Streamable HTTP is tried before HTTP+SSE |
+/// | `"disabled": true`, `"enabled": false` | the rest of the entry is not read |
+/// | `"sandboxEnabled": true`, `headersHelper` | a fault, since the server would run without its sandbox or its credentials |
+/// | any other, such as `oauth` | kept in [`Entry::extra`] |
+///
+/// The workspace folder is the one that holds `.mcp.json`, `.vscode` or `.cursor`, unless that is
+/// the user's home. [`Host::workspace_folder`] sets another. A relative `cwd` or `envFile` starts
+/// in the workspace folder, or else beside the file. A relative `command` with a slash starts at
+/// `cwd`. All three may begin with `~`.
+///
+/// # Variables
+///
+/// Variables are replaced in `command`, `args`, `env`, `envFile`, `cwd`, `url` and `headers`. A
+/// value is put in once, as text, so it cannot add an argument, a header or another variable.
+///
+/// | Written | Gives |
+/// |---|---|
+/// | `${NAME}`, `${env:NAME}` | the environment variable, or a fault if it is unset. A value in `env` that is just `${env:NAME}` is left unset instead |
+/// | `${NAME:-default}` | the variable, or the default if it is unset or empty |
+/// | `${workspaceFolder}`, `${workspaceFolderBasename}`, `${userHome}` | that folder, or its name |
+/// | `${pathSeparator}`, `${/}` | `/`, or `\` on Windows |
+/// | `${input:ID}` | the answer of [`Host::on_input`], or else the input's `default` |
+/// | `${command:…}`, `${config:…}`, `${workspaceFolder:…}` | a fault, since only the editor knows them |
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     servers: Vec<(String, Outcome)>,

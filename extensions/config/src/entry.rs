@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 use crate::secrets::Secrets;
 
 /// A server that a file names and does not disable.
+///
+/// Its `Debug` shows no value, since any may be a secret.
 #[derive(Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Entry {
@@ -58,6 +60,9 @@ pub struct Endpoint {
 impl Entry {
     /// `text` with this entry's arguments, variables and headers hidden. Use it before you show what
     /// the server has written, such as the end of its log in an error.
+    ///
+    /// `***` replaces each value of six bytes or more from the entry's variables, inputs, `env`,
+    /// headers, query and arguments, except arguments that are absolute paths.
     pub fn redact(&self, text: &str) -> String {
         self.secrets.redact(text)
     }

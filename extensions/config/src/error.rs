@@ -3,6 +3,10 @@
 use std::{fmt, io, path::PathBuf, sync::Arc};
 
 /// A file, or one of its entries, cannot be used.
+///
+/// It shows no value from the file, except the program, folder or host that could not be reached.
+/// The error of a server that fails to connect may quote the server's log, which has then passed
+/// through `Entry::redact`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ConfigError {

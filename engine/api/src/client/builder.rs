@@ -48,6 +48,10 @@ impl ClientBuilder {
     }
 
     /// Speaks only these revisions; give one to pin it. The default is all of them.
+    ///
+    /// The client probes with `server/discover`. A server that is too slow for
+    /// `Limits::probe_timeout` gets `initialize` too, and if it accepts that, the revision is a
+    /// legacy one.
     pub fn revisions(self, revisions: impl IntoIterator<Item = Revision>) -> Self {
         Self { config: self.config.revisions(revisions), ..self }
     }
@@ -82,6 +86,18 @@ impl ClientBuilder {
     /// Restarts a child that dies, or reconnects over HTTP, with a growing pause. Subscriptions are restored,
     /// and told of their gap. A call that may have had an effect fails, and is never sent again.
     /// Rules that [`reconnect`](Self::reconnect) has set are kept.
+    ///
+    /// | When the server is lost | Outcome |
+    /// |---|---|
+    /// | a call that was sent | fails, since it may have had its effect |
+    /// | a request that changes nothing, is `idempotent`, or was not sent yet | goes to the restarted child |
+    /// | a new call to a child | waits for an attempt that is due within 2 s, or else fails at once with the cause |
+    /// | a new call over HTTP | is sent at once, and fails by itself while the server is down |
+    /// | a legacy session over HTTP | is kept, if the server still knows it |
+    ///
+    /// The pauses double from 0.1 s to 30 s, and start anew once a connection has lasted 10 s. A
+    /// refused authorization is never tried again, but an outage of the authorization server is.
+    /// [`Client::ended`] gives the reason once the client has closed for good.
     pub fn supervised(self) -> Self {
         if self.config.get_reconnect().is_some() { self } else { self.reconnect(Reconnect::new()) }
     }

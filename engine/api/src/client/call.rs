@@ -107,6 +107,12 @@ impl<T: 'static> Call<T> {
 
     /// Takes this call's forms, in place of [the client's handler](super::ClientBuilder::on_elicit). A legacy
     /// server asks only what the client has [declared](super::ClientBuilder::declare).
+    ///
+    /// A modern question names its call. Over Streamable HTTP, whatever comes on a call's response
+    /// belongs to that call. On stdio and HTTP+SSE, a log message or a legacy question names no
+    /// call. It then goes to a call only if no other call is open, and none was given up in the
+    /// last minute. Otherwise it goes to the client's handler, as does whatever comes on a
+    /// session's own stream. A question that finds no handler is refused.
     pub fn on_elicit<M>(self, handler: impl Responder<ElicitParams, ElicitResult, M>) -> Self {
         self.respond(|own| own.add_form(handler))
     }
@@ -165,6 +171,17 @@ impl<T: 'static> Call<T> {
     }
 
     /// Takes a tool's result as it comes, whatever the tool's output schema says.
+    ///
+    /// Without this, the client checks each result of a listed tool, including the result of a task
+    /// that the call follows. `call_tool_as` uses the schema in the tool that it is given.
+    ///
+    /// | Case | Outcome |
+    /// |---|---|
+    /// | The result breaks the listed schema | the tools are listed again, unless the cached list is fresh, and the current schema decides |
+    /// | The result has no structured content | an error, unless the revision cannot carry that content |
+    /// | The tool reports a failure | not checked |
+    /// | The tool was not listed before the call, or `await_task` is given only a task's id | not checked |
+    /// | The schema is unusable, or too costly to check | the result passes, with a diagnostic |
     pub fn unchecked(self) -> Self {
         self.edit(Operation::unchecked)
     }

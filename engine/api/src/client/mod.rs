@@ -66,6 +66,15 @@ use crate::{
 /// A connection to one server. Clones are cheap, and share it.
 ///
 /// It closes in the background once every clone, call and subscription is dropped.
+///
+/// The client reads what it can of a malformed response:
+///
+/// - It takes `[]` for an empty object, and null for an absent field. It leaves `arguments` and
+///   `structuredContent` as they are.
+/// - It skips log noise before the first `{`, and turns half a surrogate pair into U+FFFD. A
+///   response that is still not valid JSON or UTF-8 fails its call.
+/// - An error with a null id fails the call if only one request is outstanding. "Method not found"
+///   does not, since some servers answer a notification with that.
 #[derive(Clone)]
 pub struct Client(Arc<Handle>);
 

@@ -33,6 +33,32 @@ type Item = Result<Change, ClientError>;
 /// Whenever changes may have been missed, as when a stream had to be reopened, all that was granted
 /// is given as changed. A change that is not taken yet is not repeated. A stream that breaks off, as
 /// when its token expires, is reopened. It ends when the server ends it gracefully, or after an error.
+///
+/// # Gaps
+///
+/// The client reports a gap, and drops the cached results that it concerns, when it opens a listen
+/// stream or a session anew. It also does so when a legacy session's stream opens after the
+/// subscription was made, or cannot resume from its last event.
+///
+/// A listen stream is reopened with current credentials. After three attempts in a row that fail or
+/// last under a second, the subscription ends with the error. If the server ends the stream with
+/// its final result, the subscription ends with no error. A supervised client keeps trying in both
+/// cases.
+///
+/// If a legacy HTTP server refuses the session's stream, its subscriptions end with that error, and
+/// a new subscription asks for the stream again. A 405 is no error. It means that the server has no
+/// such stream, and reports changes only while it answers a request.
+///
+/// # Silent streams
+///
+/// A stream that carries no bytes for `Limits::stream_silence` may be dead. SSE comments count as
+/// bytes.
+///
+/// | Silent stream | The client | If that fails |
+/// |---|---|---|
+/// | a listen stream over HTTP | opens a new one, and reports the gap | the subscription ends with the error |
+/// | a legacy session's stream over HTTP | resumes it, or else opens a new one and reports the gap | its subscriptions end with the error |
+/// | HTTP+SSE, or any other connection that has a subscription | sends `ping` or `server/discover`, and waits for earlier calls too | the client closes with a `Transport` error |
 pub struct Subscription {
     granted: Vec<Change>,
     queue: Arc<Notified<Queue>>,

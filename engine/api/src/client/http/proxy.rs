@@ -7,6 +7,19 @@ use std::fmt;
 /// A proxy's URL is like `http://user:password@proxy.example.com:3128`. It may start with `https`,
 /// and its credentials are percent-encoded.
 ///
+/// The credentials are sent as Basic, to the proxy alone, and appear in no error. With `https`, the
+/// connection to the proxy has TLS too. A malformed or SOCKS URL fails the requests that the proxy
+/// would carry.
+///
+/// By default these variables choose the proxy. Each is read in lower case, or in upper case if the
+/// lower-case one is unset or empty.
+///
+/// | Variable | Meaning |
+/// |---|---|
+/// | `http_proxy` | the proxy for `http` URLs, which are sent to it in absolute form; ignored under CGI |
+/// | `https_proxy` | the proxy for `https` URLs, which go through a CONNECT tunnel |
+/// | `no_proxy` | what goes direct, with commas between: domains with their subdomains, addresses, networks such as `10.0.0.0/8`, or `*`; an entry with a port matches nothing |
+///
 /// ```
 /// use mcp_engine::client::{HttpTarget, Proxy};
 ///

@@ -10,6 +10,17 @@ use crate::transport::Fetch;
 /// Streamable HTTP is tried first, in both eras, and then the older HTTP+SSE transport. Headers
 /// and tokens go only to this URL's origin.
 ///
+/// The client allows for what servers and their proxies do in practice:
+///
+/// | If the server or its proxy | The client |
+/// |---|---|
+/// | answers `server/discover` with anything that is neither modern nor a challenge, such as 500 | goes on with `initialize` |
+/// | answers 404 for a session, or 400 with words that blame the session and no handler's error code | opens a new session, and sends the request there once |
+/// | closes a stream cleanly, and has set `retry` | reconnects for as long as the call may take |
+/// | redirects with 307 or 308 | follows within the origin; only a 308 to a POST moves the endpoint |
+/// | compresses with gzip or deflate, although the client asks for neither | reads the body, within `Limits::message_bytes` |
+/// | sets cookies | sends them back to that origin alone: the newest 50, within 8 KB |
+///
 /// ```
 /// let target = mcp_engine::client::HttpTarget::new("https://notes.example.com/mcp")
 ///     .header("x-team", "docs");
