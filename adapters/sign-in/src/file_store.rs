@@ -23,6 +23,12 @@ const FORMAT: u64 = 1;
 ///
 /// Each write replaces the file atomically. A refresh holds a lock across processes, so two of them
 /// never spend one rotating refresh token. The locks are files in the folder `PATH.locks`.
+///
+/// A refresh holds its record's lock from reading the tokens to saving their successors. So when
+/// processes refresh at once, one spends the refresh token, and the others take the tokens that it
+/// got. No lock is held while the user is in the browser.
+///
+/// The file carries `"format": 1`. A newer or damaged file is an error, and is left as it is.
 #[derive(Clone, Debug)]
 pub struct FileCredentialStore {
     path: PathBuf,

@@ -14,6 +14,14 @@ use crate::{
 
 /// Keeps registrations and tokens, in a keychain for instance. Records are opaque text and hold
 /// secrets in the clear. A store is one user's. Its methods may block.
+///
+/// | Key | Record |
+/// |---|---|
+/// | `client ISSUER` | a dynamic registration, replaced when it expires, the redirect URI changes or more scopes are needed |
+/// | `tokens ISSUER RESOURCE` | tokens, their scopes, the client that they were issued to, and a generated DPoP key |
+/// | `issuer SERVER CLIENT_ID` | the binding of pre-registered credentials, or of a workload, that name no issuer |
+///
+/// Each record carries `"format": 1`. A newer or damaged record is an error, and is left as it is.
 pub trait CredentialStore: Send + Sync + 'static {
     /// The record last saved under `key`.
     ///

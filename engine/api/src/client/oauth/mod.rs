@@ -23,6 +23,24 @@ use crate::{
 /// Gets tokens when the MCP server asks for them, and keeps them fresh. One serves one server.
 /// Its clones share the token, so keep one to [sign out](Self::sign_out) with.
 ///
+/// Where `offline_access` is offered, the client asks for it, with the `prompt=consent` that OpenID
+/// Connect requires. It does not ask twice in one run for scopes that did not help. A dynamic
+/// registration names the scopes that the client will ask for, and a step-up that needs more
+/// registers again. If the server refuses a registration that names scopes, the client tries once
+/// without them.
+///
+/// These departures from the specification need no setting:
+///
+/// | If a server | The client |
+/// |---|---|
+/// | lists an issuer that has no path with a trailing slash that its metadata lacks, [as Google does](https://github.com/github/copilot-cli/issues/4606), or the reverse | accepts it, which departs from RFC 8414 on purpose. It records the metadata's spelling, and a redirect's `iss` must match that byte for byte |
+/// | has one well-known document that is wrong or incomplete | reads the others before it refuses |
+/// | writes `null`, `""`, `[]` or `{}` for a field | reads the field as absent |
+/// | writes a list of one for a value, a value for a list, or a lifetime as text | reads it as it was meant |
+/// | leaves a challenge's URL unquoted or relative, leaves a comma out, or names several URLs | tries each URL, and then the well-known ones |
+/// | answers a refresh with a firewall's page or an outage | keeps the grant, since only an OAuth error ends one. Requests fail once the old token has expired |
+/// | has no resource metadata | takes the server's origin as the authorization server, as 2025-03-26 says |
+///
 /// ```
 /// use mcp_engine::{
 ///     client::{HttpTarget, OAuth},
