@@ -75,6 +75,22 @@ impl ServerBuilder {
     ///
     /// Tools and prompts are named as [`mount`](Self::mount) names them, and URIs stay as they are. See
     /// [`Upstream`] for an example.
+    ///
+    /// - A definition loses only a field of the wrong type, for which a host would refuse the whole
+    ///   list.
+    /// - If two upstreams give a tool or prompt the same name, neither keeps it, so a call never
+    ///   changes its server. Each is listed as `NAME_N`, where `N` counts the upstreams from 1. A
+    ///   local entry always keeps its name.
+    /// - If a URI or resource template is given twice, the local one is served, or else the first
+    ///   upstream's.
+    /// - A URI that no list has goes to the server's resource source, if it has one. Otherwise it
+    ///   is tried on the upstreams that list its scheme, or else on all of them.
+    /// - The gateway remembers a task's id and owner in memory, for the task's life or at most a
+    ///   week. The experimental tasks of 2025-11-25 are left out, so a legacy tool that requires
+    ///   them cannot be called.
+    /// - The gateway subscribes upstream for as long as any caller has the subscription. If the
+    ///   upstream refuses it or ends it for good, the callers' listen streams end. A legacy session
+    ///   cannot be told so, and hears nothing.
     pub fn forward(mut self, prefix: &str, upstream: impl Into<Upstream>) -> Self {
         let upstream = upstream.into();
         let is_known = matches!(upstream.client.state(), ConnectionState::Connected);

@@ -99,6 +99,15 @@ impl Upstream {
     ///
     /// A connection ends with its session, or after 30 minutes with no call. Lists, subscriptions and the
     /// calls of anyone else use the first client.
+    ///
+    /// On a shared connection to a legacy server on stdio, a question or log message reaches a call
+    /// only if no other call can have caused it:
+    ///
+    /// | Another call that | Prevents delivery |
+    /// |---|---|
+    /// | is at work | unless both calls come from one legacy host on stdio, which is not told the call either |
+    /// | waits for an answer, or was cancelled in the last minute | unless both calls come from one principal or one host on stdio |
+    /// | has ended in the last minute | if it came from another principal or another stdio connection, since its work may go on |
     pub fn separate_callers<F>(mut self, connect: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Client, ClientError>> + Send + 'static,
