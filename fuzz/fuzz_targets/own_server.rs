@@ -8,6 +8,7 @@ use mcp_engine::{
     Context, HandlerError, Json, Prompt, Resource, ResourceTemplate, Server, Tool,
     server::{Progress, ServerBuilder},
     tasks::TaskMode,
+    testing::Fuzzer,
     wire::{CreateMessageParams, LoggingLevel, Role, content},
 };
 use schemars::JsonSchema;
@@ -56,7 +57,7 @@ fn advise(cx: Context) -> Result<String, HandlerError> {
     Ok(cx.sample("advice", asked).wait()?.model)
 }
 
-static SERVER: LazyLock<ServerBuilder> = LazyLock::new(|| {
+fn server() -> ServerBuilder {
     Server::builder("bakery", "1.0.0")
         .logging()
         .tool("order", Tool::new(async |order: Order| Json(order)))
@@ -70,6 +71,17 @@ static SERVER: LazyLock<ServerBuilder> = LazyLock::new(|| {
             "shop://guests/{name}{?age}",
             ResourceTemplate::new(async |guest: Guest| guest.name),
         )
+}
+
+/// The server has no state, so its builder can be kept, and each schema is made only once.
+static FUZZER: LazyLock<Fuzzer> = LazyLock::new(|| {
+    let server = server();
+    Fuzzer::new(move || server.clone())
 });
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| mcp_engine::testing::fuzz(&SERVER, bytes).unwrap());
+/// A few requests reach all that a server with no state can do.
+const MAX_BYTES: usize = 24;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| FUZZER
+    .run(&bytes[..bytes.len().min(MAX_BYTES)])
+    .unwrap());

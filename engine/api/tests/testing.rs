@@ -1,14 +1,11 @@
-//! The checks of `mcp_engine::testing` can fail, and its harnesses reach handlers.
+//! The checks of `mcp_engine::testing` can fail.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::time::Duration;
 
 use mcp_engine::{
     Client, Context, HandlerError, Server, Tool,
     codec::Frame,
-    testing::{Invariants, Pair, ViolationKind, ViolationKind::*, fuzz, in_each_revision},
+    testing::{Invariants, Pair, ViolationKind, ViolationKind::*, in_each_revision},
     version::Revision,
     wire::{ListRootsParams, Root},
 };
@@ -117,34 +114,6 @@ fn a_panic_and_a_hang_are_violations() {
     );
     let hang = in_each_revision(|| server.clone(), &client, async |_| std::future::pending().await);
     assert_eq!(hang.unwrap_err().kind(), Unanswered);
-}
-
-#[test]
-fn generated_arguments_pass_the_schema() {
-    #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
-    struct Tree {
-        #[schemars(length(min = 2, max = 5))]
-        name: String,
-        #[schemars(range(min = 3, max = 9))]
-        size: u32,
-        pair: (bool, Option<i16>),
-        weight: Result<f64, String>,
-        branches: Vec<Tree>,
-    }
-    let counts = Arc::new(Mutex::new((0, 0)));
-    let (of_calls, of_handler) = (counts.clone(), counts.clone());
-    let server = Server::builder("s", "1")
-        .tool("plant", Tool::new(async move |_: Tree| of_handler.lock().unwrap().1 += 1))
-        .middleware(async move |_: Context, next: mcp_engine::server::Next| {
-            of_calls.lock().unwrap().0 += 1;
-            next.run().await
-        });
-    for seed in 0..100 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        fuzz(&server, &Vec::from_iter((0..300).map(|_| random.u8(..)))).unwrap();
-    }
-    let (calls, reached) = *counts.lock().unwrap();
-    assert!(calls >= 100 && reached == calls, "{reached} of {calls}");
 }
 
 #[test]

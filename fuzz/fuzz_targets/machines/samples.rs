@@ -1,6 +1,9 @@
 //! The servers, clients, operations and replies that a script chooses among.
 
-use std::{sync::LazyLock, time::Duration};
+use std::{
+    sync::{Arc, LazyLock, OnceLock},
+    time::Duration,
+};
 
 use mcp_engine::{
     Limits,
@@ -59,6 +62,9 @@ static OFFER: LazyLock<ServerConfig> = LazyLock::new(|| {
     config
 });
 
+/// `OFFER` for each mask of revisions, with or without tight limits and sources.
+static OFFERS: [OnceLock<Option<Arc<ServerConfig>>>; 128] = [const { OnceLock::new() }; 128];
+
 /// The first two bytes are masks of the server's and the client's revisions. The third has flags
 /// for tight limits, sources and a client that answers nothing, and then the channel.
 pub fn configs(line: &[u8]) -> Option<(Server, Client)> {
@@ -81,13 +87,18 @@ pub fn configs(line: &[u8]) -> Option<(Server, Client)> {
             .open_questions(2)
             .cache_bytes(700),
     };
-    let mut offer = OFFER.clone();
-    offer.set_revisions(chosen(served)).ok()?;
-    offer.set_limits(limits.clone());
-    if flags & 2 != 0 {
-        offer.offer_prompt_source();
-        offer.offer_resource_source();
-    }
+    let build = || {
+        let mut offer = OFFER.clone();
+        offer.set_revisions(chosen(served)).ok()?;
+        offer.set_limits(limits.clone());
+        if flags & 2 != 0 {
+            offer.offer_prompt_source();
+            offer.offer_resource_source();
+        }
+
+        Some(Arc::new(offer))
+    };
+    let offer = OFFERS[usize::from(served % 32 * 4 + flags % 4)].get_or_init(build).clone()?;
     let answers = json!({
         "roots": {"listChanged": true},
         "sampling": {"tools": {}},

@@ -16,7 +16,7 @@ const SIDE: Lane = Lane::new(1);
 
 pub struct Server {
     machine: ServerMachine,
-    config: ServerConfig,
+    config: Arc<ServerConfig>,
     invariants: Invariants,
     /// False once the traffic is no longer that of one stream, which is what the invariants cover.
     is_one_stream: bool,
@@ -29,9 +29,9 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(config: ServerConfig, invariants: Invariants) -> Self {
+    pub fn new(config: Arc<ServerConfig>, invariants: Invariants) -> Self {
         let (from, running, calls, watched, closes) = Default::default();
-        let machine = ServerMachine::new(Arc::new(config.clone()));
+        let machine = ServerMachine::new(config.clone());
         Self {
             machine,
             config,
@@ -70,7 +70,7 @@ impl Server {
             (b'k', 0, _) => machine.publish_task(&samples::task(first), &Default::default()),
             (b'k', _, _) => machine.publish(&samples::change(first)),
             (b'l', _, _) => {
-                let mut config = self.config.clone();
+                let mut config = ServerConfig::clone(&self.config);
                 if second % 2 == 0 {
                     config.remove_tool("plain");
                     config.remove_prompt("greet");

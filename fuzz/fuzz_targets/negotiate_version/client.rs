@@ -41,9 +41,9 @@ pub fn run(spoken: Vec<Revision>, channel: Channel, script: &[u8]) {
         end: None,
     };
     if let [b'S', mask, ..] = script {
-        return link.meet_our_server(&super::revisions(*mask));
+        return link.meet_our_server(*mask);
     }
-    for line in script.split(|&byte| byte == b'\n') {
+    for line in script.split(|&byte| byte == b'\n').take(MAX_REQUESTS / 2) {
         if link.has_ended() {
             break;
         }
@@ -104,10 +104,9 @@ impl Link {
         self.receive(json!({"jsonrpc": "2.0", "id": id, key: outcome}).to_string().as_bytes());
     }
 
-    fn meet_our_server(&mut self, served: &[Revision]) {
-        let mut config = ServerConfig::new(Implementation::new("server", "1"));
-        let Ok(()) = config.set_revisions(served.to_vec()) else { return };
-        let mut server = ServerMachine::new(Arc::new(config));
+    fn meet_our_server(&mut self, mask: u8) {
+        let Some(mut server) = super::server(mask) else { return };
+        let served = super::revisions(mask);
         while let Some(request) = self.transmit() {
             server.receive(self.now, Lane::MAIN, Frame::from_bytes(request));
             let mut response = Vec::new();

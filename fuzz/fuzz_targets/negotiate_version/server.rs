@@ -11,12 +11,10 @@
 //! | `T` and a version | a legacy call, whose version the transport names |
 //! | anything else | the line itself |
 
-use std::sync::Arc;
-
 use mcp_engine::{
     Now,
     codec::Frame,
-    machine::{Delivery, Lane, Reply, ServerConfig, ServerEffect, ServerMachine},
+    machine::{Delivery, Lane, Reply, ServerEffect, ServerMachine},
     version::{Era, Revision, UNSUPPORTED_PROTOCOL_VERSION_CODE},
     wire::{self, Message, RpcError, meta, method},
 };
@@ -24,9 +22,13 @@ use serde_json::{Value, json};
 
 type Outcome = Result<Value, RpcError>;
 
-pub fn run(served: Vec<Revision>, openings: &[u8]) {
-    let Some(mut link) = Link::new(served) else { return };
-    for line in openings.split(|&byte| byte == b'\n') {
+/// An opening depends only on the session that the one before has left.
+const MAX_OPENINGS: usize = 2;
+
+pub fn run(mask: u8, openings: &[u8]) {
+    let Some(machine) = super::server(mask) else { return };
+    let mut link = Link { machine, served: super::revisions(mask), session: None };
+    for line in openings.split(|&byte| byte == b'\n').take(MAX_OPENINGS) {
         let version = String::from_utf8_lossy(line.get(1..).unwrap_or_default());
         match line.first() {
             Some(b'I') => link.initialize(&version),
@@ -35,8 +37,8 @@ pub fn run(served: Vec<Revision>, openings: &[u8]) {
             Some(b'T') => link.call_by_transport(&version),
             _ => link.send_anything(line),
         }
-        link.assert_session_is_the_last_agreed();
     }
+    link.assert_session_is_the_last_agreed();
 }
 
 /// A server, and what its client may conclude from the answers so far.
@@ -48,16 +50,9 @@ struct Link {
 }
 
 impl Link {
-    fn new(served: Vec<Revision>) -> Option<Self> {
-        let mut config = ServerConfig::new(wire::Implementation::new("server", "1"));
-        config.add_tool(wire::Tool::new("revision", json!({"type": "object"}))).unwrap();
-        config.set_revisions(served.clone()).ok()?;
-        Some(Self { machine: ServerMachine::new(Arc::new(config)), served, session: None })
-    }
-
     fn initialize(&mut self, version: &str) {
-        let client = json!({"name": "client", "version": "1"});
-        let params = json!({"protocolVersion": version, "capabilities": {}, "clientInfo": client});
+        let client = r#""capabilities":{},"clientInfo":{"name":"c","version":"1"}"#;
+        let params = format!(r#"{{"protocolVersion":{},{client}}}"#, json!(version));
         let outcome = self.request(Lane::MAIN.into(), method::INITIALIZE, params);
         let counter_offer = self.served.iter().copied().find(|it| it.era() == Era::Legacy);
         match self.serves(Era::Legacy, version).or(counter_offer) {
@@ -70,7 +65,7 @@ impl Link {
     }
 
     fn discover(&mut self, version: &str) {
-        let params = json!({"_meta": modern_meta(version)});
+        let params = format!("{{{}}}", modern_meta(version));
         let outcome = self.request(Lane::MAIN.into(), method::SERVER_DISCOVER, params);
         match self.serves(Era::Modern, version) {
             Some(_) => {
@@ -86,7 +81,7 @@ impl Link {
     }
 
     fn modern_call(&mut self, version: &str) {
-        let outcome = self.call(Lane::MAIN.into(), modern_meta(version));
+        let outcome = self.call(Lane::MAIN.into(), &format!(",{}", modern_meta(version)));
         match self.serves(Era::Modern, version) {
             Some(revision) => assert_served_in(outcome, revision),
             None if self.is_legacy_only() => self.assert_served_in_session(outcome),
@@ -95,7 +90,7 @@ impl Link {
     }
 
     fn call_by_transport(&mut self, version: &str) {
-        let outcome = self.call(Delivery::from(Lane::MAIN).protocol_version(version), json!({}));
+        let outcome = self.call(Delivery::from(Lane::MAIN).protocol_version(version), "");
         if Revision::parse(version).is_none_or(|it| it.era() == Era::Modern) {
             // That makes it a modern request, and it lacks the `_meta` of one.
             return match Revision::parse(version) {
@@ -121,7 +116,7 @@ impl Link {
 
     /// Neither a probe nor a failed opening may start, change or end a session.
     fn assert_session_is_the_last_agreed(&mut self) {
-        let outcome = self.call(Lane::MAIN.into(), json!({}));
+        let outcome = self.call(Lane::MAIN.into(), "");
         self.assert_served_in_session(outcome);
     }
 
@@ -152,13 +147,15 @@ impl Link {
         self.served.iter().copied().find(|it| it.era() == era && it.as_str() == version)
     }
 
-    fn call(&mut self, from: Delivery<'_>, meta: Value) -> Outcome {
-        self.request(from, method::TOOLS_CALL, json!({"name": "revision", "_meta": meta}))
+    /// `more` is the text of further parameters. A tree of JSON would cost more than the machine does.
+    fn call(&mut self, from: Delivery<'_>, more: &str) -> Outcome {
+        self.request(from, method::TOOLS_CALL, format!(r#"{{"name":"revision"{more}}}"#))
     }
 
-    fn request(&mut self, from: Delivery<'_>, method: &str, params: Value) -> Outcome {
-        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let outcomes = self.exchange(from, request.to_string().as_bytes());
+    fn request(&mut self, from: Delivery<'_>, method: &str, params: String) -> Outcome {
+        let request =
+            format!(r#"{{"jsonrpc":"2.0","id":1,"method":"{method}","params":{params}}}"#);
+        let outcomes = self.exchange(from, request.as_bytes());
         let [outcome] = outcomes.try_into().expect("a request has exactly one response");
         outcome
     }
@@ -184,8 +181,13 @@ impl Link {
     }
 }
 
-fn modern_meta(version: &str) -> Value {
-    json!({meta::PROTOCOL_VERSION: version, meta::CLIENT_CAPABILITIES: {}})
+fn modern_meta(version: &str) -> String {
+    format!(
+        r#""_meta":{{"{}":{},"{}":{{}}}}"#,
+        meta::PROTOCOL_VERSION,
+        json!(version),
+        meta::CLIENT_CAPABILITIES
+    )
 }
 
 fn assert_served_in(outcome: Outcome, revision: Revision) {

@@ -11,7 +11,6 @@ mod stored;
 
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue};
 use mcp_engine::{
     Server,
     server::HandleOptions,
@@ -19,6 +18,7 @@ use mcp_engine::{
     version::TASKS_EXTENSION,
     wire::{Request, RpcError, meta},
 };
+use mcp_engine_fuzz::{split_message, text};
 use serde_json::{Value, json};
 
 const MAX_PARTS: usize = 12;
@@ -43,27 +43,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         _ => {}
     }
 });
-
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
-}
-
-/// Reads what looks like an HTTP message: a first line, headers, an empty line and a body.
-fn split_message(mut bytes: &[u8]) -> (String, HeaderMap, &[u8]) {
-    let mut next_line = || {
-        let end = bytes.iter().position(|&byte| byte == b'\n').unwrap_or(bytes.len());
-        let line = &bytes[..end];
-        bytes = bytes.get(end + 1..).unwrap_or_default();
-        Some(line).filter(|line| !line.is_empty())
-    };
-    let first = text(next_line().unwrap_or_default());
-    let header = |line: &[u8]| {
-        let (name, value) = line.split_at(line.iter().position(|&byte| byte == b':')?);
-        Some((HeaderName::from_bytes(name).ok()?, HeaderValue::from_bytes(&value[1..]).ok()?))
-    };
-    let headers = std::iter::from_fn(next_line).filter_map(header).collect();
-    (first, headers, bytes)
-}
 
 /// The response to one modern request, which must come.
 fn ask(server: &Server, clock: &Clock, method: &str, mut params: Value) -> Result<Value, RpcError> {

@@ -89,6 +89,11 @@ impl Cancellation {
         Deferred::new(self.listener())
     }
 
+    #[cfg(feature = "arbitrary")]
+    pub(crate) fn has_listeners(&self) -> bool {
+        !lock(&self.0.listeners).wakers.is_empty()
+    }
+
     pub(crate) fn listener(&self) -> Listener {
         Listener { cancellation: self.clone(), registered: None }
     }

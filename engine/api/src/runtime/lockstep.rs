@@ -48,7 +48,9 @@ impl Lockstep {
             job();
             TURN.set(None);
         };
-        thread::Builder::new().spawn(run).expect("a thread for a synchronous handler");
+        // The fuzzer knows the panics of its conversation by the name of their thread.
+        let name = thread::current().name().unwrap_or("mcp-lockstep").to_owned();
+        thread::Builder::new().name(name).spawn(run).expect("a thread for a synchronous handler");
         paused.recv().is_ok().then_some(Self { resume, paused })
     }
 

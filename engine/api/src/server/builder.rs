@@ -43,7 +43,9 @@ pub struct ServerBuilder {
     auth: Option<Arc<dyn AuthProvider>>,
     local_identity: Option<Arc<Identity>>,
     pub(crate) on_error: Option<ErrorHook>,
-    on_diagnostic: Option<DiagnosticHook>,
+    pub(crate) on_diagnostic: Option<DiagnosticHook>,
+    #[cfg(feature = "arbitrary")]
+    pub(crate) probe: Option<Arc<super::probe::Probe>>,
 }
 
 impl ServerBuilder {
@@ -65,6 +67,8 @@ impl ServerBuilder {
             local_identity: None,
             on_error: None,
             on_diagnostic: None,
+            #[cfg(feature = "arbitrary")]
+            probe: None,
         }
     }
 
@@ -416,6 +420,8 @@ impl ServerBuilder {
             lacks_runtime: false.into(),
             on_error: self.on_error,
             on_diagnostic: self.on_diagnostic,
+            #[cfg(feature = "arbitrary")]
+            probe: self.probe,
             log: Default::default(),
             pool: Pool::new(limits.get_threads()),
             output: crate::machine::OutputBudget::new(&limits),

@@ -44,7 +44,7 @@ pub struct Context {
 pub(super) struct CallState {
     pub(super) admitted: Call,
     depends_on_caller: AtomicBool,
-    cancellation: Cancellation,
+    pub(super) cancellation: Cancellation,
     pub(super) inbox: Arc<Inbox>,
     /// It is already on the driver's list of calls to look at.
     scheduled: AtomicBool,
@@ -260,11 +260,6 @@ impl Context {
         self.drop_provided();
     }
 
-    #[cfg(feature = "tasks")]
-    pub(super) fn has_ended(&self) -> bool {
-        lock(&self.call.outgoing).ended
-    }
-
     /// Waits for `duration` on whichever runtime serves the call. It fails early on a cancel.
     pub fn sleep(&self, duration: Duration) -> Deferred<Result<(), HandlerError>> {
         let cx = self.clone();
@@ -276,6 +271,10 @@ impl Context {
 }
 
 impl CallState {
+    #[cfg(any(feature = "arbitrary", feature = "tasks"))]
+    pub(super) fn has_ended(&self) -> bool {
+        lock(&self.outgoing).ended
+    }
     pub(super) fn id(&self) -> CallId {
         self.admitted.id()
     }

@@ -164,7 +164,7 @@ impl<S> LocalHost<S> {
         self.poll(state, &mut task::Context::from_waker(Waker::noop()));
     }
 
-    fn poll(&mut self, state: &mut S, task: &mut task::Context<'_>) {
+    pub(crate) fn poll(&mut self, state: &mut S, task: &mut task::Context<'_>) {
         self.running.retain_mut(|call| call.as_mut().poll(task).is_pending());
         let jobs = self.queue.watch(task, |queue| std::mem::take(&mut queue.jobs));
         for (ticket, job) in jobs {

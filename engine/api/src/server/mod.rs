@@ -56,6 +56,8 @@ mod offer;
 mod output;
 mod parameter;
 mod parts;
+#[cfg(feature = "arbitrary")]
+pub(crate) mod probe;
 mod prompt;
 mod provider;
 mod registry;
@@ -179,6 +181,8 @@ struct Shared {
     lacks_runtime: std::sync::atomic::AtomicBool,
     on_error: Option<ErrorHook>,
     on_diagnostic: Option<DiagnosticHook>,
+    #[cfg(feature = "arbitrary")]
+    probe: Option<Arc<probe::Probe>>,
     log: Log,
     pool: Arc<Pool>,
     /// For what no connection or endpoint holds: the results of `handle`, and the states of tasks.

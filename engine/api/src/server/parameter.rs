@@ -40,8 +40,17 @@ impl Parameters<()> for () {
     fn declare(_: &mut Needs) {}
 
     /// Arguments that no parameter has taken are still held to the schema.
-    fn extract(arguments: Option<Arguments<'_>>, _: &Context) -> Result<Self, HandlerError> {
-        arguments.map_or(Ok(()), |unused| unused.decode::<NoArguments>().map(drop))
+    #[cfg_attr(not(feature = "arbitrary"), expect(unused_variables, reason = "nothing watches"))]
+    fn extract(arguments: Option<Arguments<'_>>, cx: &Context) -> Result<Self, HandlerError> {
+        if let Some(unused) = arguments {
+            unused.decode::<NoArguments>()?;
+        }
+        // Every other parameter has been made by now, so the handler runs next.
+        #[cfg(feature = "arbitrary")]
+        if let Some(probe) = &cx.server().shared.probe {
+            probe.note_entry();
+        }
+        Ok(())
     }
 }
 

@@ -133,6 +133,11 @@ impl Registry {
         self.start_local(cx, arguments)
     }
 
+    #[cfg(feature = "arbitrary")]
+    pub(super) fn handler_of(&self, method: &str) -> Option<&Erased> {
+        self.methods.get(method).map(|handler| &**handler)
+    }
+
     /// Whether a source or a method of the author's own serves `method`.
     #[cfg(feature = "gateway")]
     pub(super) fn serves(&self, method: &str) -> bool {

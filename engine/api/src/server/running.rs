@@ -49,6 +49,10 @@ impl Running {
         let arguments =
             if is_last_use { call.take_arguments_for_good() } else { call.take_arguments() };
         let cx = Context::new(inbox.clone(), call, Cancellation::new());
+        #[cfg(feature = "arbitrary")]
+        if let Some(probe) = &cx.server().shared.probe {
+            probe.note_start(&cx);
+        }
         let start = || match cx.server().shared.middleware.is_empty() {
             true => registry.start(&cx, arguments),
             false => Next::new(registry.clone(), cx.clone(), arguments).start(),

@@ -49,13 +49,16 @@ struct State {
 }
 
 #[derive(Default)]
-struct Flag {
+pub(super) struct Flag {
     asleep: AtomicBool,
 }
 
 impl Flag {
     /// Polls `future` if it was woken.
-    fn poll<F: Future + ?Sized>(self: &Arc<Self>, future: Pin<&mut F>) -> Option<Poll<F::Output>> {
+    pub(super) fn poll<F: Future + ?Sized>(
+        self: &Arc<Self>,
+        future: Pin<&mut F>,
+    ) -> Option<Poll<F::Output>> {
         let poll = || future.poll(&mut Context::from_waker(&self.clone().into()));
         (!self.asleep.swap(true, Ordering::SeqCst)).then(|| with_lockstep(poll))
     }
@@ -133,7 +136,7 @@ impl Clock {
     }
 
     /// Says whether any was woken.
-    fn poll_tasks(&self) -> bool {
+    pub(super) fn poll_tasks(&self) -> bool {
         let (mut tasks, mut was_busy) = (mem::take(&mut lock(&self.0).tasks), false);
         tasks.retain_mut(|(flag, task)| {
             let poll = flag.poll(task.as_mut());
@@ -146,9 +149,24 @@ impl Clock {
         was_busy
     }
 
+    #[cfg(feature = "arbitrary")]
+    pub(super) fn drop_tasks(&self) {
+        // One that is dropped may leave its rest to another.
+        loop {
+            let tasks = mem::take(&mut lock(&self.0).tasks);
+            if tasks.is_empty() {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn next_timer(&self) -> Option<Tick> {
+        lock(&self.0).alarms.keys().next().map(|key| key.0)
+    }
+
     /// Moves to the next timer and says so, or else to `end`.
     fn jump(&self, end: Tick) -> bool {
-        let next = lock(&self.0).alarms.keys().next().map(|key| key.0).filter(|due| *due <= end);
+        let next = self.next_timer().filter(|due| *due <= end);
         let now = self.now();
         self.set(now + next.unwrap_or(end).since(now.tick()));
         next.is_some()

@@ -4,17 +4,14 @@
 //! |---|---|
 //! | test a server in both eras | [`in_each_revision`] |
 //! | the same, where handlers use real timers or I/O | [`in_each_revision_on`] |
-//! | fuzz a server | `fuzz`, with the `arbitrary` feature |
+//! | fuzz a server | `Fuzzer` or `fuzz`, with the `arbitrary` feature |
 //! | control time | [`Clock`] |
 //! | check the traffic of a transport or a loop of your own | [`Invariants`] |
 
 mod clock;
 #[cfg(feature = "arbitrary")]
 mod fuzz;
-#[cfg(feature = "arbitrary")]
-mod generate;
 mod invariants;
-
 mod live;
 mod pair;
 mod rig;
@@ -22,7 +19,7 @@ mod tap;
 pub use mcp_engine_core::audit::{Violation, ViolationKind};
 
 #[cfg(feature = "arbitrary")]
-pub use self::fuzz::fuzz;
+pub use self::fuzz::{Fuzzer, fuzz};
 pub use self::{
     clock::Clock,
     invariants::Invariants,

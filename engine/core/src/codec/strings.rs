@@ -1,45 +1,36 @@
 //! JSON strings, which are most of a large message. They are searched a block at a time.
 
-const BLOCK: usize = 16;
+const BLOCK: usize = size_of::<u64>();
 const WIDE_BLOCK: usize = 64;
 
-/// [`is_special`] of each byte, for the end of a text that fills no block.
-const IS_SPECIAL: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0;
-    while byte < table.len() {
-        table[byte] = is_special(byte as u8);
-        byte += 1;
-    }
-    table
-};
-
 /// Whether a string cannot hold `byte` as it is.
-const fn is_special(byte: u8) -> bool {
+fn is_special(byte: u8) -> bool {
     (byte == b'"') | (byte == b'\\') | (byte < b' ')
 }
 
-/// The position of the first special byte in a `block`. In this form the compiler compares all at once.
+/// The position of the first special byte in a `block`, all of which is compared at once as one number.
 #[inline(always)]
-fn special_in(block: &[u8]) -> Option<usize> {
-    let mut marks = [0; BLOCK];
-    for (mark, byte) in marks.iter_mut().zip(block) {
-        *mark = if is_special(*byte) { u8::MAX } else { 0 };
-    }
-    let marks = u128::from_le_bytes(marks);
+fn special_in(block: [u8; BLOCK]) -> Option<usize> {
+    let each = |byte: u8| u64::from_le_bytes([byte; BLOCK]);
+    let bytes = u64::from_le_bytes(block);
+    // An ASCII byte gains its top bit by going below zero. It then borrows from later bytes, never earlier ones.
+    let control = bytes.wrapping_sub(each(b' '));
+    let quote = (bytes ^ each(b'"')).wrapping_sub(each(1));
+    let backslash = (bytes ^ each(b'\\')).wrapping_sub(each(1));
+    let marks = (control | quote | backslash) & !bytes & each(0x80);
     (marks != 0).then(|| marks.trailing_zeros() as usize / 8)
 }
 
 /// The position of the first special byte from `at` on, or else the length.
 #[inline(always)]
 fn find_special(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(block) = bytes.get(at..at.wrapping_add(BLOCK)) {
+    while let Some(Ok(block)) = bytes.get(at..at.wrapping_add(BLOCK)).map(TryInto::try_into) {
         if let Some(position) = special_in(block) {
             return at + position;
         }
         at += BLOCK;
     }
-    while bytes.get(at).is_some_and(|byte| !IS_SPECIAL[usize::from(*byte)]) {
+    while bytes.get(at).is_some_and(|byte| !is_special(*byte)) {
         at += 1;
     }
     at
@@ -110,7 +101,7 @@ pub(crate) fn append_string(out: &mut Vec<u8>, text: &str) {
         // To copy a fixed size and take some back costs less than to copy any other size.
         let start = out.len();
         out.extend_from_slice(block);
-        match special_in(block) {
+        match special_in(*block) {
             Some(position) => {
                 out.truncate(start + position);
                 append_escape(out, rest[position]);
@@ -120,7 +111,7 @@ pub(crate) fn append_string(out: &mut Vec<u8>, text: &str) {
         }
     }
     for &byte in rest {
-        if IS_SPECIAL[usize::from(byte)] { append_escape(out, byte) } else { out.push(byte) }
+        if is_special(byte) { append_escape(out, byte) } else { out.push(byte) }
     }
     out.push(b'"');
 }

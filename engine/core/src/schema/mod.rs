@@ -136,7 +136,9 @@ impl Schema {
         verdict
     }
 
-    fn checked(&self) -> &Value {
+    /// The schema that values are held to. It may say more than hosts would accept in the
+    /// [`published`](Self::published) one, such as which fields go with which variant of an enum.
+    pub fn checked(&self) -> &Value {
         self.exact.as_ref().unwrap_or(&self.published)
     }
 

@@ -44,7 +44,7 @@ impl Context {
         Deferred::new(async move {
             let mode = cx.converse(|it| it.task_mode);
             // Only now, since a call that ends forgets its mode, and would pass for a plain one.
-            if cx.cancellation().is_cancelled() || cx.has_ended() {
+            if cx.cancellation().is_cancelled() || cx.call.has_ended() {
                 return Err(Cancelled.into());
             }
             if cx.converse(|it| it.stop.is_some()) {

@@ -84,6 +84,9 @@ pub(crate) trait Typed: Debug + Send + Sync {
     /// The number in its key.
     #[cfg(feature = "schema")]
     fn number(&self) -> u64;
+    #[cfg(feature = "audit")]
+    fn input(&self) -> &serde_json::Value;
+
     fn decode(&self, arguments: &str) -> Result<Decoded, Reply>;
     fn check(&self, reply: Reply) -> Result<Reply, InvalidReply>;
 }

@@ -113,6 +113,11 @@ impl Calls {
         self.insert(open, Stage::Running { deadline });
     }
 
+    #[cfg(feature = "audit")]
+    pub(super) fn minted(&self) -> u64 {
+        self.minted
+    }
+
     pub(super) fn mint(&mut self) -> CallId {
         self.minted += 1;
         CallId(self.minted)

@@ -65,6 +65,8 @@ impl ServerMachine {
             return;
         }
         let (reply, fault) = open.check(reply);
+        #[cfg(feature = "audit")]
+        self.record.note(fault.as_ref());
         open.learn_from(&reply);
         let response = encode::reply(open, &self.config, reply);
         let route = open.route;

@@ -18,6 +18,8 @@ mod forwarding;
 #[cfg(feature = "http")]
 mod http;
 mod introduction;
+#[cfg(feature = "audit")]
+mod inventory;
 mod lifecycle;
 mod line;
 mod listing;
@@ -52,6 +54,8 @@ use std::{
 
 #[cfg(feature = "http")]
 pub use self::http::*;
+#[cfg(feature = "audit")]
+pub use self::inventory::{Inventory, Offered};
 #[cfg(feature = "questions")]
 pub use self::questions::{Answer, AskError, Conversation, Draft, Question};
 pub use self::{
@@ -177,6 +181,8 @@ pub struct ServerMachine {
     outbox: Outbox,
     backlog: Backlog,
     effects: VecDeque<ServerEffect>,
+    #[cfg(feature = "audit")]
+    record: inventory::Record,
     /// The legacy calls that are handed over again once their questions have answers.
     #[cfg(feature = "questions")]
     waiting: BTreeMap<CallId, Box<questions::Waiting>>,
@@ -214,6 +220,8 @@ impl ServerMachine {
             outbox: Outbox::default(),
             backlog: Backlog::default(),
             effects: VecDeque::new(),
+            #[cfg(feature = "audit")]
+            record: Default::default(),
             #[cfg(feature = "questions")]
             waiting: BTreeMap::new(),
         }
@@ -271,6 +279,8 @@ impl ServerMachine {
             return None;
         }
         let (reply, fault) = open.check(reply.into());
+        #[cfg(feature = "audit")]
+        self.record.note(fault.as_ref());
         self.effects.extend(fault.map(ServerEffect::Diagnostic));
         open.learn_from(&reply);
         Some(encode::append_reply(&open, &self.config, reply, out))

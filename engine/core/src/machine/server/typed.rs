@@ -180,6 +180,11 @@ impl Typed for Types {
         self.number
     }
 
+    #[cfg(feature = "audit")]
+    fn input(&self) -> &Value {
+        self.input.checked()
+    }
+
     fn decode(&self, arguments: &str) -> Result<Decoded, Reply> {
         let decoded = match self.form {
             Form::Json => (self.decode)(&self.input, arguments),
