@@ -52,6 +52,7 @@ unpack() {
 }
 
 # Installs the command as users do, from the last commit and from the packages, and has one call the other.
+# Then builds `hello` from the last commit.
 step_install() {
   local scratch answer
   scratch=$(mktemp -d)
@@ -65,25 +66,23 @@ step_install() {
   answer=$("$scratch/git/bin/mcp-engine" call greet '{"name": "Ada"}' -- \
     "$scratch/crates/bin/mcp-engine" gateway -- "${CARGO_TARGET_DIR:-target}/debug/examples/hello")
   [[ $answer == 'Hello, Ada!' ]] || fail "the command answered: $answer"
+  write_hello "$scratch/hello" "{ git = \"file://$PWD\" }"
+  call_hello "$scratch/hello"
 }
 
-# Builds `hello` as a user's crate, on nothing but the packages, and calls it.
-step_package() {
-  local scratch answer
-  scratch=$(mktemp -d)
-  # shellcheck disable=SC2064 # The variable is gone by then.
-  trap "rm -rf '$scratch'" EXIT
-  mkdir "$scratch/src"
-  cp adapters/blocking/examples/hello.rs "$scratch/src/main.rs"
-  cp Cargo.lock "$scratch"
-  cat >"$scratch/Cargo.toml" <<'EOF'
+# write_hello FOLDER SOURCE: `hello` as a user's crate, which takes ours from that source.
+write_hello() {
+  mkdir -p "$1/src"
+  cp adapters/blocking/examples/hello.rs "$1/src/main.rs"
+  cp Cargo.lock "$1"
+  cat >"$1/Cargo.toml" <<EOF
 [package]
 name = "hello"
 edition = "2024"
 
 [dependencies]
-mcp-engine = "*"
-mcp-engine-blocking = "*"
+mcp-engine = $2
+mcp-engine-blocking = $2
 schemars = "1"
 serde = { version = "1", features = ["derive"] }
 
@@ -91,12 +90,27 @@ serde = { version = "1", features = ["derive"] }
 debug = false
 
 EOF
-  unpack "$scratch" >>"$scratch/Cargo.toml"
+}
+
+# call_hello FOLDER
+call_hello() {
+  local answer
   answer=$(
-    cargo run --quiet --manifest-path "$scratch/Cargo.toml" --target-dir "${CARGO_TARGET_DIR:-target}" <<'EOF'
+    cargo run --quiet --manifest-path "$1/Cargo.toml" --target-dir "${CARGO_TARGET_DIR:-target}" <<'EOF'
 {"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"ci","version":"0"}}}
 {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"greet","arguments":{"name":"Ada"}}}
 EOF
   )
   [[ $answer == *'Hello, Ada!'* ]] || fail "hello answered: $answer"
+}
+
+# Builds `hello` on nothing but the packages, and calls it.
+step_package() {
+  local scratch
+  scratch=$(mktemp -d)
+  # shellcheck disable=SC2064 # The variable is gone by then.
+  trap "rm -rf '$scratch'" EXIT
+  write_hello "$scratch" '"*"'
+  unpack "$scratch" >>"$scratch/Cargo.toml"
+  call_hello "$scratch"
 }

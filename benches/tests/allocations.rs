@@ -16,9 +16,9 @@ use mcp_engine_benches::{
 
 // Allocations per call, with each reallocation counted as one. Lower a budget when its count falls.
 const BARE_MACHINE: u64 = 5;
-const MODERN_STREAMS: u64 = 16;
-const LEGACY_STREAMS: u64 = 15;
-const MODERN_HTTP: u64 = 38;
+const MODERN_STREAMS: u64 = 6;
+const LEGACY_STREAMS: u64 = 5;
+const MODERN_HTTP: u64 = 20;
 
 /// Enough calls for buffers and tables to reach their size.
 const WARM_UP: u64 = 256;

@@ -16,8 +16,10 @@ pub enum Fault {
         pieces: usize,
         is_clean: bool,
     },
-    /// The client is slow to take the body.
-    Stalled,
+    /// The body stalls for a while after so many pieces.
+    Stalled {
+        pieces: usize,
+    },
     /// A header of the request is replaced, or removed if its value is empty.
     RequestHeader(Vec<u8>),
     RequestBody(String),
@@ -82,7 +84,7 @@ impl Fault {
             0 => Self::Unreachable,
             1 => Self::LostResponse,
             2 | 3 => Self::CutBody { pieces: step.second % 4, is_clean: step.first % 10 == 3 },
-            4 => Self::Stalled,
+            4 => Self::Stalled { pieces: step.second % 4 },
             5 => Self::RequestHeader(given(&REQUEST_HEADERS)),
             6 => Self::RequestBody(text(&given(&[
                 "{",

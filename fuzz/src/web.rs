@@ -69,8 +69,8 @@ impl Fetch for Web {
                     return Ok(response
                         .map(|body| Box::new(Download { ready: body.into(), ..download }) as _));
                 }
-                Some(Fault::Stalled) => {
-                    download.stall = Some(this.clock.sleep(Duration::from_secs(100)))
+                Some(Fault::Stalled { .. }) => {
+                    download.stall = Some(this.clock.sleep(Duration::from_secs(200)))
                 }
                 Some(fault) => fault.change_request(&mut request),
                 None => {}
@@ -90,10 +90,6 @@ impl Fetch for Web {
 
 impl ByteSource for Download {
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
-        if let Some(stall) = &mut self.stall {
-            ready!(stall.as_mut().poll(cx));
-            self.stall = None;
-        }
         while let (true, Some(body)) = (self.ready.is_empty(), &mut self.body) {
             match &mut self.fault {
                 Some(Fault::CutBody { pieces: 0, is_clean }) => {
@@ -104,6 +100,14 @@ impl ByteSource for Download {
                         Err(io::ErrorKind::ConnectionReset.into())
                     });
                 }
+                Some(Fault::Stalled { pieces: 0 }) => {
+                    ready!(
+                        self.stall
+                            .as_mut()
+                            .map_or(Poll::Ready(()), |stall| stall.as_mut().poll(cx))
+                    );
+                    self.fault = None;
+                }
                 fault => match (ready!(Pin::new(body).poll_frame(cx)), fault) {
                     (None, _) => self.body = None,
                     (Some(frame), fault) => {
@@ -112,7 +116,9 @@ impl ByteSource for Download {
                             Some(Fault::Compressed) => self.ready.extend(gzip(&piece)),
                             _ => self.ready.extend(&piece[..]),
                         }
-                        if let Some(Fault::CutBody { pieces, .. }) = fault {
+                        if let Some(Fault::CutBody { pieces, .. } | Fault::Stalled { pieces }) =
+                            fault
+                        {
                             *pieces -= 1;
                         }
                     }

@@ -39,6 +39,7 @@ mod manual {
         Deploying: "docs/deploying.md",
         Embedding: "docs/embedding.md",
         Errors: "docs/errors.md",
+        Fuzzing: "docs/fuzzing.md",
         Gateway: "docs/gateway.md",
         Hosts: "docs/hosts.md",
         Http: "docs/http.md",

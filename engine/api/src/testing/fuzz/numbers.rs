@@ -78,12 +78,11 @@ fn integer(number: i128) -> Value {
 
 impl Reals {
     pub(super) fn of(schema: &Value) -> Self {
-        let largest = if schema["format"] == "float" { f32::MAX.into() } else { f64::MAX };
         let bound = |key: &str| schema[key].as_f64();
         let low =
-            bound("minimum").or(bound("exclusiveMinimum").map(f64::next_up)).unwrap_or(-largest);
+            bound("minimum").or(bound("exclusiveMinimum").map(f64::next_up)).unwrap_or(f64::MIN);
         let high =
-            bound("maximum").or(bound("exclusiveMaximum").map(f64::next_down)).unwrap_or(largest);
+            bound("maximum").or(bound("exclusiveMaximum").map(f64::next_down)).unwrap_or(f64::MAX);
         Self { low, high: high.max(low) }
     }
 
@@ -92,7 +91,10 @@ impl Reals {
     }
 
     pub(super) fn inside(&self, choices: &mut Choices<'_>) -> Value {
-        let Self { low, high } = *self;
+        // A schema does not tell an `f32` from an `f64`, so most values fit both.
+        let largest = if choices.once_in(16) { f64::MAX } else { f64::from(f32::MAX) };
+        let (low, high) =
+            (self.low.max(-largest).min(self.high), self.high.min(largest).max(self.low));
         let wanted = match choices.below(8) {
             0 => 0.0,
             1 => choices.among([1.0, -1.0, 0.5, 0.1, -0.0, 100.0, 1e-300, 1e19]),

@@ -1,6 +1,9 @@
-//! The harness for users, on a server with each kind of handler. The last line runs it.
+//! The harness for users, on a server with each kind of handler. If the first byte is odd, the server is one on
+//! the core alone.
 
 #![no_main]
+
+mod looped;
 
 use std::{collections::BTreeMap, sync::LazyLock, time::Duration};
 
@@ -82,6 +85,10 @@ static FUZZER: LazyLock<Fuzzer> = LazyLock::new(|| {
 /// A few requests reach all that a server with no state can do.
 const MAX_BYTES: usize = 24;
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| FUZZER
-    .run(&bytes[..bytes.len().min(MAX_BYTES)])
-    .unwrap());
+static LOOP_FUZZER: LazyLock<Fuzzer> = LazyLock::new(|| Fuzzer::with_loop(looped::server));
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let [choice, bytes @ ..] = &input[..input.len().min(MAX_BYTES)] else { return };
+    let fuzzer = if choice % 2 == 0 { &FUZZER } else { &LOOP_FUZZER };
+    fuzzer.run(bytes).unwrap();
+});
