@@ -17,7 +17,15 @@ from pathlib import Path
 
 import footprint
 import programs
-from processes import BOTH_CORES, Measure, client_cpu_us, http, idle_session_kib, instructions, stdio
+from processes import (
+    BOTH_CORES,
+    Measure,
+    client_cpu_us,
+    http,
+    idle_session_kib,
+    instructions,
+    stdio,
+)
 from programs import FLOOR, LOAD, MCPORT, RMCP, RMCP_CLIENT, Command
 
 PEERS = {"rmcp": RMCP, "mcport": MCPORT, "floor": FLOOR}
@@ -78,7 +86,9 @@ def process_rows(server: Path) -> Iterator[Row]:
         yield row("call in flight, bytes", in_flight, 0.3, runtime, "async")
     echo = stdio("echo_4kib", "cpu_us_per_call")
     yield row("instructions, add", instructions("pipelined"), 0.9, "blocking", peer="mcport")
-    yield row("instructions, 4 KiB echo", instructions("echo_4kib"), 0.65, "blocking", peer="mcport")
+    yield row(
+        "instructions, 4 KiB echo", instructions("echo_4kib"), 0.65, "blocking", peer="mcport"
+    )
     yield row("stdio add, CPU us", add, 1.0, "blocking", peer="mcport")
     yield row("stdio add, CPU us", add, None, "blocking", peer="floor")
     yield row("4 KiB echo, CPU us", echo, None)
@@ -112,7 +122,9 @@ def thread_rows(server: Path) -> Iterator[Row]:
     sync = serving("sync")
     beside = functools.partial(run, stdio("beside_blocked", "p50_us"), sync)
     label = "round trip beside a blocked handler, us [sync / none]"
-    yield Row(label, beside, functools.partial(run, ROUND_TRIP, sync), 1.5, needs=(LOAD[0], sync[0]))
+    yield Row(
+        label, beside, functools.partial(run, ROUND_TRIP, sync), 1.5, needs=(LOAD[0], sync[0])
+    )
 
     # Two threads must serve 1.6 times the calls of one.
     two, one = serving("async", "--threads", "2"), serving("async", "--threads", "1")
@@ -121,6 +133,14 @@ def thread_rows(server: Path) -> Iterator[Row]:
         ("HTTP", http("spin", "wall", cores=BOTH_CORES)),
     ):
         yield pair(f"calls of 1 ms, {name}, us [two threads / one]", measure, two, one, 1 / 1.6)
+    # The pool has no setting for that, so it gets two cores or one.
+    for name, on_two, on_one in (
+        ("stdio", stdio("busy", "us_per_call", cores=BOTH_CORES), stdio("busy", "us_per_call")),
+        ("HTTP", http("spin", "wall", cores=BOTH_CORES), http("spin", "wall")),
+    ):
+        figures = (functools.partial(run, on_two, sync), functools.partial(run, on_one, sync))
+        label = f"calls of 1 ms, {name}, us [sync, two cores / one]"
+        yield Row(label, *figures, 1 / 1.6, needs=(LOAD[0], sync[0]))
     ours, theirs = serving("inline", "--threads", "2"), (RMCP[0],)
     measure = http("add", "cpu", cores=BOTH_CORES)
     yield pair("HTTP add on two threads, CPU us [tokio inline / rmcp]", measure, ours, theirs, None)
@@ -177,7 +197,11 @@ def main() -> int:
         parser.error("--rounds must be at least 1")
 
     server = (args.server or programs.OUR_BUILD / "release" / "bench-server").resolve()
-    rows = [*process_rows(server), *thread_rows(server), *(footprint_rows() if args.footprint else ())]
+    rows = [
+        *process_rows(server),
+        *thread_rows(server),
+        *(footprint_rows() if args.footprint else ()),
+    ]
     chosen = [row for row in rows if args.only in row.label]
     chosen.sort(key=lambda row: row.label.partition("[")[0])
     if not chosen:

@@ -41,7 +41,12 @@ def instructions(scenario: str) -> Measure:
 
     def count(server: Command, calls: int) -> int:
         with tempfile.NamedTemporaryFile("r") as report:
-            callgrind = ("valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={report.name}")
+            callgrind = (
+                "valgrind",
+                "-q",
+                "--tool=callgrind",
+                f"--callgrind-out-file={report.name}",
+            )
             output(*LOAD, "--only", scenario, "--calls", str(calls), "--", *callgrind, *server)
             return int(re.findall(r"^summary: (\d+)", report.read(), re.MULTILINE)[0])
 

@@ -53,6 +53,8 @@ struct State {
     /// The same for the epoch before, while a thread waits to see whether they do.
     watched: Option<usize>,
     epoch: u64,
+    /// When the latest job began.
+    last_start: Option<Instant>,
     /// A thread has been woken or started, and is about to look at the queue.
     attended: bool,
     /// An idle thread has been told to be that one.
@@ -73,7 +75,9 @@ impl State {
 
     /// Whether a thread that is not busy should leave the next job to one that is.
     fn should_wait(&self) -> bool {
-        self.may_free_a_thread() && self.jobs.first_fresh().is_some_and(|it| it > self.overdue)
+        self.may_free_a_thread()
+            && self.jobs.first_fresh().is_some_and(|it| it > self.overdue)
+            && self.last_start.is_some_and(|start| start.elapsed() < PATIENCE)
     }
 
     fn end_job(&mut self, epoch: u64) {
@@ -112,6 +116,7 @@ impl Pool {
             recent: 0,
             watched: None,
             epoch: 0,
+            last_start: None,
             attended: false,
             called: false,
         };
@@ -209,6 +214,7 @@ impl Pool {
                 let epoch = state.epoch;
                 state.busy += 1;
                 state.recent += 1;
+                state.last_start = Some(Instant::now());
                 state.keep_pace();
                 self.attend(state, runtime);
                 job();

@@ -31,7 +31,7 @@ pub(super) struct Alone<C> {
 /// The request's call, if it has one that can run at once.
 pub(super) type Admitted = Option<(Call, OpenCall)>;
 
-#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
+#[allow(clippy::large_enum_variant, reason = "it is matched at once")]
 pub(super) enum Served<C: Connection> {
     /// It needed no handler, and any response is ready to transmit.
     Done(Box<Alone<C>>),

@@ -76,6 +76,21 @@ impl HandlerFacts {
     }
 }
 
+impl super::ServerBuilder {
+    /// By their prefixes.
+    pub(crate) fn unconnected_upstreams(&self) -> Vec<String> {
+        #[cfg(feature = "gateway")]
+        return self
+            .upstreams
+            .iter()
+            .filter(|it| !it.1.is_connected())
+            .map(|it| it.0.clone())
+            .collect();
+        #[cfg(not(feature = "gateway"))]
+        Vec::new()
+    }
+}
+
 impl Server {
     pub(crate) fn inventory(&self) -> Inventory {
         self.shared.offer.current().1.config.inventory()

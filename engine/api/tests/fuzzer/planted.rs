@@ -173,6 +173,56 @@ fn a_random_handle_that_is_used_after_it_is_closed() {
 }
 
 #[test]
+fn the_last_step_of_a_workflow() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Line {
+        cart_id: String,
+        sku: String,
+    }
+    #[derive(Deserialize, JsonSchema)]
+    struct Cart {
+        cart_id: String,
+    }
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Order {
+        order_id: u64,
+    }
+    #[derive(Default)]
+    struct Shop {
+        lines: u32,
+        refunds: Option<u32>,
+    }
+    let no = || HandlerError::message("There is no such thing");
+    let add = move |it: Line, shop: State<Mutex<Shop>>| {
+        (it.cart_id == "cart_9e37" && it.sku == "TEA-0001")
+            .then(|| shop.lock().unwrap().lines += 1)
+            .ok_or_else(no)
+    };
+    let pay = move |it: Cart, shop: State<Mutex<Shop>>| {
+        let mut shop = shop.lock().unwrap();
+        (it.cart_id == "cart_9e37" && shop.lines > 0)
+            .then(|| shop.refunds = Some(1))
+            .ok_or_else(no)?;
+        Ok(Json(Order { order_id: 70_913 }))
+    };
+    let refund = move |it: Order, shop: State<Mutex<Shop>>| {
+        let mut shop = shop.lock().unwrap();
+        let left = shop.refunds.as_mut().filter(|_| it.order_id == 70_913).ok_or_else(no)?;
+        *left = left.checked_sub(1).expect("one refund");
+        Ok(())
+    };
+    let plant = move |server: ServerBuilder| {
+        (server.state(Mutex::<Shop>::default()))
+            .tool("products", Tool::new(|| json!([{"sku": "TEA-0001", "cents": 450}])))
+            .tool("new_cart", Tool::new(|| "Created cart_9e37."))
+            .tool("add_to_cart", Tool::new(add))
+            .tool("pay", Tool::new(pay))
+            .tool("refund", Tool::new(refund))
+    };
+    panics_in(plant, "one refund");
+}
+
+#[test]
 fn a_race_between_a_check_and_its_use() {
     let take = async |seats: State<Mutex<u32>>, cx: Context| {
         if *seats.lock().unwrap() > 0 {
@@ -406,5 +456,6 @@ fn a_loop_whose_result_breaks_its_schema() {
 
 #[test]
 fn a_loop_that_forgets_a_call() {
-    found_by(looped(|count| (count != 3).then(|| json!({"count": 0}))), Unanswered, r#""count":3"#);
+    let fuzzer = looped(|count| (count != 3).then(|| json!({"count": 0})));
+    found_by(fuzzer.patience(Duration::from_secs(1)), Unanswered, r#""count":3"#);
 }

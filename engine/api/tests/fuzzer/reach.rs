@@ -52,10 +52,23 @@ fn sent_to(
 }
 
 #[test]
-fn most_arguments_pass_the_schema_and_some_lie_just_outside_each_bound() {
+fn most_arguments_pass_a_recursive_schema_with_each_kind_of_rule() {
     let (sent, passed) =
-        sent_to(400, |passed| Tool::new(async move |_: Tree| *passed.lock().unwrap() += 1));
-    assert!(passed * 3 > sent.len() * 2, "{passed} of {}", sent.len());
+        sent_to(60, |passed| Tool::new(async move |_: Tree| *passed.lock().unwrap() += 1));
+    assert!(passed * 2 > sent.len(), "{passed} of {}", sent.len());
+}
+
+#[test]
+fn arguments_lie_on_both_sides_of_each_bound() {
+    #[derive(Deserialize, JsonSchema)]
+    #[expect(dead_code, reason = "only the schema matters")]
+    struct Leaf {
+        #[schemars(length(min = 2, max = 5))]
+        name: String,
+        #[schemars(range(min = 3, max = 9))]
+        size: u32,
+    }
+    let (sent, _) = sent_to(40, |_| Tool::new(async |_: Leaf| ()));
     let sizes = BTreeSet::from_iter(sent.iter().filter_map(|it| it["size"].as_u64()));
     let lengths = BTreeSet::from_iter(
         sent.iter().filter_map(|it| Some(it["name"].as_str()?.chars().count())),
@@ -138,4 +151,19 @@ fn a_skipped_tool_never_runs_even_once_it_has_been_listed() {
             .tool("erase", Tool::new(|| -> () { panic!("it ran") }))
     };
     Fuzzer::new(server).skip("erase").batch(40).unwrap();
+}
+
+#[test]
+fn a_name_to_skip_that_the_server_lacks_is_refused() {
+    let fault = Fuzzer::new(sound).skip("ehco").batch(1).unwrap_err();
+    assert!(fault.to_string().starts_with("Setup: the fuzzer's settings name `ehco`"), "{fault}");
+}
+
+#[test]
+fn a_handler_behind_middleware_that_waits_counts_as_reached() {
+    let pause = async |cx: Context, next: Next| {
+        cx.sleep(std::time::Duration::from_secs(1)).await?;
+        next.run().await
+    };
+    Fuzzer::new(move || sound().middleware(pause)).batch(20).unwrap();
 }

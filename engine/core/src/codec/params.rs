@@ -111,7 +111,7 @@ impl<'a> Members<'a> {
     }
 
     /// Each key, and the text of its value.
-    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> + Clone {
         self.0.iter().map(|(key, value)| (&**key, *value))
     }
 

@@ -5,6 +5,9 @@ use std::{ops::Range, sync::OnceLock};
 
 use super::{cursor::Cursor, measure::Tally};
 
+/// The longest run that is remembered.
+const MAX_BYTES: usize = 8192;
+
 /// The first few runs that it has been told of. It never forgets one, so it needs no lock.
 #[derive(Debug, Default)]
 pub(crate) struct Repeats([OnceLock<Run>; 32]);
@@ -25,8 +28,10 @@ pub(super) struct Run {
 
 impl Repeats {
     /// Remembers these keys and the texts of their values, if there is room.
-    pub(crate) fn add<'a>(&self, members: impl Iterator<Item = (&'a str, &'a str)>) {
-        if let Some(free) = self.0.iter().find(|slot| slot.get().is_none())
+    pub(crate) fn add<'a>(&self, members: impl Iterator<Item = (&'a str, &'a str)> + Clone) {
+        let bytes: usize = members.clone().map(|(key, value)| key.len() + value.len()).sum();
+        if bytes <= MAX_BYTES
+            && let Some(free) = self.0.iter().find(|slot| slot.get().is_none())
             && let Some(run) = Run::new(members)
         {
             // Another thread may have taken the place, and then the run is only read as usual.
@@ -89,6 +94,13 @@ mod tests {
             Incoming::Invalid { error, .. } => error.message,
             _ => panic!("{text} is a request"),
         }
+    }
+
+    #[test]
+    fn a_long_run_is_not_remembered() {
+        let (repeats, padded) = (Repeats::default(), format!("{{{}}}", " ".repeat(MAX_BYTES)));
+        repeats.add([("c", &*padded)].into_iter());
+        assert!(repeats.find("c", padded.as_bytes()).is_none());
     }
 
     #[test]

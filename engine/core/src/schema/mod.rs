@@ -90,6 +90,8 @@ impl Schema {
     pub fn is_like(&self, other: &Self) -> bool {
         (self.generated, self.direction) == (other.generated, other.direction)
             && (&self.published, &self.exact) == (&other.published, &other.exact)
+            // Where `serde_json` keeps the order of keys, it still ignores that in a comparison.
+            && texts_are_equal(&self.published, &other.published)
     }
 
     /// The schema that peers are shown.
@@ -149,6 +151,10 @@ impl Schema {
         };
         self.table.get_or_init(compile).as_ref().map_err(Clone::clone)
     }
+}
+
+fn texts_are_equal(one: &Value, other: &Value) -> bool {
+    serde_json::to_vec(one).ok() == serde_json::to_vec(other).ok()
 }
 
 fn generate<T: JsonSchema>(direction: Direction) -> Value {

@@ -54,6 +54,11 @@ pub struct Upstream {
 }
 
 impl Upstream {
+    #[cfg(feature = "arbitrary")]
+    pub(in crate::server) fn is_connected(&self) -> bool {
+        matches!(self.client.state(), crate::client::ConnectionState::Connected)
+    }
+
     /// All that the client's server offers, for every caller.
     pub fn new(client: Client) -> Self {
         Self {

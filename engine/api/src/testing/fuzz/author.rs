@@ -2,27 +2,32 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, atomic::Ordering},
+    sync::{Arc, Mutex, atomic::Ordering},
     time::Duration,
 };
 
 use serde_json::{Value, json};
 
 use super::{
-    choices::Choices,
+    choices::{Choices, extended},
     conversation::{Action, Who},
     memory::Memory,
-    menu::{Ask, Offer, prompt_schema},
+    menu::{Ask, Offer, prompt_schema, template_schema},
     player::{Player, WAITS, who},
     requests::{answer, object, request},
+    trails::Trails,
 };
 use crate::{
+    runtime::lock,
     testing::Violation,
     version::{Era, Revision, TASKS_EXTENSION},
     wire::{self, meta, method},
 };
 
-const MAX_REQUESTS: usize = 64;
+const MAX_REQUESTS: usize = 80;
+
+/// How many of the offers that need no argument are called at the start, to learn values for the others.
+const MAX_TOUR: usize = 6;
 
 /// How many messages may follow from one request, since a server may ask without end.
 const MAX_FOLLOW_UPS: usize = 24;
@@ -41,19 +46,29 @@ pub(super) struct Author<'a, 'p> {
     open: BTreeMap<u64, Open>,
     last_id: u64,
     follow_ups_left: usize,
+    /// What the request that is being made, and those that follow from it, are for.
+    asking_for: String,
+    successes: usize,
+    trails: &'a Mutex<Trails>,
 }
 
 /// A request that awaits its response.
 struct Open {
     caller: Who,
     method: String,
-    /// Kept only if they may have to be sent again.
     params: Value,
+    /// The name of its offer.
+    name: String,
 }
 
-impl<'a, 'p> Author<'a, 'p> {
-    pub(super) fn play(player: &'a mut Player<'p>, bytes: &'a [u8]) -> Result<(), Violation> {
-        let mut choices = Choices::new(bytes);
+impl<'p> Author<'_, 'p> {
+    pub(super) fn play(
+        player: &mut Player<'p>,
+        input: &[u8],
+        trails: &Mutex<Trails>,
+    ) -> Result<(), Violation> {
+        let bytes = extended(input);
+        let mut choices = Choices::new(&bytes);
         let revisions = &player.menu.revisions;
         let revision = if choices.once_in(2) { choices.pick(revisions) } else { revisions.first() };
         let revision = revision.copied().unwrap_or(Revision::LATEST);
@@ -67,7 +82,7 @@ impl<'a, 'p> Author<'a, 'p> {
             capabilities["extensions"] = json!({TASKS_EXTENSION: {}});
         }
         let callers = player.menu.callers.iter().map(|it| who(it.as_ref())).collect();
-        let mut author = Self {
+        let mut author = Author {
             player,
             choices,
             memory: Memory::default(),
@@ -79,6 +94,9 @@ impl<'a, 'p> Author<'a, 'p> {
             open: BTreeMap::new(),
             last_id: 0,
             follow_ups_left: 0,
+            asking_for: String::new(),
+            successes: 0,
+            trails,
         };
         author.converse()
     }
@@ -88,36 +106,56 @@ impl<'a, 'p> Author<'a, 'p> {
         if offers.is_empty() {
             return Ok(());
         }
-        // A bug that needs several calls needs the same few tools again and again. Those that are
-        // added one after another usually belong together.
-        let (first, width) = (
-            self.choices.below(offers.len()),
-            self.choices.among([1, 2, 3, 3, 4, 6, 8, offers.len()]),
-        );
-        let mut caller = self.choices.below(self.callers.len());
+        let widest = (0..self.callers.len())
+            .rev()
+            .max_by_key(|caller| offers.iter().filter(|it| it.callers.contains(caller)).count());
+        let mut caller = widest.unwrap_or(0);
+        let mut index = self.choices.below(offers.len());
+        if self.choices.once_in(2) {
+            let all =
+                offers.iter().cycle().skip(self.choices.below(offers.len())).take(offers.len());
+            for offer in
+                all.filter(|it| it.needs_nothing()).take(MAX_TOUR.min(self.choices.room / 2000))
+            {
+                let no_choices = &mut Choices::new(&[]);
+                let request = request(offer, self.is_modern(), no_choices, &mut self.memory);
+                self.ask(&self.callers[caller].clone(), offer, request)?;
+            }
+        }
         for _ in 0..MAX_REQUESTS {
             let learned = match self.learned.is_empty() || !self.choices.once_in(2) {
                 true => None,
                 false => self.choices.pick(&self.learned).cloned(),
             };
-            let index = match self.choices.byte() {
-                224.. => self.choices.below(offers.len()),
-                byte => (first + usize::from(byte) % width) % offers.len(),
-            };
             let offer = learned.as_deref().unwrap_or(&offers[index]);
             if self.callers.len() > 1 {
-                caller = match self.choices.below(8) {
-                    7 => self.choices.below(self.callers.len()),
-                    0..=4
-                        if offer.callers.contains(&caller)
-                            || caller >= self.player.menu.callers.len() =>
-                    {
-                        caller
-                    }
+                let may_use =
+                    offer.callers.contains(&caller) || caller >= self.player.menu.callers.len();
+                caller = match self.choices.below(16) {
+                    15 => self.choices.below(self.callers.len()),
+                    14 => widest.unwrap_or(0),
+                    0..=12 if may_use => caller,
                     _ => self.choices.pick(&offer.callers).copied().unwrap_or(caller),
                 };
             }
-            self.ask(&self.callers[caller].clone(), offer)?;
+            let (request, successes) = (
+                request(offer, self.is_modern(), &mut self.choices, &mut self.memory),
+                self.successes,
+            );
+            self.ask(&self.callers[caller].clone(), offer, request)?;
+
+            // Tools that are added one after another usually belong together, and are used in that order.
+            let steps = match self.successes > successes {
+                true => [1, 1, 1, 2, 0, 0, -1, -2],
+                false => [0, 0, -1, -1, -2, -3, 1, 2],
+            };
+            index = match self.choices.once_in(6) {
+                true => self.choices.below(offers.len()),
+                false => {
+                    (index + 3 * offers.len()).saturating_add_signed(self.choices.among(steps))
+                        % offers.len()
+                }
+            };
             if self.choices.is_empty() {
                 break;
             }
@@ -129,21 +167,49 @@ impl<'a, 'p> Author<'a, 'p> {
         })
     }
 
-    fn ask(&mut self, caller: &Who, offer: &Offer) -> Result<(), Violation> {
+    /// Makes one request, and notes whether that has reached the offer's handler.
+    fn ask(
+        &mut self,
+        caller: &Who,
+        offer: &Offer,
+        request: (&str, Value),
+    ) -> Result<(), Violation> {
+        // A source or a template might serve the URI of a resource that is left out.
+        if self.player.menu.left_out.iter().any(|name| request.1["uri"] == **name) {
+            return Ok(());
+        }
         self.introduce(caller)?;
+        let (entered, successes) = (self.player.subject.entered(), self.successes);
+        let was_idle = !self.player.subject.is_busy();
+        self.asking_for.clone_from(&offer.name);
+        self.see_through(caller, offer, request)?;
+        let is_reached =
+            was_idle && (self.player.subject.entered() > entered || self.successes > successes);
+        if is_reached {
+            offer.is_reached.store(true, Ordering::Relaxed);
+        }
+        if offer.callers.is_empty() && offer.ask == Ask::Tool {
+            *lock(&self.player.menu.added).entry(offer.describe()).or_default() |= is_reached;
+        }
+        Ok(())
+    }
+
+    fn see_through(
+        &mut self,
+        caller: &Who,
+        offer: &Offer,
+        (method, params): (&str, Value),
+    ) -> Result<(), Violation> {
         self.follow_ups_left = MAX_FOLLOW_UPS;
-        let (method, params) =
-            request(offer, self.is_modern(), &mut self.choices, &mut self.memory);
-        let entered = self.player.subject.entered();
         let first_id = self.last_id + 1;
+        // As when a user clicks twice. The two overlap if the first has to wait.
+        if offer.ask == Ask::Tool && self.choices.once_in(8) {
+            self.request(caller, method, params.clone())?;
+        }
         match offer.ask {
             Ask::Notification => self.notify(caller, method, params)?,
             _ => self.request(caller, method, params)?,
         }
-        if self.player.subject.entered() > entered {
-            offer.is_reached.store(true, Ordering::Relaxed);
-        }
-
         let is_over = |this: &Self| this.open.range(first_id..).next().is_none();
         if !self.player.subject.is_busy() {
             self.react()?;
@@ -186,17 +252,13 @@ impl<'a, 'p> Author<'a, 'p> {
 
     fn request(&mut self, caller: &Who, method: &str, mut params: Value) -> Result<(), Violation> {
         self.last_id += 1;
-        let may_be_retried = self.is_modern()
-            && [method::TOOLS_CALL, method::PROMPTS_GET, method::RESOURCES_READ].contains(&method);
-        let kept = if may_be_retried || method.starts_with("tasks/") {
-            params.clone()
-        } else {
-            Value::Null
+        let open = Open {
+            caller: caller.clone(),
+            method: method.into(),
+            params: params.clone(),
+            name: self.asking_for.clone(),
         };
-        self.open.insert(
-            self.last_id,
-            Open { caller: caller.clone(), method: method.into(), params: kept },
-        );
+        self.open.insert(self.last_id, open);
         let wants_news = self.choices.once_in(2);
         if self.is_modern() {
             params["_meta"] = object([
@@ -278,13 +340,14 @@ impl<'a, 'p> Author<'a, 'p> {
     }
 
     fn take_response(&mut self, open: Open, response: &Value) -> Result<(), Violation> {
-        let Open { caller, method, mut params } = open;
+        let Open { caller, method, mut params, name } = open;
+        self.asking_for = name;
         let Some(result) = response.get("result") else {
             self.learn_scopes(&caller, &response["error"]["data"]["requiredScopes"]);
             return Ok(());
         };
         match (result["resultType"].as_str(), method.as_str()) {
-            (_, method::INITIALIZE) => {}
+            (_, method::INITIALIZE | method::LOGGING_SET_LEVEL) => {}
             (Some("input_required"), _) if params.is_object() && self.may_follow_up() => {
                 params["inputResponses"] = self.answers(&result["inputRequests"]);
                 if let Some(state) = result.get("requestState") {
@@ -298,10 +361,20 @@ impl<'a, 'p> Author<'a, 'p> {
             }
             _ => {
                 self.learn_entries(result);
-                self.memory.note_result(result);
+                self.note_outcome(&params["arguments"], result);
             }
         }
         Ok(())
+    }
+
+    fn note_outcome(&mut self, arguments: &Value, result: &Value) {
+        let error = (result["isError"] == true)
+            .then(|| result["content"][0]["text"].as_str().unwrap_or_default());
+        lock(self.trails).note(&self.asking_for, error, self.choices.used());
+        if error.is_none() && result.get("requestState").is_none() {
+            self.successes += 1;
+            self.memory.note_success(&self.asking_for, arguments, result);
+        }
     }
 
     fn answers(&mut self, questions: &Value) -> Value {
@@ -316,7 +389,7 @@ impl<'a, 'p> Author<'a, 'p> {
     fn follow_task(&mut self, caller: &Who, task: &Value) -> Result<(), Violation> {
         let named = json!({"taskId": task["taskId"]});
         match (task["status"].as_str(), self.choices.below(8)) {
-            (Some("completed"), _) => self.memory.note_result(&task["result"]),
+            (Some("completed"), _) => self.note_outcome(&Value::Null, &task["result"]),
             (Some("working" | "input_required"), choice) if self.may_follow_up() => {
                 match (task.get("inputRequests"), choice) {
                     // It runs beside the next request.
@@ -342,17 +415,15 @@ impl<'a, 'p> Author<'a, 'p> {
 
     /// A handler may demand scopes that no entry names.
     fn learn_scopes(&mut self, caller: &Who, demanded: &Value) {
-        let (Some((principal, scopes)), Some(demanded)) = (caller, demanded.as_array()) else {
+        let (Some(mut wider), Some(demanded)) = (caller.clone(), demanded.as_array()) else {
             return;
         };
-        let more = demanded
-            .iter()
-            .filter_map(Value::as_str)
-            .filter(|it| !scopes.iter().any(|scope| scope == it));
-        let wider = Some((
-            principal.clone(),
-            scopes.iter().cloned().chain(more.map(String::from)).collect(),
-        ));
+        for scope in demanded.iter().filter_map(Value::as_str) {
+            if !wider.scopes.iter().any(|it| it == scope) {
+                wider.scopes.push(scope.into());
+            }
+        }
+        let wider = Some(wider);
         if !self.callers.contains(&wider) {
             self.callers.push(wider);
         }
@@ -369,7 +440,10 @@ impl<'a, 'p> Author<'a, 'p> {
         });
         let resources = listed("resources")
             .filter_map(|it| Some((Ask::Resource, it["uri"].as_str()?, json!({"const": {}}))));
-        for (ask, name, schema) in tools.chain(prompts).chain(resources) {
+        let templates = listed("resourceTemplates").filter_map(|it| it["uriTemplate"].as_str());
+        let templates =
+            templates.map(|template| (Ask::Template, template, template_schema(template)));
+        for (ask, name, schema) in tools.chain(prompts).chain(resources).chain(templates) {
             let is_same = |offer: &Offer| offer.ask == ask && offer.name == name;
             let is_known = self.player.menu.offers.iter().any(is_same)
                 || self.learned.iter().any(|it| is_same(it));

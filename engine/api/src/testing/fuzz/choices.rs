@@ -2,9 +2,23 @@
 
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
 
+/// An input of at least this length goes on with noise, since most bugs need more requests than it holds.
+const LONG_INPUT: usize = 48;
+const NOISE_BYTES: usize = 192;
+
+/// `input`, and the noise that follows it.
+pub(super) fn extended(input: &[u8]) -> Vec<u8> {
+    let mut noise = SmallRng::seed_from_u64(
+        input.iter().rev().take(8).fold(0, |seed, byte| seed << 8 | u64::from(*byte)),
+    );
+    let length = if input.len() < LONG_INPUT { 0 } else { NOISE_BYTES };
+    input.iter().copied().chain((0..length).map(|_| noise.random())).collect()
+}
+
 /// Once the bytes have run out, every choice is the first.
 pub(super) struct Choices<'a> {
     bytes: &'a [u8],
+    used: usize,
     /// Stands in for the bytes while something large is made.
     noise: Option<SmallRng>,
     /// How long a string or a list may be made without need. Like the conversation, it grows with the input.
@@ -13,17 +27,26 @@ pub(super) struct Choices<'a> {
 
 impl<'a> Choices<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, noise: None, room: bytes.len().saturating_pow(2) }
+        Self {
+            bytes,
+            used: 0,
+            noise: None,
+            room: (bytes.len() + bytes.len() / 8).saturating_pow(2),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
+        self.used == self.bytes.len()
+    }
+
+    pub(super) fn used(&self) -> &'a [u8] {
+        &self.bytes[..self.used]
     }
 
     pub(super) fn byte(&mut self) -> u8 {
         match &mut self.noise {
             Some(noise) => noise.random(),
-            None => self.bytes.split_off_first().copied().unwrap_or(0),
+            None => self.bytes.get(self.used).inspect(|_| self.used += 1).copied().unwrap_or(0),
         }
     }
 
@@ -62,6 +85,6 @@ impl<'a> Choices<'a> {
 
     /// Any number of choices, for the price of two bytes.
     pub(super) fn endless(&mut self) -> Choices<'static> {
-        Choices { bytes: &[], noise: Some(self.random()), room: self.room }
+        Choices { bytes: &[], used: 0, noise: Some(self.random()), room: self.room }
     }
 }

@@ -4,10 +4,19 @@ use std::{fmt, str::FromStr, time::Duration};
 
 use serde_json::{Value, json};
 
-use crate::wire::method;
+use crate::wire::{Object, method};
 
-/// A caller's principal and scopes, or `None` for one that nobody has verified.
-pub(super) type Who = Option<(String, Vec<String>)>;
+/// `None` is a caller that nobody has verified.
+pub(super) type Who = Option<Caller>;
+
+#[derive(Clone, PartialEq, serde::Deserialize, serde::Serialize)]
+pub(super) struct Caller {
+    pub(super) principal: String,
+    #[serde(default)]
+    pub(super) scopes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub(super) claims: Object,
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Conversation(pub(super) Vec<Step>);
@@ -28,38 +37,61 @@ pub(super) enum Action {
 }
 
 impl Conversation {
-    /// Its last request and what follows that, with only the steps that open the caller's connection before.
-    /// `None` if that is all of it.
-    pub(super) fn last_request_alone(&self) -> Option<Self> {
-        let method_of = |step: &'_ Step| match &step.action {
-            Action::Send(message) => message["method"].as_str().map(String::from),
+    /// Two shorter forms: its last request alone, and the requests for the same thing. Both keep the steps that
+    /// name and introduce the callers.
+    pub(super) fn shorter_forms(&self) -> Vec<Self> {
+        let target = |step: &Step| match &step.action {
+            Action::Send(message) => {
+                message.get("method").map(|it| (it.clone(), message["params"]["name"].clone()))
+            }
             _ => None,
         };
-        let last = self.0.iter().rposition(|step| method_of(step).is_some())?;
-        let switch = self.0[..last].iter().rfind(|step| matches!(step.action, Action::Switch(_)));
-        let opening = self.0[..last]
-            .iter()
-            .find(|step| method_of(step).as_deref() == Some(method::INITIALIZE));
-        let steps =
-            Vec::from_iter(switch.into_iter().chain(opening).chain(&self.0[last..]).cloned());
-        (steps.len() < self.0.len()).then_some(Self(steps))
+        let Some(last) = self.0.iter().rposition(|step| target(step).is_some()) else {
+            return Vec::new();
+        };
+        let keeping = |same_too: bool| {
+            let is_kept = |(index, step): &(usize, &Step)| {
+                let its_target = target(step);
+                *index >= last
+                    || matches!(step.action, Action::Switch(_))
+                    || its_target.as_ref().is_some_and(|it| it.0 == method::INITIALIZE)
+                    || (same_too && its_target == target(&self.0[last]))
+            };
+            let mut steps =
+                Vec::from_iter(self.0.iter().enumerate().filter(is_kept).map(|it| it.1.clone()));
+            steps.dedup_by(|later, earlier| {
+                let both_switch = matches!(
+                    (&earlier.action, &later.action),
+                    (Action::Switch(_), Action::Switch(_))
+                );
+                if both_switch {
+                    std::mem::swap(earlier, later);
+                }
+                both_switch
+            });
+            Self(steps)
+        };
+        [keeping(false), keeping(true)].into_iter().filter(|it| it.0.len() < self.0.len()).collect()
     }
 }
 
 impl fmt::Display for Conversation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Step { action, replies } in &self.0 {
-            match action {
-                Action::Switch(Some((principal, scopes))) => {
-                    writeln!(f, "as {}", json!({"principal": principal, "scopes": scopes}))?;
-                }
-                Action::Switch(None) => writeln!(f, "as null")?,
-                Action::Send(message) => writeln!(f, "--> {message}")?,
-                Action::Wait(duration) => writeln!(f, "wait {} ms", duration.as_millis())?,
-            }
+            writeln!(f, "{action}")?;
             replies.iter().try_for_each(|reply| writeln!(f, "<-- {reply}"))?;
         }
         Ok(())
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Switch(caller) => write!(f, "as {}", json!(caller)),
+            Self::Send(message) => write!(f, "--> {message}"),
+            Self::Wait(duration) => write!(f, "wait {} ms", duration.as_millis()),
+        }
     }
 }
 
@@ -79,11 +111,7 @@ impl FromStr for Conversation {
                     continue;
                 }
                 ("-->", _) => Action::Send(serde_json::from_str(rest).map_err(|it| fault(&it))?),
-                ("as", _) => {
-                    let caller: Option<Caller> =
-                        serde_json::from_str(rest).map_err(|it| fault(&it))?;
-                    Action::Switch(caller.map(|it| (it.principal, it.scopes)))
-                }
+                ("as", _) => Action::Switch(serde_json::from_str(rest).map_err(|it| fault(&it))?),
                 ("wait", _) => {
                     let millis =
                         rest.trim_end_matches("ms").trim().parse().map_err(|it| fault(&it))?;
@@ -102,11 +130,4 @@ impl FromStr for Conversation {
         }
         Ok(Self(steps))
     }
-}
-
-#[derive(serde::Deserialize)]
-struct Caller {
-    principal: String,
-    #[serde(default)]
-    scopes: Vec<String>,
 }

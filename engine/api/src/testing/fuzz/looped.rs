@@ -1,6 +1,6 @@
 //! A server that is written on the core alone under the fuzzer, with its loop's turn as a function.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde_json::Value;
 
@@ -8,6 +8,7 @@ use super::{
     Settings,
     menu::{Menu, Survey},
     subject::{Heard, Subject},
+    watchdog::Pulse,
 };
 use crate::{
     Now,
@@ -20,8 +21,10 @@ use crate::{
     wire::method,
 };
 
-/// A loop may count its turns, so it gets this many in each wait.
-const TURNS_IN_A_WAIT: u32 = 32;
+/// A loop may count its turns. They come as a game's frames do, and then ever less often, so that it gets over a
+/// thousand before the default timeout.
+const FRAME: Duration = Duration::from_millis(16);
+const SLOWING: u32 = 200;
 
 pub(super) type Turn = Box<dyn FnMut(&mut ServerMachine, Now)>;
 
@@ -37,10 +40,17 @@ pub(super) struct Looped {
     last_connection: usize,
     open_questions: usize,
     may_wait: Vec<String>,
+    last_message: Now,
+    pulse: Arc<Pulse>,
 }
 
 impl Looped {
-    pub(super) fn new(machine: ServerMachine, turn: Turn, settings: &Settings) -> Self {
+    pub(super) fn new(
+        machine: ServerMachine,
+        turn: Turn,
+        settings: &Settings,
+        pulse: Arc<Pulse>,
+    ) -> Self {
         let config = machine.config();
         let invariants = Invariants::of_server()
             .revisions(config.inventory().revisions)
@@ -55,7 +65,13 @@ impl Looped {
             last_connection: 0,
             open_questions: 0,
             may_wait: settings.may_wait.clone(),
+            last_message: Now::default(),
+            pulse,
         }
+    }
+
+    fn until_next_turn(&self) -> Duration {
+        FRAME.max(self.now.tick().since(self.last_message.tick()) / SLOWING)
     }
 
     /// Takes what there is to transmit, and gives the names of the requests that it answers.
@@ -111,6 +127,7 @@ impl Subject for Looped {
             (None, Some(_)) => self.open_questions = self.open_questions.saturating_sub(1),
         }
         self.last_connection = connection;
+        self.last_message = self.now;
         let from =
             self.callers[connection].iter().cloned().fold(Lane::MAIN.into(), Delivery::identity);
         let line = message.to_string();
@@ -144,8 +161,26 @@ impl Subject for Looped {
         }
     }
 
+    /// Before a call times out, a thread that works on it gets real time to end.
+    fn check_alive(&mut self, heard: &mut Vec<Heard>) -> Result<(), Violation> {
+        let next_turn = self.now.tick() + self.until_next_turn();
+        let mut naps = self.pulse.naps();
+        while self.machine.poll_timeout().is_some_and(|due| due <= next_turn)
+            && self.open_questions == 0
+            && self.open.values().any(|(_, name)| !self.may_wait.contains(name))
+            && naps.next().is_some()
+        {
+            self.settle(heard)?;
+        }
+        Ok(())
+    }
+
+    fn stops_in_a_wait(&self) -> usize {
+        2048
+    }
+
     fn pass_time(&mut self, most: Duration, stops_early: bool) -> Duration {
-        let step = (most / TURNS_IN_A_WAIT).max(Duration::from_millis(16)).min(most);
+        let step = self.until_next_turn().min(most);
         let passed = if stops_early && !self.open.is_empty() { step } else { most };
         self.now = self.now + passed;
         passed

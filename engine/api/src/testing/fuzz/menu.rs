@@ -1,12 +1,22 @@
 //! What a conversation can ask of a server, and who can ask it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use serde_json::{Value, json};
 
-use super::{Settings, shape::Shapes};
+use super::{
+    Settings,
+    shape::{ROOT, Shape, Shapes},
+};
 use crate::{
     machine::{Identity, Inventory, List, Offered},
+    runtime::lock,
     schema::Schema,
     server::probe::HandlerFacts,
     version::Revision,
@@ -23,7 +33,14 @@ pub(super) struct Menu {
     /// The names of that, and of what is skipped.
     pub(super) left_out: Vec<String>,
     /// The output schemas that the server does not check itself, by tool.
-    pub(super) unchecked_outputs: Vec<(String, std::sync::Arc<Schema>)>,
+    pub(super) unchecked_outputs: Vec<(String, Arc<Schema>)>,
+    /// Whether each entry that was listed only later has been reached, by its description.
+    pub(super) added: Mutex<BTreeMap<String, bool>>,
+    /// The prefixes of a gateway's upstreams that were not connected at the start.
+    pub(super) unconnected_upstreams: Vec<String>,
+    /// A name in the settings that the server does not have, and cannot come to have.
+    pub(super) unknown_name: Option<String>,
+    pub(super) is_traced: bool,
 }
 
 pub(super) struct Offer {
@@ -69,6 +86,19 @@ pub(super) struct Survey<'a> {
 }
 
 impl Offer {
+    pub(super) fn describe(&self) -> String {
+        self.ask.describe(&self.name)
+    }
+
+    /// Whether it can be asked for with nothing in hand, as a list or a new handle usually can.
+    pub(super) fn needs_nothing(&self) -> bool {
+        let has_no_required_field = match &self.arguments.nodes[ROOT].shape {
+            Shape::Object(object) => object.fields.iter().all(|field| !field.is_required),
+            _ => false,
+        };
+        matches!(self.ask, Ask::SourceList | Ask::ChangingList | Ask::Resource)
+            || (self.ask == Ask::Tool && has_no_required_field)
+    }
     pub(super) fn new(ask: Ask, name: &str, arguments: &Value, callers: Vec<usize>) -> Self {
         let needs_handler = !matches!(ask, Ask::ChangingList | Ask::Subscription);
         Self {
@@ -111,19 +141,45 @@ impl Menu {
             out_of_reach: Vec::new(),
             left_out: settings.skipped.clone(),
             unchecked_outputs: Vec::new(),
+            added: Mutex::default(),
+            unconnected_upstreams: Vec::new(),
+            unknown_name: None,
+            is_traced: settings.is_traced,
         };
-        let mut writer = Writer { menu, survey, settings };
+        let mut writer = Writer { menu, survey, settings, names: Vec::new() };
         writer.add_entries();
         writer.add_methods();
-        writer.menu
+        let Inventory { changing, sources, .. } = &survey.inventory;
+        let could_come = |name: &str| {
+            !changing.is_empty()
+                || sources.contains(&List::Prompts)
+                || (!sources.is_empty() && name.contains(':'))
+        };
+        let mut named = settings
+            .skipped
+            .iter()
+            .chain(&settings.may_wait)
+            .chain(settings.parameters.iter().map(|it| &it.0));
+        let unknown_name =
+            named.find(|name| !writer.names.contains(name) && !could_come(name)).cloned();
+        Self { unknown_name, ..writer.menu }
     }
 
     /// What is out of reach, and what no conversation so far has got a handler to run for.
     pub(super) fn unreached(&self) -> Vec<String> {
         let missed = self.offers.iter().filter(|offer| !offer.is_reached.load(Ordering::Relaxed));
         let why = "no request got past its checks; run more inputs, or give its schema `examples`";
-        let missed = missed.map(|offer| format!("{}: {why}", offer.ask.describe(&offer.name)));
-        self.out_of_reach.iter().cloned().chain(missed).collect()
+        let mut missed = Vec::from_iter(missed.map(Offer::describe));
+        let added = lock(&self.added);
+        missed.extend(added.iter().filter(|(_, is_reached)| !**is_reached).map(|it| it.0.clone()));
+        let mut unreached = self.out_of_reach.clone();
+        unreached.extend(missed.into_iter().map(|it| format!("{it}: {why}")));
+        // One that has connected meanwhile has added its tools.
+        if added.is_empty() {
+            let describe = |prefix| format!("the upstream `{prefix}`: its client is not connected");
+            unreached.extend(self.unconnected_upstreams.iter().map(describe));
+        }
+        unreached
     }
 }
 
@@ -171,7 +227,7 @@ pub(super) fn prompt_schema(prompt: &wire::Prompt) -> Value {
     json!({"properties": Value::from_iter(arguments().map(field)), "required": Value::from_iter(required)})
 }
 
-fn template_schema(template: &str) -> Value {
+pub(super) fn template_schema(template: &str) -> Value {
     let names = super::template::variables(template).map(|name| (name, json!({"type": "string"})));
     json!({"properties": Value::from_iter(names)})
 }
@@ -180,6 +236,7 @@ struct Writer<'a> {
     menu: Menu,
     survey: &'a Survey<'a>,
     settings: &'a Settings,
+    names: Vec<String>,
 }
 
 impl Writer<'_> {
@@ -191,6 +248,7 @@ impl Writer<'_> {
         callers: Vec<usize>,
         is_local: bool,
     ) {
+        self.names.push(name.into());
         if self.settings.skipped.iter().any(|it| it == name) {
             return;
         }
@@ -296,6 +354,13 @@ impl Writer<'_> {
             } else if inventory.changing.contains(&list) {
                 self.add_method(Ask::ChangingList, name, with_field("cursor"));
             }
+        }
+        if inventory.changing.contains(&List::Resources) {
+            self.add_method(
+                Ask::ChangingList,
+                method::RESOURCES_TEMPLATES_LIST,
+                with_field("cursor"),
+            );
         }
         if inventory.sources.contains(&List::Prompts) {
             let fields = json!({"name": text, "arguments": {"type": "object", "additionalProperties": text}});

@@ -19,6 +19,7 @@ mod shrink;
 mod subject;
 mod template;
 mod texts;
+mod trails;
 mod values;
 mod watchdog;
 
@@ -29,7 +30,7 @@ use std::{
     time::Duration,
 };
 
-use rand::{RngExt, SeedableRng, rngs::SmallRng};
+use rand::{SeedableRng, rngs::SmallRng};
 use serde_json::Value;
 
 use self::{
@@ -40,6 +41,7 @@ use self::{
     player::Player,
     served::Served,
     subject::Subject,
+    trails::Trails,
     watchdog::Pulse,
 };
 use super::{
@@ -58,7 +60,8 @@ use crate::{
 const BRIEF_PATIENCE: Duration = Duration::from_millis(10);
 
 /// Plays one conversation, whose every choice comes from `bytes`, against a new server from `server`. It is
-/// [`Fuzzer::run`] for a server that needs no settings.
+/// [`Fuzzer::run`] for a server that needs no settings. The servers share whatever state the builder holds, so a
+/// finding that depends on that can be shortened only by a [`Fuzzer`] whose function makes the state anew.
 ///
 /// ```
 /// use mcp_engine::{Server, Tool, testing::{ViolationKind, fuzz}};
@@ -126,6 +129,7 @@ struct Settings {
     parameters: Vec<(String, Value)>,
     seed: u64,
     patience: Duration,
+    is_traced: bool,
 }
 
 /// A violation, and the conversation up to it.
@@ -164,9 +168,9 @@ impl Fuzzer {
     pub fn with_loop<T: FnMut(&mut ServerMachine, Now) + 'static>(
         server: impl Fn() -> (ServerMachine, T) + Send + Sync + 'static,
     ) -> Self {
-        Self::starting(move |settings, _| {
+        Self::starting(move |settings, pulse| {
             let (machine, turn) = server();
-            Ok(Box::new(Looped::new(machine, Box::new(turn), settings)))
+            Ok(Box::new(Looped::new(machine, Box::new(turn), settings, pulse)))
         })
     }
 
@@ -183,6 +187,7 @@ impl Fuzzer {
             parameters: Vec::new(),
             seed: 0,
             patience: Duration::from_secs(3),
+            is_traced: false,
         };
         Self { start: Arc::new(start), settings: Arc::new(settings), menu: Arc::default() }
     }
@@ -226,15 +231,26 @@ impl Fuzzer {
         self.set(|settings| settings.patience = patience)
     }
 
-    /// Plays this many random conversations, the same ones for the same seed and release.
+    /// Writes each step to standard error before it is played. That shows what has led to an abort of the whole
+    /// process, as by a stack overflow or a huge allocation, which no finding can report.
+    pub fn trace(self) -> Self {
+        self.set(|settings| settings.is_traced = true)
+    }
+
+    /// Plays this many random conversations, the same ones for the same seed and release. Half of them go on from
+    /// an earlier one in which a call had a new outcome. Tools that only ever failed are named on standard error.
     ///
     /// # Errors
     /// The first finding. If there is none, [`Unreached`] names each handler that has never run.
     pub fn batch(&self, conversations: usize) -> Result<(), Violation> {
         let mut random = SmallRng::seed_from_u64(self.settings.seed);
+        let trails = Arc::<Mutex<Trails>>::default();
         for _ in 0..conversations {
-            let length = random.random_range(16..512);
-            self.converse(Vec::from_iter((0..length).map(|_| random.random())))?;
+            let input = lock(&trails).next_input(&mut random);
+            self.converse(input, trails.clone())?;
+        }
+        if let failing @ [_, ..] = &lock(&trails).never_succeeded()[..] {
+            eprintln!("mcp-engine: no call of these tools has succeeded: {}", failing.join(", "));
         }
         let Some(menu) = self.menu.get() else {
             return Err(Setup.because("a batch needs a conversation"));
@@ -252,7 +268,7 @@ impl Fuzzer {
     /// The finding, or [`Setup`] if the server cannot be built.
     pub fn run(&self, bytes: &[u8]) -> Result<(), Violation> {
         static REPORTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-        let outcome = self.converse(bytes.into());
+        let outcome = self.converse(bytes.into(), Arc::default());
         if let Some(menu) = self.menu.get().filter(|menu| !menu.out_of_reach.is_empty()) {
             let report = describe_unreached(&menu.out_of_reach);
             if lock(&REPORTED).insert(report.clone()) {
@@ -279,8 +295,9 @@ impl Fuzzer {
             .map_or(Ok(()), |finding| Err(finding.into_violation()))
     }
 
-    fn converse(&self, bytes: Vec<u8>) -> Result<(), Violation> {
-        match self.play(self.settings.patience, move |player| Author::play(player, &bytes)) {
+    fn converse(&self, bytes: Vec<u8>, trails: Arc<Mutex<Trails>>) -> Result<(), Violation> {
+        match self.play(self.settings.patience, move |player| Author::play(player, &bytes, &trails))
+        {
             None => Ok(()),
             Some(finding) if finding.violation.kind() == Setup => Err(finding.violation),
             Some(finding) => Err(self.shorten(finding)),
@@ -302,6 +319,11 @@ impl Fuzzer {
         let outcome = pulse.watch(move || {
             let subject = (this.start)(&this.settings, its_pulse.clone())?;
             let menu = this.menu.get_or_init(|| subject.menu(&this.settings));
+            if let Some(name) = &menu.unknown_name {
+                return Err(Setup.because(format_args!(
+                    "the fuzzer's settings name `{name}`, which the server lacks"
+                )));
+            }
             let mut player = Player::new(subject, menu, its_record, its_pulse);
             script(&mut player)?;
             player.finish()
@@ -332,13 +354,13 @@ impl Fuzzer {
                 && finding.is_spinning == is_spinning)
                 .then_some(finding)
         };
-        // Each such finding leaves a thread behind that never ends, so only one shorter form is tried.
+        // Each such finding leaves a thread behind that never ends, so few shorter forms are tried.
         if is_spinning {
-            let last_alone = first
-                .conversation
-                .last_request_alone()
-                .and_then(|it| play(it, self.settings.patience));
-            return last_alone.unwrap_or(first).into_violation();
+            let mut forms = first.conversation.shorter_forms().into_iter();
+            return forms
+                .find_map(|form| play(form, self.settings.patience))
+                .unwrap_or(first)
+                .into_violation();
         }
         let Some(again) = play(first.conversation.clone(), BRIEF_PATIENCE) else {
             let note = "a conversation that does not repeat it: state outlives the server, or it depends on chance";

@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    conversation::{Action, Conversation, Step, Who},
+    conversation::{Action, Caller, Conversation, Step, Who},
     memory::values_of,
     menu::Menu,
     subject::{Heard, Subject},
@@ -24,9 +24,6 @@ use crate::{
 
 /// The waits, in milliseconds, in which a call is left to end. The last is past any usual timeout.
 pub(super) const WAITS: [u64; 5] = [100, 3000, 60_000, 3_600_000, 172_800_000];
-
-/// How many timers one wait stops at. Later ones fire late, at its end.
-const STOPS: usize = 128;
 
 pub(super) struct Player<'a> {
     pub(super) subject: Box<dyn Subject>,
@@ -44,7 +41,11 @@ pub(super) struct Player<'a> {
 }
 
 pub(super) fn who(identity: Option<&Identity>) -> Who {
-    identity.map(|it| (it.principal().into(), it.scopes().into()))
+    identity.map(|it| Caller {
+        principal: it.principal().into(),
+        scopes: it.scopes().into(),
+        claims: it.claims().clone(),
+    })
 }
 
 impl<'a> Player<'a> {
@@ -75,6 +76,9 @@ impl<'a> Player<'a> {
 
     pub(super) fn play(&mut self, action: Action) -> Result<(), Violation> {
         self.pulse.beat();
+        if self.menu.is_traced {
+            eprintln!("{action}");
+        }
         let mut heard = Vec::new();
         let wait = match &action {
             Action::Switch(caller) => {
@@ -106,22 +110,20 @@ impl<'a> Player<'a> {
         if let Some(number) = self.connections.iter().position(|it| *it == self.current) {
             return Ok(number);
         }
-        // A conversation names no claims, so they are those of the caller with that principal.
-        let identity = self.current.as_ref().map(|(principal, scopes)| {
-            let known =
-                || self.menu.callers.iter().flatten().filter(|it| it.principal() == principal);
-            let known = known().find(|it| it.scopes() == scopes).or_else(|| known().next());
-            known.cloned().unwrap_or_else(|| Identity::new(principal)).with_scopes(scopes)
-        });
+        let identity = self
+            .current
+            .clone()
+            .map(|it| Identity::new(it.principal).with_scopes(it.scopes).with_claims(it.claims));
         self.subject.connect(identity)?;
         self.connections.push(self.current.clone());
         Ok(self.connections.len() - 1)
     }
 
     fn wait(&mut self, mut left: Duration, heard: &mut Vec<Heard>) -> Result<(), Violation> {
-        for stop in 1..=STOPS {
+        let stops = self.subject.stops_in_a_wait();
+        for stop in 1..=stops {
             self.subject.check_alive(heard)?;
-            left -= self.subject.pass_time(left, stop < STOPS && self.subject.is_busy());
+            left -= self.subject.pass_time(left, stop < stops && self.subject.is_busy());
             self.pulse.beat();
             self.subject.settle(heard)?;
             if left.is_zero() {
@@ -189,12 +191,13 @@ impl<'a> Player<'a> {
                     .iter()
                     .find(|(_, it)| it.get("result").is_some() && it["id"] == earlier["id"]);
                 let Some((_, now)) = now else { continue };
-                let pairs =
-                    values_of(&earlier["result"]).into_iter().zip(values_of(&now["result"]));
-                let is_renamed = |(old, new): &((String, Value), (String, Value))| {
-                    old.0 == new.0 && old.1 != new.1 && old.1.is_string() == new.1.is_string()
-                };
-                renamed.extend(pairs.filter(is_renamed).map(|(old, new)| (old.1, new.1)));
+                let (old, new) = (values_of(&earlier["result"], ""), values_of(&now["result"], ""));
+                if old.len() == new.len() {
+                    let pairs = old.into_iter().zip(new).map(|(old, new)| (old.value, new.value));
+                    renamed.extend(
+                        pairs.filter(|(old, new)| old != new && old.is_string() == new.is_string()),
+                    );
+                }
             }
             self.heard.clear();
         }

@@ -53,7 +53,7 @@ pub(super) fn request<'a>(
             (method::COMPLETION_COMPLETE, params)
         }
         Ask::SourceList | Ask::ChangingList => {
-            match (memory.last("nextCursor").and_then(Value::as_str), choices.below(4)) {
+            match (memory.last("cursor").and_then(Value::as_str), choices.below(4)) {
                 (Some(cursor), 1) => (name, json!({"cursor": cursor})),
                 // The server marks a source's cursor, and passes on only what has its mark.
                 (Some(cursor), 2) => (
@@ -97,7 +97,8 @@ fn as_texts(arguments: &Value) -> Value {
 fn uri(text: &Value, choices: &mut Choices<'_>, memory: &Memory) -> String {
     let text = text_of(text);
     let is_uri = |value: &Value| value.as_str().is_some_and(|it| it.contains(':'));
-    let listed = memory.recall(choices, "uri", is_uri).as_ref().or(memory.last("uri")).map(text_of);
+    let listed =
+        memory.recall(choices, "uri", true, is_uri).as_ref().or(memory.last("uri")).map(text_of);
     let end = escaped(&text, "-._~/");
     match (listed, choices.below(4)) {
         (Some(listed), 0 | 1) => listed,

@@ -49,6 +49,7 @@ pub(super) struct Served {
     /// The first panic or invalid result of a handler.
     fault: Arc<OnceLock<Violation>>,
     may_wait: Vec<String>,
+    unconnected_upstreams: Vec<String>,
     pulse: Arc<Pulse>,
 }
 
@@ -82,6 +83,7 @@ impl Served {
             }
             hook.iter().for_each(|hook| hook(cause, details));
         });
+        let unconnected_upstreams = builder.unconnected_upstreams();
         let clock = Clock::new();
         Ok(Self {
             server: builder
@@ -98,6 +100,7 @@ impl Served {
             }),
             fault,
             may_wait: settings.may_wait.clone(),
+            unconnected_upstreams,
             pulse,
         })
     }
@@ -174,7 +177,10 @@ impl Subject for Served {
             local_identity,
             runs_local_handlers: self.host.is_some(),
         };
-        Menu::new(&survey, settings)
+        Menu {
+            unconnected_upstreams: self.unconnected_upstreams.clone(),
+            ..Menu::new(&survey, settings)
+        }
     }
 
     fn connect(&mut self, caller: Option<Identity>) -> Result<(), Violation> {
@@ -231,6 +237,10 @@ impl Subject for Served {
             self.settle(heard)?;
         }
         Ok(())
+    }
+
+    fn stops_in_a_wait(&self) -> usize {
+        128
     }
 
     fn pass_time(&mut self, most: Duration, stops_early: bool) -> Duration {

@@ -23,9 +23,10 @@ pub(super) trait Subject {
     fn settle(&mut self, heard: &mut Vec<Heard>) -> Result<(), Violation>;
 
     /// Fails if a call that is running can never end.
-    fn check_alive(&mut self, _heard: &mut Vec<Heard>) -> Result<(), Violation> {
-        Ok(())
-    }
+    fn check_alive(&mut self, heard: &mut Vec<Heard>) -> Result<(), Violation>;
+
+    /// How often one wait may stop early. What is due after that happens late, at the wait's end.
+    fn stops_in_a_wait(&self) -> usize;
 
     /// Lets time pass until it has work again, or by `most`. Says how much that was.
     fn pass_time(&mut self, most: Duration, stops_early: bool) -> Duration;

@@ -49,6 +49,30 @@ const WORDS: [&str; 32] = [
     "A",
 ];
 
+/// What a field may be meant to hold, though its schema does not say so. Some are just wrong.
+const FORMS: [&str; 20] = [
+    "\"a",
+    "(a",
+    "{a",
+    "a\\",
+    "2024-02-29",
+    "2023-13-01",
+    "2023-02-30",
+    "0000-00-00",
+    "2024-01-31T23:59:59Z",
+    "12:30",
+    "25:61",
+    "1.2.3",
+    "a@b.example",
+    "https://a.example/b?c=d",
+    "5-2",
+    "10px",
+    "-5m",
+    "#f0f",
+    "/a/b/",
+    "3/0",
+];
+
 const SEPARATORS: [&str; 32] = [
     " ", ",", ":", "=", "/", ".", "-", "_", "\n", "@", "#", "?", "&", ";", "|", "+", "*", "%", "$",
     "\\", "\"", "'", "(", ")", "{", "}", "[", "]", "<", "\t", "\r\n", "\0",
@@ -69,8 +93,12 @@ impl Texts {
             None => Pattern::of_format(format),
         };
         // A description that lists the values usually quotes them.
-        let quoted =
-            schema["description"].as_str().unwrap_or_default().split(['`', '"']).skip(1).step_by(2);
+        let quoted = schema["description"]
+            .as_str()
+            .unwrap_or_default()
+            .split(['`', '"', '\''])
+            .skip(1)
+            .step_by(2);
         let hints =
             quoted.chain(edges_of_format(format).iter().copied()).map(String::from).collect();
         Self { lengths: Lengths::of(schema, "minLength", "maxLength"), pattern, hints }
@@ -117,7 +145,8 @@ impl Texts {
 pub(super) fn any_text(choices: &mut Choices<'_>) -> String {
     match choices.below(16) {
         0 | 1 => String::new(),
-        2..=5 => choices.among(WORDS).into(),
+        2..=4 => choices.among(WORDS).into(),
+        5 => choices.among(FORMS).into(),
         6 => choices.among(SEPARATORS).into(),
         7..=10 => pieces(choices),
         // A fuzzer that sees comparisons finds a keyword through these.

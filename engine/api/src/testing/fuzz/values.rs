@@ -18,8 +18,10 @@ const FUEL: usize = 4096;
 const LONG: [usize; 8] = [6, 9, 11, 17, 33, 65, 101, 257];
 
 pub(super) fn value_for(shapes: &Shapes, choices: &mut Choices<'_>, memory: &mut Memory) -> Value {
-    let breaks_after = choices.once_in(8).then(|| choices.below(shapes.nodes.len() - 1));
-    Maker { shapes, memory, fuel: FUEL, breaks_after, is_in_long_list: false }
+    let manner = choices.below(8);
+    let breaks_after = (manner == 7).then(|| choices.below(shapes.nodes.len() - 1));
+    let is_careful = (4..7).contains(&manner);
+    Maker { shapes, memory, fuel: FUEL, breaks_after, is_careful, is_in_long_list: false }
         .value(choices, ROOT, "", 0)
 }
 
@@ -29,6 +31,8 @@ struct Maker<'a> {
     fuel: usize,
     /// How many more chances to break a rule are passed over, if one is to be broken.
     breaks_after: Option<usize>,
+    /// The request is meant to succeed, so that later ones get further.
+    is_careful: bool,
     /// Its items are kept small, and are not remembered.
     is_in_long_list: bool,
 }
@@ -50,6 +54,9 @@ impl Maker<'_> {
             return choices.pick(&node.examples).cloned().unwrap_or_default();
         }
         match &node.shape {
+            Shape::Listed(values) if self.is_careful && values.contains(&Value::Bool(true)) => {
+                (!choices.once_in(4)).into()
+            }
             Shape::Listed(values) => choices.pick(values).cloned().unwrap_or_default(),
             Shape::Integer(range) if self.breaks_now() => range.outside(choices),
             Shape::Real(range) if self.breaks_now() => range.outside(choices),
@@ -102,9 +109,16 @@ impl Maker<'_> {
             let small = small.find(|it| it.as_str().is_none_or(|text| text.len() <= 64));
             return small.unwrap_or_else(|| make(&mut Choices::new(&[])));
         }
-        let recalled =
-            if choices.once_in(2) { self.memory.recall(choices, name, fits) } else { None };
-        let value = recalled.unwrap_or_else(|| make(choices));
+        let recalled = self.memory.recall(choices, name, self.is_careful, &fits);
+        let plain = |choices: &mut Choices<'_>| {
+            let choice = choices.below(3);
+            [Value::from(choice + 1), ["apple", "pear", "plum"][choice].into()]
+                .into_iter()
+                .find(&fits)
+        };
+        let value = recalled
+            .or_else(|| self.is_careful.then(|| plain(choices))?)
+            .unwrap_or_else(|| make(choices));
         self.memory.note_argument(name, &value);
         value
     }
@@ -116,6 +130,7 @@ impl Maker<'_> {
         }
         let wanted = match choices.below(16) {
             _ if depth >= DEPTH || self.is_in_long_list => 0,
+            _ if self.is_careful => 1,
             0..=3 => 0,
             4..=7 => 1,
             8..=10 => 2,

@@ -103,11 +103,16 @@ impl ServerConfig {
                 return Err(ToolSchemaError { tool: name, kind, cause }.into());
             }
         }
-        let mirrors = tool.definition.compile()?;
+        let is_forwarded = tool.settings.is_forwarded;
+        let mirrors = if is_forwarded {
+            tool.definition.compile_loosely()
+        } else {
+            tool.definition.compile()?
+        };
         (tool.definition.input_schema, tool.definition.output_schema) = (Value::Null, None);
         tool.settings.schemas = Some((input.clone(), output.cloned()));
         let added = self.tools.insert(tool, mirrors)?;
-        self.apps.note_tool(&added.definition, false);
+        self.apps.note_tool(&added.definition, is_forwarded);
         Ok(())
     }
 
