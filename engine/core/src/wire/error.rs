@@ -50,7 +50,7 @@ impl RpcError {
     pub const INTERNAL_ERROR: i64 = -32603;
     /// No such resource, in legacy revisions. Modern ones use [`Self::INVALID_PARAMS`].
     pub const RESOURCE_NOT_FOUND: i64 = -32002;
-    /// The user must first visit a URL. Only 2025-11-25 has it.
+    /// The user must first visit a URL, as 2025-11-25 defines it. A modern peer gets [`Self::INTERNAL_ERROR`].
     pub const URL_ELICITATION_REQUIRED: i64 = -32042;
 
     /// An error with [`Self::PARSE_ERROR`].
