@@ -33,7 +33,31 @@ struct Signal {
 #[derive(Debug, Default)]
 struct Listeners {
     minted: u64,
-    wakers: BTreeMap<u64, Waker>,
+    /// A call's signal mostly has one listener, and a map would allocate room for eleven.
+    first: Option<(u64, Waker)>,
+    others: BTreeMap<u64, Waker>,
+}
+
+impl Listeners {
+    fn add(&mut self, waker: Waker) -> u64 {
+        self.minted += 1;
+        match self.first {
+            None => self.first = Some((self.minted, waker)),
+            Some(_) => drop(self.others.insert(self.minted, waker)),
+        }
+        self.minted
+    }
+
+    fn remove(&mut self, key: u64) {
+        if self.first.take_if(|(first, _)| *first == key).is_none() {
+            self.others.remove(&key);
+        }
+    }
+
+    fn take_all(&mut self) -> impl Iterator<Item = Waker> + use<> {
+        let others = std::mem::take(&mut self.others);
+        self.first.take().into_iter().chain(others).map(|(_, waker)| waker)
+    }
 }
 
 /// The work was cancelled.
@@ -67,8 +91,8 @@ impl Cancellation {
     /// Gives the signal.
     pub fn cancel(&self) {
         self.0.given.store(true, Ordering::SeqCst);
-        let wakers = std::mem::take(&mut lock(&self.0.listeners).wakers);
-        wakers.into_values().for_each(Waker::wake);
+        let wakers = lock(&self.0.listeners).take_all();
+        wakers.for_each(Waker::wake);
     }
 
     /// Whether the signal has been given.
@@ -91,7 +115,8 @@ impl Cancellation {
 
     #[cfg(feature = "arbitrary")]
     pub(crate) fn has_listeners(&self) -> bool {
-        !lock(&self.0.listeners).wakers.is_empty()
+        let listeners = lock(&self.0.listeners);
+        listeners.first.is_some() || !listeners.others.is_empty()
     }
 
     pub(crate) fn listener(&self) -> Listener {
@@ -135,10 +160,10 @@ impl Future for Listener {
         let Self { cancellation, registered } = &mut *self;
         if !registered.as_ref().is_some_and(|(_, waker)| waker.will_wake(cx.waker())) {
             let mut listeners = lock(&cancellation.0.listeners);
-            listeners.minted += 1;
-            let key = registered.as_ref().map_or(listeners.minted, |(key, _)| *key);
-            listeners.wakers.insert(key, cx.waker().clone());
-            *registered = Some((key, cx.waker().clone()));
+            if let Some((key, _)) = registered {
+                listeners.remove(*key);
+            }
+            *registered = Some((listeners.add(cx.waker().clone()), cx.waker().clone()));
         }
         if cancellation.is_cancelled() { Poll::Ready(()) } else { Poll::Pending }
     }
@@ -147,7 +172,43 @@ impl Future for Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         if let Some((key, _)) = &self.registered {
-            lock(&self.cancellation.0.listeners).wakers.remove(key);
+            lock(&self.cancellation.0.listeners).remove(*key);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{sync::atomic::AtomicUsize, task::Wake};
+
+    use super::*;
+
+    #[derive(Default)]
+    struct Wakes(AtomicUsize);
+
+    impl Wake for Wakes {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Ordering::SeqCst);
+        }
+    }
+
+    fn wait(listener: &mut Listener) -> Arc<Wakes> {
+        let wakes = Arc::<Wakes>::default();
+        let waker = Waker::from(wakes.clone());
+        assert!(Pin::new(listener).poll(&mut Context::from_waker(&waker)).is_pending());
+        wakes
+    }
+
+    #[test]
+    fn only_the_latest_waker_of_each_remaining_listener_is_woken() {
+        let signal = Cancellation::new();
+        let [mut leaves, mut moves, mut stays, mut joins] = [(); 4].map(|()| signal.listener());
+        let (left, before_moving, stayed) = (wait(&mut leaves), wait(&mut moves), wait(&mut stays));
+        drop(leaves);
+        let (moved, joined) = (wait(&mut moves), wait(&mut joins));
+        signal.cancel();
+        let counts =
+            [left, before_moving, stayed, moved, joined].map(|it| it.0.load(Ordering::SeqCst));
+        assert_eq!(counts, [0, 0, 1, 1, 1]);
     }
 }
