@@ -104,7 +104,18 @@ EOF
   [[ $answer == *'Hello, Ada!'* ]] || fail "hello answered: $answer"
 }
 
-# Builds `hello` on nothing but the packages, and calls it.
+# check_not_linked PROGRAM FUNCTION...
+check_not_linked() {
+  local symbols name
+  symbols=$(nm "$1")
+  [[ $symbols == *ServerMachine* ]] || fail "$1 has no symbols"
+  for name in "${@:2}"; do
+    git grep --quiet "fn $name\b" engine || fail "there is no function $name"
+    [[ $symbols != *"$name"* ]] || fail "$1 links $name, which it cannot use"
+  done
+}
+
+# Builds `hello` on nothing but the packages, and calls it. It must not pay for tasks or resources.
 step_package() {
   local scratch
   scratch=$(mktemp -d)
@@ -113,4 +124,5 @@ step_package() {
   write_hello "$scratch" '"*"'
   unpack "$scratch" >>"$scratch/Cargo.toml"
   call_hello "$scratch"
+  check_not_linked "${CARGO_TARGET_DIR:-target}/debug/hello" sweep_for_ever hand_over fold_text
 }

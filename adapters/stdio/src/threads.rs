@@ -40,10 +40,10 @@ pub fn source(mut reader: impl Read + Send + 'static) -> io::Result<Box<dyn Byte
 /// # Errors
 /// If there is no thread to be had.
 pub fn sink(mut writer: impl Write + Send + 'static) -> io::Result<Box<dyn ByteSink>> {
-    let (chunks, to_write) = mpsc::sync_channel::<Vec<u8>>(1);
+    let (chunks, to_write) = mpsc::sync_channel::<io::Result<Vec<u8>>>(1);
     let written = Worker::spawn("mcp-write", move |report| {
-        for chunk in to_write {
-            report(writer.write_all(&chunk).and_then(|()| writer.flush()));
+        for chunk in to_write.into_iter().flatten() {
+            report(writer.write_all(&chunk).and_then(|()| writer.flush()).map(|()| chunk));
         }
     })?;
     Ok(Box::new(Sink { chunks, written, busy: false }))
@@ -121,9 +121,10 @@ impl ByteSource for Source {
     }
 }
 
+/// Its channels carry the same type as a source's, since each type costs 25 KiB of code.
 struct Sink {
-    chunks: SyncSender<Vec<u8>>,
-    written: Worker<()>,
+    chunks: SyncSender<io::Result<Vec<u8>>>,
+    written: Worker<Vec<u8>>,
     busy: bool,
 }
 
@@ -131,7 +132,7 @@ impl ByteSink for Sink {
     fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         ready!(self.poll_flush(cx))?;
         let chunk = &bytes[..bytes.len().min(2 * CHUNK)];
-        self.chunks.send(chunk.to_vec()).map_err(|_| stopped())?;
+        self.chunks.send(Ok(chunk.to_vec())).map_err(|_| stopped())?;
         self.busy = true;
         Poll::Ready(Ok(chunk.len()))
     }
@@ -142,6 +143,6 @@ impl ByteSink for Sink {
         }
         let written = ready!(self.written.poll(cx));
         self.busy = false;
-        Poll::Ready(written)
+        Poll::Ready(written.map(drop))
     }
 }

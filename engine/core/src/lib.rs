@@ -34,6 +34,7 @@
 #[cfg(feature = "audit")]
 pub mod audit;
 pub mod codec;
+mod gather;
 #[cfg(feature = "http")]
 mod http;
 mod limits;

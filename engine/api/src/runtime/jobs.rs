@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::OwnKeys;
 use crate::machine::{Budget, Caller, Share};
 
 /// How many jobs of one handler start before any has shown how large its results are.
@@ -42,7 +43,7 @@ pub(super) struct Jobs {
     cursor: Caller,
     /// A thread has been freed since a comparison last found nobody.
     has_freed: bool,
-    bursts: BTreeMap<usize, Burst>,
+    bursts: OwnKeys<usize, Burst>,
     /// How many jobs wait in `bursts`.
     paced: usize,
     threads: Budget,

@@ -87,3 +87,7 @@ pub trait Runtime: Send + Sync + 'static {
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// A map whose keys no peer chooses, so that a fixed hash seed is safe. It is less code than a B-tree.
+pub(crate) type OwnKeys<K, V> =
+    std::collections::HashMap<K, V, std::hash::BuildHasherDefault<std::hash::DefaultHasher>>;

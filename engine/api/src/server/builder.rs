@@ -99,8 +99,9 @@ impl ServerBuilder {
     /// Adds a tool under `name`. Tools are listed in the order they are added.
     pub fn tool(self, name: impl Into<String>, tool: Tool) -> Self {
         #[cfg(feature = "tasks")]
-        if self.tasks.is_none() && tool.0.handler.settings.task.is_some() {
-            return self.tasks(Default::default()).tool(name, tool);
+        if let (None, Some(defaults)) = (&self.tasks, tool.0.handler.settings.default_task_options)
+        {
+            return self.tasks(defaults()).tool(name, tool);
         }
         self.add(name, move |registry, name| tool.add_to(registry, name))
     }

@@ -23,10 +23,28 @@ pub struct CompletionQuery {
     pub others: BTreeMap<String, String>,
 }
 
+/// What suggests values for each argument of one prompt or template.
+#[derive(Clone, Default)]
+pub(super) struct Completers {
+    pub(super) by_argument: BTreeMap<String, Arc<Erased>>,
+    /// It comes with the first of them, so that a server with none links no reader of queries.
+    read: Option<fn(&str) -> Option<CompletionQuery>>,
+}
+
+impl Completers {
+    pub(super) fn add(&mut self, (argument, completer): (String, Arc<Erased>)) {
+        self.by_argument.insert(argument, completer);
+        self.read = Some(|json| serde_json::from_str(json).ok());
+    }
+
+    fn find(&self, query: &str) -> Option<&Arc<Erased>> {
+        self.by_argument.get(&self.read?(query)?.argument)
+    }
+}
+
 /// Completes an argument of `owner`. One with no handler has no suggestions.
 pub(super) fn start(owner: Option<&Arc<Erased>>, cx: &Context, json: Arc<str>) -> Started {
-    let query = serde_json::from_str::<CompletionQuery>(&json).ok();
-    match query.and_then(|query| owner?.settings.completers.get(&query.argument)) {
+    match owner.and_then(|owner| owner.settings.completers.find(&json)) {
         Some(completer) => completer.start(cx, json),
         None => Started::Done(Ok(Completion::new([]).into())),
     }

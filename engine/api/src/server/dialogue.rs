@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Context, Diagnostic, HandlerError, context::Note};
 use crate::{
     machine::{AskError, Conversation, Draft, QuestionId, Reply, ServerConfig},
-    runtime::{is_on_driver, lock},
+    runtime::{OwnKeys, is_on_driver, lock},
     version::Era,
     wire::{Object, RpcError},
 };
@@ -25,7 +25,7 @@ pub(super) struct Dialogue {
     pub(super) drafts: BTreeMap<usize, (Draft, oneshot::Sender<Heard>)>,
     minted: usize,
     /// The legacy questions that are out.
-    sent: BTreeMap<QuestionId, oneshot::Sender<Heard>>,
+    sent: OwnKeys<QuestionId, oneshot::Sender<Heard>>,
     /// The handler has waited for an answer that only a later run can have.
     pub(super) stop: Option<Stop>,
     /// What stands in for a client in a test.

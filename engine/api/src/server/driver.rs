@@ -222,9 +222,7 @@ impl<C: Connection> Driver<C> {
                 self.machine().end_streams_of(&change);
             }
             #[cfg(feature = "tasks")]
-            if let Some(state) = self.inbox.take_state(&change) {
-                self.machine().publish_task_state(&state);
-            }
+            super::tasks::publish_state(&self.inbox, &change, self.connection.machine());
         }
     }
 
@@ -312,7 +310,7 @@ impl<C: Connection> Driver<C> {
                     self.server().shared.offer.watch(change.clone(), &self.inbox);
                     #[cfg(feature = "tasks")]
                     if let Change::Task(id) = &change {
-                        self.server().report_task_to(id, Some(&self.inbox));
+                        self.server().greet_task_listener(id, &self.inbox);
                     }
                     #[cfg(feature = "gateway")]
                     super::gateway::watch(&self.inbox, &change);

@@ -1,11 +1,12 @@
 //! A handler without its types, and how it is run where it cannot hold up the connection.
 
-use std::{borrow::Cow, collections::BTreeMap, fmt, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use serde::de::DeserializeOwned;
 
 use super::{
     Context, HandlerError,
+    completion::Completers,
     error::{Carrier, Failure},
     launch::WithRoom,
     parameter::Needs,
@@ -72,10 +73,12 @@ pub(super) struct Settings {
     pub(super) runs_on: bool,
     /// Its variables may lead out of a folder.
     pub(super) allows_any_path: bool,
-    /// What suggests values for each of its arguments.
-    pub(super) completers: BTreeMap<String, Arc<Erased>>,
+    pub(super) completers: Completers,
     #[cfg(feature = "tasks")]
     pub(super) task: Option<crate::tasks::TaskMode>,
+    /// For a server that sets none. The tool brings them, so that only a program with tasks links a store.
+    #[cfg(feature = "tasks")]
+    pub(super) default_task_options: Option<fn() -> crate::tasks::TaskOptions>,
 }
 
 type BodyFn<T> = Arc<dyn Fn(Arguments<'_>, &Context) -> Result<T, HandlerError> + Send + Sync>;
@@ -122,7 +125,9 @@ impl Erased {
         let mut needs = Needs::default();
         declare(&mut needs);
         Self {
-            input: share(needs.input()),
+            input: share(
+                needs.input.expect("every list of parameters ends in `()`, which sets it"),
+            ),
             output: output.map(share),
             takes_context: needs.takes_context,
             states: needs.states,
@@ -134,7 +139,12 @@ impl Erased {
     /// Whether the server's runtime polls any of its code.
     pub(super) fn needs_executor(&self) -> bool {
         ((matches!(self.body, Body::Async(_)) || self.settings.inline) && !self.settings.is_local)
-            || self.settings.completers.values().any(|completer| completer.needs_executor())
+            || self
+                .settings
+                .completers
+                .by_argument
+                .values()
+                .any(|completer| completer.needs_executor())
     }
 
     pub(super) fn inline(mut self) -> Self {
@@ -179,7 +189,7 @@ impl Erased {
     fn finish(&self, outcome: Outcome) -> Outcome {
         let reply = match outcome {
             Err(HandlerError(Carrier(Failure::Shown(failure)))) if self.settings.is_tool => {
-                Reply::try_from(failure.0)?
+                failure.into_reply()?
             }
             outcome => outcome?,
         };

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{HandlerError, Tool, handler::Output};
 use crate::{
-    machine::Reply,
+    machine::{InvalidReply, Reply},
     schema::Schema,
     wire::{CallToolResult, content},
 };
@@ -64,35 +64,48 @@ impl<S> ToolResult<S> {
 /// A tool's own failure, put together by hand, for the model to read. Return it as the `Err`.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct ErrorResult(pub(super) CallToolResult);
+pub struct ErrorResult {
+    result: CallToolResult,
+    /// Every server makes failures of plain text. Only one that adds to them links the checks of content.
+    to_reply: fn(CallToolResult) -> Result<Reply, InvalidReply>,
+}
 
 impl ErrorResult {
     /// A failure with this text.
     pub fn new(message: impl Into<String>) -> Self {
-        Self(CallToolResult::new([content::text(message)]).is_error(true))
+        let result = CallToolResult::new([content::text(message)]).is_error(true);
+        Self { result, to_reply: |plain| Ok(Reply::tool_error(plain.text())) }
+    }
+
+    fn checked(result: CallToolResult) -> Self {
+        Self { result, to_reply: Reply::try_from }
     }
 
     /// Adds a [`content`] block.
     pub fn block(mut self, block: Value) -> Self {
-        self.0.content.push(block);
-        self
+        self.result.content.push(block);
+        Self::checked(self.result)
     }
 
     /// Adds structured content. It must satisfy the tool's output schema, as a success's must.
     pub fn structured(self, value: impl Into<Value>) -> Self {
-        Self(self.0.structured_content(value))
+        Self::checked(self.result.structured_content(value))
     }
 
     /// Adds an entry to its `_meta`.
     pub fn meta(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.0.meta.get_or_insert_default().insert(key.into(), value.into());
-        self
+        self.result.meta.get_or_insert_default().insert(key.into(), value.into());
+        Self::checked(self.result)
+    }
+
+    pub(super) fn into_reply(self) -> Result<Reply, InvalidReply> {
+        (self.to_reply)(self.result)
     }
 }
 
 impl fmt::Display for ErrorResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.text())
+        f.write_str(&self.result.text())
     }
 }
 

@@ -14,15 +14,9 @@ use crate::schema::Schema;
 /// What a handler's parameters need from its server.
 #[derive(Debug, Default)]
 pub struct Needs {
-    input: Option<Arc<Schema>>,
+    pub(super) input: Option<Arc<Schema>>,
     pub(super) states: Vec<Key>,
     pub(super) takes_context: bool,
-}
-
-impl Needs {
-    pub(super) fn input(&self) -> Arc<Schema> {
-        self.input.clone().unwrap_or_else(Schema::input::<NoArguments>)
-    }
 }
 
 // The arguments of a handler that takes none. A doc comment would end up in its schema.
@@ -36,11 +30,16 @@ pub trait Parameters<Roles>: Sized {
     fn extract(arguments: Option<Arguments<'_>>, cx: &Context) -> Result<Self, HandlerError>;
 }
 
+// Inlined, so that a program whose handlers all take arguments has no code for `NoArguments`.
 impl Parameters<()> for () {
-    fn declare(_: &mut Needs) {}
+    #[inline]
+    fn declare(needs: &mut Needs) {
+        needs.input.get_or_insert_with(Schema::input::<NoArguments>);
+    }
 
     /// Arguments that no parameter has taken are still held to the schema.
     #[cfg_attr(not(feature = "arbitrary"), expect(unused_variables, reason = "nothing watches"))]
+    #[inline]
     fn extract(arguments: Option<Arguments<'_>>, cx: &Context) -> Result<Self, HandlerError> {
         if let Some(unused) = arguments {
             unused.decode::<NoArguments>()?;

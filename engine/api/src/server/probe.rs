@@ -63,7 +63,7 @@ impl Probe {
 
 impl HandlerFacts {
     fn new(handler: &Erased) -> Self {
-        let completers = handler.settings.completers.iter();
+        let completers = handler.settings.completers.by_argument.iter();
         Self {
             input: handler.input.checked().clone(),
             is_local: handler.settings.is_local,

@@ -61,13 +61,13 @@ impl Prompt {
         handler: impl Handler<Completion, M>,
     ) -> Self {
         let completer = (argument.into(), Arc::new(handler.erase()));
-        self.edit(|it| it.handler.settings.completers.extend([completer]))
+        self.edit(|it| it.handler.settings.completers.add(completer))
     }
 
     pub(super) fn add_to(&self, registry: &mut Registry, name: &str) -> Result<(), BuildError> {
         let Parts { mut entry, handler } = Parts::clone(&self.0);
         let arguments = handler.input.prompt_arguments();
-        let mut completed = handler.settings.completers.keys();
+        let mut completed = handler.settings.completers.by_argument.keys();
         if let Some(unknown) =
             completed.find(|it| !arguments.iter().any(|known| known.name == **it))
         {

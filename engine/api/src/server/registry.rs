@@ -1,10 +1,6 @@
 //! One snapshot of what a server offers: the machine's config, and the handlers behind it.
 
-use std::{
-    collections::HashMap,
-    hash::{BuildHasherDefault, DefaultHasher},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -15,11 +11,11 @@ use super::{
 };
 use crate::{
     machine::{Call, Entry, List, ServerConfig, check_source_uri},
+    runtime::OwnKeys,
     wire::{RpcError, method},
 };
 
-/// The keys are the author's, not a peer's, so a fixed hash seed is safe.
-type Handlers = HashMap<Arc<str>, Arc<Erased>, BuildHasherDefault<DefaultHasher>>;
+type Handlers = OwnKeys<Arc<str>, Arc<Erased>>;
 
 /// After an addition has failed, it is only fit to be dropped.
 #[derive(Clone)]
@@ -80,7 +76,7 @@ impl Registry {
 
     /// Checks that the input schema of `handler` can be enforced, and offers its completions.
     pub(super) fn prepare(&mut self, key: &str, handler: &Erased) -> Result<(), BuildError> {
-        if !handler.settings.completers.is_empty() {
+        if !handler.settings.completers.by_argument.is_empty() {
             self.config().offer_completions();
         }
         self.config.check_input(key, &handler.input)
@@ -171,7 +167,7 @@ impl Registry {
             }
             #[cfg(feature = "tasks")]
             (method::TASKS_GET | method::TASKS_UPDATE | method::TASKS_CANCEL, _) => {
-                Started::Running(Box::pin(super::tasks::serve_method(cx.clone())))
+                super::tasks::serve_method(cx)
             }
             (method::PROMPTS_GET, _) => match handler {
                 Some(prompt) => prompt.start(cx, prompt.input.read_texts(&arguments).into()),

@@ -1,19 +1,22 @@
 //! Lets all handlers of one type share its schema, which would else be most of what a tool holds.
 
 use std::{
-    collections::BTreeMap,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::{Arc, Mutex, Weak},
 };
 
-use crate::{runtime::lock, schema::Schema};
+use crate::{
+    runtime::{OwnKeys, lock},
+    schema::Schema,
+};
 
 /// By the hash of what they publish.
-static SHARED: Mutex<BTreeMap<u64, Weak<Schema>>> = Mutex::new(BTreeMap::new());
+static SHARED: Mutex<OwnKeys<u64, Weak<Schema>>> =
+    Mutex::new(OwnKeys::with_hasher(BuildHasherDefault::new()));
 
 /// A generated schema that is in use and is like `schema`, or else that itself.
 pub(super) fn share(schema: Arc<Schema>) -> Arc<Schema> {
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(schema.published());
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(schema.published());
     let mut shared = lock(&SHARED);
     if let Some(known) = shared.get(&hash).and_then(Weak::upgrade).filter(|it| it.is_like(&schema))
     {

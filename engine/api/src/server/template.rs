@@ -71,7 +71,7 @@ impl ResourceTemplate {
         handler: impl Handler<Completion, M>,
     ) -> Self {
         let completer = (variable.into(), Arc::new(handler.erase()));
-        self.edit(|it| it.handler.settings.completers.extend([completer]))
+        self.edit(|it| it.handler.settings.completers.add(completer))
     }
 
     /// Passes on every value, for a handler that joins none to a path or checks them itself.
@@ -82,7 +82,7 @@ impl ResourceTemplate {
 
     pub(super) fn add_to(&self, registry: &mut Registry, template: &str) -> Result<(), BuildError> {
         let Parts { mut entry, handler } = Parts::clone(&self.0);
-        check_variables(template, &handler.input, handler.settings.completers.keys())?;
+        check_variables(template, &handler.input, handler.settings.completers.by_argument.keys())?;
         registry.check_access(template, &entry)?;
         entry.definition.uri_template = template.to_owned();
         if entry.definition.name.is_empty() {

@@ -66,7 +66,10 @@ impl Tool {
     /// and the result when they come back for it. Its progress messages become the task's status.
     #[cfg(feature = "tasks")]
     pub fn task(self, mode: crate::tasks::TaskMode) -> Self {
-        self.edit(|it| it.handler.settings.task = Some(mode))
+        self.edit(|it| {
+            it.handler.settings.task = Some(mode);
+            it.handler.settings.default_task_options = Some(crate::tasks::TaskOptions::new);
+        })
     }
 
     /// Drops an async handler where it waits as soon as its call is cancelled. A tool that is

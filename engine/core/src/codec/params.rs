@@ -131,7 +131,11 @@ impl<'a> Members<'a> {
     }
 
     fn to_object(&self) -> Result<Object, RpcError> {
-        self.0.iter().map(|(key, raw)| Ok((key.to_string(), parse(key, raw)?))).collect()
+        let mut object = Object::new();
+        for (key, raw) in self.iter() {
+            object.insert(key.into(), parse(key, raw)?);
+        }
+        Ok(object)
     }
 }
 

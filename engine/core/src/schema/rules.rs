@@ -12,7 +12,10 @@ use super::{
     formats,
     values::{ARRAY, Number, OBJECT, STRING, Types, canonical, items, type_of},
 };
-use crate::codec::{Members, as_text};
+use crate::{
+    codec::{Members, as_text},
+    gather::gather,
+};
 
 #[derive(Debug)]
 pub(super) struct Rule {
@@ -53,7 +56,7 @@ impl Rule {
         };
         let among = |values: &[Value]| {
             let texts = values.iter().map(|it| canonical(&it.to_string(), 0));
-            texts.collect::<Option<_>>().map(Test::Among)
+            texts.collect::<Option<Vec<_>>>().map(gather).map(Test::Among)
         };
         match keyword {
             "maximum" => bound(&[Greater], "greater than the maximum"),
@@ -125,7 +128,7 @@ fn size(json: &str) -> Option<usize> {
     Some(match type_of(json) {
         STRING => as_text(json)?.chars().count(),
         ARRAY => items(json)?.len(),
-        _ => BTreeSet::from_iter(Members::of(json).ok()?.keys()).len(),
+        _ => gather::<BTreeSet<_>, _>(Members::of(json).ok()?.keys()).len(),
     })
 }
 

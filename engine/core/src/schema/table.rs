@@ -13,7 +13,7 @@ use super::{
     rules::Rule,
     values::{TYPE_NAMES, Types},
 };
-use crate::wire::Object;
+use crate::{gather::gather, wire::Object};
 
 /// Flattened enums multiply, so the shapes of one value need a limit.
 const MAX_SHAPES: usize = 4096;
@@ -145,7 +145,7 @@ impl<'a> Compiler<'a> {
             let inner = || value.as_object().into_iter().flatten();
             match keyword.as_str() {
                 "properties" => {
-                    node.properties = inner().map(|(key, it)| (key.clone(), self.id(it))).collect();
+                    node.properties = gather(inner().map(|(key, it)| (key.clone(), self.id(it))));
                 }
                 "patternProperties" if inner().all(|it| formats::pattern(it.0).is_some()) => {
                     let compile =
@@ -174,7 +174,7 @@ impl<'a> Compiler<'a> {
         // Which members are additional depends on the patterns.
         if lacking.contains_key("patternProperties") && node.additional.take().is_some() {
             let names = node.properties.keys().map(|name| (name.clone(), true.into()));
-            lacking.insert("properties".into(), Object::from_iter(names).into());
+            lacking.insert("properties".into(), gather::<Object, _>(names).into());
             lacking.insert("additionalProperties".into(), schema["additionalProperties"].clone());
         }
         #[cfg(feature = "validation")]

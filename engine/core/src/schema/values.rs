@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Value, value::RawValue};
 
 use super::MAX_DEPTH;
-use crate::codec::{Members, as_text};
+use crate::{
+    codec::{Members, as_text},
+    gather::gather,
+};
 
 /// A set of JSON types, one to a bit.
 pub(super) type Types = u8;
@@ -76,7 +79,7 @@ pub(super) fn canonical(json: &str, depth: usize) -> Option<String> {
         }
         OBJECT => {
             let members = Members::of(json).ok()?;
-            let sorted = BTreeMap::from_iter(members.iter()).into_iter();
+            let sorted = gather::<BTreeMap<_, _>, _>(members.iter()).into_iter();
             let texts = sorted.map(|(key, it)| Some(member(key, &canonical(it, depth + 1)?)));
             object(texts.collect::<Option<Vec<_>>>()?)
         }

@@ -276,9 +276,10 @@ impl<'a> Walk<'a> {
             return self.report(subject.path, format_args!("{key:?} is a required property"));
         }
         let names = tags().filter(|it| it.key == *key).filter_map(|it| it.value.as_deref());
-        let mut names = Vec::from_iter(names.map(quoted));
+        let mut names = Vec::from_iter(names);
         names.sort_unstable();
         names.dedup();
+        let names = Vec::from_iter(names.into_iter().map(quoted));
         let fault = format!("the value is not one of {}", listed(&names));
         self.report(&Path::Inside(subject.path, key), excerpt(&fault))
     }

@@ -21,6 +21,7 @@
 use serde_json::json;
 
 use super::{ClientCapabilities, Object};
+use crate::gather::gather;
 
 /// The identifier of the extension.
 pub const EXTENSION: &str = "io.modelcontextprotocol/ui";
@@ -93,7 +94,7 @@ open_strings! {
 impl ToolUi {
     /// A `_meta` that holds only this.
     pub fn into_meta(self) -> Object {
-        Object::from_iter([(META_KEY.into(), json!(self))])
+        gather([(META_KEY.into(), json!(self))])
     }
 }
 
@@ -107,7 +108,7 @@ impl ResourceUi {
 
     /// A `_meta` that holds only this.
     pub fn into_meta(self) -> Object {
-        Object::from_iter([(META_KEY.into(), json!(self))])
+        gather([(META_KEY.into(), json!(self))])
     }
 }
 
@@ -143,7 +144,7 @@ impl Csp {
 
 /// The settings with which a client declares the [`EXTENSION`], if it renders HTML apps.
 pub fn client_settings() -> Object {
-    Object::from_iter([("mimeTypes".into(), json!([MIME_TYPE]))])
+    gather([("mimeTypes".into(), json!([MIME_TYPE]))])
 }
 
 impl ClientCapabilities {

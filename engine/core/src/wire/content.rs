@@ -11,11 +11,12 @@
 
 use serde_json::{Value, json};
 
-use super::{Object, Resource, Role};
+use super::{Resource, Role};
+use crate::gather::gather;
 
 /// Unlike `json!`, this moves its values, which may be megabytes long.
 fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
-    members.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<Object>().into()
+    Value::Object(gather(members.map(|(key, value)| (key.to_owned(), value))))
 }
 
 /// A block of text.

@@ -66,12 +66,11 @@ struct Ordered<'a> {
 
 impl Serialize for Ordered<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut members = Vec::from_iter(self.object);
-        if self.path.is_empty() {
-            let rank = |key: &String| self.order.iter().position(|it| it == key);
-            members.sort_by_key(|(key, _)| rank(key).unwrap_or(usize::MAX));
-        }
-        let mut map = serializer.serialize_map(Some(members.len()))?;
+        let order = if self.path.is_empty() { self.order } else { &[] };
+        let first = order.iter().enumerate().filter(|(at, key)| !order[..*at].contains(key));
+        let first = first.filter_map(|(_, key)| self.object.get_key_value(key));
+        let members = first.chain(self.object.iter().filter(|(key, _)| !order.contains(key)));
+        let mut map = serializer.serialize_map(Some(self.object.len()))?;
         for (key, value) in members {
             match (value, self.path) {
                 (Value::Object(object), [next, path @ ..]) if key == next => {

@@ -6,7 +6,7 @@
 use serde::{
     Deserialize, Deserializer,
     de::{
-        DeserializeOwned, IntoDeserializer, Visitor,
+        DeserializeOwned, Error as _, Expected, IntoDeserializer, Unexpected, Visitor,
         value::{MapDeserializer, SeqDeserializer},
     },
     forward_to_deserialize_any,
@@ -49,7 +49,7 @@ impl<'de> Deserializer<'de> for Lenient {
         let members = match self.0 {
             Value::Object(members) => members,
             Value::Array(items) if items.is_empty() => Default::default(),
-            other => return other.deserialize_map(visitor),
+            other => return Err(wrong_type(other, &visitor)),
         };
         visitor
             .visit_map(MapDeserializer::new(members.into_iter().map(|(key, it)| (key, Self(it)))))
@@ -60,7 +60,7 @@ impl<'de> Deserializer<'de> for Lenient {
             Value::Array(items) => items,
             Value::Object(members) if members.is_empty() => Vec::new(),
             Value::Null => Vec::new(),
-            other => return other.deserialize_seq(visitor),
+            other => return Err(wrong_type(other, &visitor)),
         };
         visitor.visit_seq(SeqDeserializer::new(items.into_iter().map(Self)))
     }
@@ -99,6 +99,23 @@ impl<'de> Deserializer<'de> for Lenient {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
         unit unit_struct tuple tuple_struct identifier ignored_any
     }
+}
+
+/// To leave this to `Value` would compile each visitor a second time, for its error alone.
+fn wrong_type(value: Value, expected: &dyn Expected) -> Error {
+    let number;
+    let found = match &value {
+        Value::Null => Unexpected::Unit,
+        Value::Bool(flag) => Unexpected::Bool(*flag),
+        Value::Number(it) => {
+            number = format!("number `{it}`");
+            Unexpected::Other(&number)
+        }
+        Value::String(text) => Unexpected::Str(text),
+        Value::Array(_) => Unexpected::Seq,
+        Value::Object(_) => Unexpected::Map,
+    };
+    Error::invalid_type(found, expected)
 }
 
 /// Turns each `[]` that stands for a schema, or for a map of them, into `{}`. Says whether there was any.

@@ -14,8 +14,7 @@ use crate::{
     wire::{Object, method},
 };
 
-/// What takes the place of a task tool's handler, if anything does.
-pub(in crate::server) fn intercept(cx: &Context, mode: TaskMode) -> Option<Started> {
+pub(super) fn intercept(cx: &Context, mode: TaskMode) -> Option<Started> {
     if let Err(missing) = cx.request().check_takes_tasks() {
         return mode.is_required.then(|| Started::Done(Err(missing.into())));
     }
@@ -111,7 +110,7 @@ async fn hand_over(cx: Context, mode: TaskMode) -> Outcome {
     .await
 }
 
-pub(in crate::server) async fn serve_method(cx: Context) -> Outcome {
+pub(super) async fn serve_method(cx: Context) -> Outcome {
     let tasks = cx.server().tasks().ok_or("the server keeps no tasks")?;
     let tasks = Tasks { caller: Some(cx.caller()), ..tasks };
     let id = Arc::<str>::from(cx.request().name().unwrap_or_default());

@@ -4,6 +4,7 @@
 mod access;
 mod bus;
 mod calls;
+mod entries;
 mod orphans;
 mod reporter;
 mod sweeper;
@@ -16,9 +17,10 @@ use std::{
 };
 
 pub use self::bus::{ChangeBus, ChangeSink};
+pub(crate) use self::entries::{ENTRIES, Entries};
 pub(super) use self::{
     bus::Relay,
-    calls::{intercept, serve_method},
+    entries::{intercept, publish_state, serve_method},
 };
 use super::{Change, Server};
 use crate::{

@@ -39,7 +39,7 @@ impl Server {
     }
 
     /// The same, for only one new listener if that is given.
-    pub(in crate::server) fn report_task_to(&self, id: &Arc<str>, newcomer: Option<&Arc<Inbox>>) {
+    pub(super) fn report_task_to(&self, id: &Arc<str>, newcomer: Option<&Arc<Inbox>>) {
         let Some(tasks) = self.tasks().filter(|it| it.is_watched(id)) else { return };
         let mut reports = lock(&tasks.hub.reports);
         if reports.wanted.len() > reports.prune_at {

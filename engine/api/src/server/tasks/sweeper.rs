@@ -29,9 +29,7 @@ impl Drop for Sweeping {
 }
 
 impl Server {
-    /// Starts what runs beside the transports, unless it runs already.
-    pub(in crate::server) fn start_background(&self) {
-        self.start_relay();
+    pub(super) fn start_sweeping(&self) {
         if let Some(hub) = &self.shared.tasks
             && let Some(runtime) = &self.runtime
             && !hub.is_sweeping.load(Ordering::Relaxed)

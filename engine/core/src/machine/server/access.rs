@@ -31,6 +31,11 @@ impl TaskOwner {
     }
 }
 
+/// [`ServerConfig::rules_near`]. A config gets it with its first resource or template, so that the linker
+/// leaves Unicode's tables out of a server that has neither.
+pub(super) type RuleFinder =
+    for<'a> fn(&'a ServerConfig, &str, Option<&Item<wire::ResourceTemplate>>) -> Vec<&'a Settings>;
+
 impl ServerConfig {
     /// Refuses a caller who does not pass every restricted entry that `uri` could be taken for, and
     /// says whether there is any.
@@ -41,12 +46,16 @@ impl ServerConfig {
         caller: Option<&Identity>,
     ) -> Result<bool, Refusal> {
         let mut rules = Vec::from_iter(owner.settings().filter(|it| it.depends_on_caller()));
+        let near = |template| match self.rule_finder {
+            Some(rules_near) => Ok(rules_near(self, uri, template)),
+            None => Err(RpcError::resource_not_found(uri)),
+        };
         match owner {
             // Its handler is given nothing of the URI.
             UriOwner::Resource(_) => {}
             _ if !self.resources.has_restricted() && !self.templates.has_restricted() => {}
-            UriOwner::Template(template, _) => rules.extend(self.rules_near(uri, Some(template))),
-            UriOwner::Nobody => rules.extend(self.rules_near(uri, None)),
+            UriOwner::Template(template, _) => rules.extend(near(Some(template))?),
+            UriOwner::Nobody => rules.extend(near(None)?),
         }
         if !rules.iter().all(|rule| rule.is_visible(caller)) {
             return Err(RpcError::resource_not_found(uri).into());
@@ -64,7 +73,7 @@ impl ServerConfig {
     }
 
     /// The settings of the restricted entries that some reading of `uri` falls to.
-    fn rules_near(
+    pub(super) fn rules_near(
         &self,
         uri: &str,
         owner: Option<&Item<wire::ResourceTemplate>>,

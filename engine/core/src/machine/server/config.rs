@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{
     BuildError, Entry,
+    access::RuleFinder,
     apps::{Apps, is_app},
     checks,
     entry::Subscribable,
@@ -34,6 +35,7 @@ pub struct ServerConfig {
     pub(super) prompts: Listing<wire::Prompt>,
     pub(super) resources: Listing<wire::Resource>,
     pub(super) templates: Listing<wire::ResourceTemplate>,
+    pub(super) rule_finder: Option<RuleFinder>,
     pub(super) list_cache: CacheHint,
     pub(crate) changing: BTreeSet<List>,
     pub(super) prompt_source: bool,
@@ -70,6 +72,7 @@ impl ServerConfig {
             prompts: Listing::default(),
             resources: Listing::default(),
             templates: Listing::default(),
+            rule_finder: None,
             list_cache: CacheHint::default(),
             changing: BTreeSet::new(),
             prompt_source: false,
@@ -160,6 +163,7 @@ impl ServerConfig {
         &mut self,
         resource: impl Into<Entry<wire::Resource>>,
     ) -> Result<(), BuildError> {
+        self.rule_finder = Some(Self::rules_near);
         let added = self.resources.add(resource.into())?;
         self.apps.is_declared |= is_app(added.definition.mime_type.as_deref());
         Ok(())
@@ -170,6 +174,7 @@ impl ServerConfig {
         &mut self,
         template: impl Into<Entry<wire::ResourceTemplate>>,
     ) -> Result<(), BuildError> {
+        self.rule_finder = Some(Self::rules_near);
         let added = self.templates.add(template.into())?;
         self.apps.is_declared |= is_app(added.definition.mime_type.as_deref());
         Ok(())

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     codec::append_string,
+    gather::gather,
     machine::{
         Change, Identity, ServerTransmit, TransmitKind,
         rules::{Feature, Shape},
@@ -373,14 +374,14 @@ pub(super) fn change(
     task: Option<Arc<TaskState>>,
     stream: Option<&RequestId>,
 ) -> Encoded {
-    let meta = stream.map(|id| Object::from_iter([(meta::SUBSCRIPTION_ID.into(), json!(id))]));
+    let meta = stream.map(|id| gather::<Object, _>([(meta::SUBSCRIPTION_ID.into(), json!(id))]));
     if task.is_some() {
         let mut message = Encoded::begin(TransmitKind::Notification, None, 0);
         message.raw(r#","method":"#).value(change.method());
         message.raw(r#","params":{"_meta":"#).value(&meta.unwrap_or_default());
         return Encoded { tail: task, ..message };
     }
-    let mut params = Object::from_iter(meta.map(|meta| ("_meta".into(), meta.into())));
+    let mut params: Object = gather(meta.map(|meta| ("_meta".into(), meta.into())));
     if let Change::Resource(uri) = change {
         params.insert("uri".into(), (**uri).into());
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::ServerConfig;
 use crate::{
+    gather::gather,
     machine::{List, rules::Shape},
     version::Revision,
     wire::{
@@ -97,6 +98,6 @@ impl ServerConfig {
         let capabilities = revision.render(Shape::ServerCapabilities, &self.declare(can_notify));
         let instructions =
             self.instructions.as_deref().map(|it| ("instructions".into(), it.into()));
-        instructions.into_iter().chain([("capabilities".into(), capabilities)]).collect()
+        gather(instructions.into_iter().chain([("capabilities".into(), capabilities)]))
     }
 }

@@ -225,8 +225,10 @@ impl<T: Listed> Listing<T> {
         self.ordered.get_or_init(|| {
             let mut all = Vec::with_capacity(self.count);
             self.items.collect_into(&mut all);
-            all.sort_unstable_by_key(|item| item.rank);
-            all.into()
+            // Sorting pairs of numbers lets the four kinds of list share one copy of the sort.
+            let mut places = Vec::from_iter(all.iter().map(|item| item.rank).zip(0_usize..));
+            places.sort_unstable();
+            places.into_iter().map(|(_, at)| all[at].clone()).collect()
         })
     }
 

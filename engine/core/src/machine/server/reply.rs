@@ -11,6 +11,7 @@ use super::{
     listing::{Listed, Page},
 };
 use crate::{
+    gather::gather,
     machine::{CacheHint, Identity, rules::Shape},
     version::Era,
     wire::{
@@ -156,7 +157,7 @@ impl Reply {
     }
 
     fn one_item(field: &str, value: String, default_type: &'static str) -> Self {
-        let item = Value::from(Object::from_iter([(field.into(), value.into())]));
+        let item = Value::from(gather::<Object, _>([(field.into(), value.into())]));
         Self(Body::Contents(Box::new(ReadResourceResult::new([item])), Some(default_type)))
     }
 

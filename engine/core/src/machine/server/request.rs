@@ -11,6 +11,7 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
+    gather::gather,
     version::{Era, Revision, TASKS_EXTENSION},
     wire::{ClientCapabilities, Implementation, Object, RequestId, RpcError, meta, method},
 };
@@ -56,7 +57,7 @@ impl Client {
         {
             return Ok(());
         }
-        let needed = Object::from_iter([(TASKS_EXTENSION.into(), json!({}))]);
+        let needed: Object = gather([(TASKS_EXTENSION.into(), json!({}))]);
         Err(RpcError::missing_client_capability(ClientCapabilities::new().extensions(needed)))
     }
 

@@ -20,6 +20,7 @@ use super::{
 };
 use crate::{
     Limits, Tick,
+    gather::gather,
     machine::{Change, Identity, Lane, List},
     wire::{Object, RpcError, SubscriptionFilter, Task, meta, method},
 };
@@ -255,7 +256,7 @@ impl ServerMachine {
     fn end_stream(&mut self, stream: CallId, error: Option<RpcError>) {
         let Some(open) = self.calls.finish(stream) else { return };
         let (id, lane) = (&open.id, open.route.lane);
-        let result = Object::from_iter([("_meta".into(), json!({meta::SUBSCRIPTION_ID: id}))]);
+        let result: Object = gather([("_meta".into(), json!({meta::SUBSCRIPTION_ID: id}))]);
         let result = match error {
             Some(error) => encode::reply(open, &self.config, error.into()),
             None => encode::result(id, open.revision, &self.config, result),

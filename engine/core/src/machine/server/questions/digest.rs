@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::wire::whole;
+use crate::{gather::gather, wire::whole};
 
 pub(super) fn digest(value: &Value) -> [u8; 32] {
     let mut hasher = Sha256::new();
@@ -31,7 +31,7 @@ fn feed(hasher: &mut Sha256, value: &Value) {
         }
         Value::Object(members) => {
             head(hasher, b'{', members.len());
-            for (key, member) in BTreeMap::from_iter(members) {
+            for (key, member) in gather::<BTreeMap<_, _>, _>(members) {
                 text(hasher, b':', key);
                 feed(hasher, member);
             }
