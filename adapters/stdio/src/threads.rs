@@ -42,6 +42,7 @@ pub fn source(mut reader: impl Read + Send + 'static) -> io::Result<Box<dyn Byte
 pub fn sink(mut writer: impl Write + Send + 'static) -> io::Result<Box<dyn ByteSink>> {
     let (chunks, to_write) = mpsc::sync_channel::<io::Result<Vec<u8>>>(1);
     let written = Worker::spawn("mcp-write", move |report| {
+        // Only `Ok` is ever sent.
         for chunk in to_write.into_iter().flatten() {
             report(writer.write_all(&chunk).and_then(|()| writer.flush()).map(|()| chunk));
         }

@@ -27,7 +27,7 @@ pub struct CompletionQuery {
 #[derive(Clone, Default)]
 pub(super) struct Completers {
     pub(super) by_argument: BTreeMap<String, Arc<Erased>>,
-    /// It comes with the first of them, so that a server with none links no reader of queries.
+    /// Parses a query. `add` sets it, so that a server without completers does not link the parser.
     read: Option<fn(&str) -> Option<CompletionQuery>>,
 }
 

@@ -76,7 +76,8 @@ pub(super) struct Settings {
     pub(super) completers: Completers,
     #[cfg(feature = "tasks")]
     pub(super) task: Option<crate::tasks::TaskMode>,
-    /// For a server that sets none. The tool brings them, so that only a program with tasks links a store.
+    /// Makes the options for a server that was given none. `Tool::task` sets it, so that only a program with
+    /// tasks links a store.
     #[cfg(feature = "tasks")]
     pub(super) default_task_options: Option<fn() -> crate::tasks::TaskOptions>,
 }

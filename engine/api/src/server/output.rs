@@ -66,7 +66,7 @@ impl<S> ToolResult<S> {
 #[must_use]
 pub struct ErrorResult {
     result: CallToolResult,
-    /// Every server makes failures of plain text. Only one that adds to them links the checks of content.
+    /// Turns `result` into a reply. Plain text needs no checks of content, so only `checked` links them.
     to_reply: fn(CallToolResult) -> Result<Reply, InvalidReply>,
 }
 

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use super::{MemoryStore, TaskStore};
-use crate::server::tasks::{ENTRIES, Entries};
+use crate::server::tasks::{ENTRY_POINTS, EntryPoints};
 
 /// How a tool runs as a task. By default it is one from its start, for a client that has the
 /// extension, and a plain call for any other.
@@ -49,7 +49,7 @@ pub struct TaskOptions {
     pub(crate) poll_interval: Duration,
     pub(crate) running: usize,
     pub(crate) running_bytes: usize,
-    pub(crate) entries: &'static Entries,
+    pub(crate) entry_points: &'static EntryPoints,
 }
 
 /// Keeps every time within what a store and a JavaScript client hold exactly.
@@ -65,7 +65,7 @@ impl Default for TaskOptions {
             poll_interval: Duration::from_millis(500),
             running: 10_000,
             running_bytes: 64 << 20,
-            entries: &ENTRIES,
+            entry_points: &ENTRY_POINTS,
         }
     }
 }

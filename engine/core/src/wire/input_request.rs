@@ -67,6 +67,7 @@ struct Ordered<'a> {
 impl Serialize for Ordered<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let order = if self.path.is_empty() { self.order } else { &[] };
+        // Two passes are much less code than a stable sort.
         let first = order.iter().enumerate().filter(|(at, key)| !order[..*at].contains(key));
         let first = first.filter_map(|(_, key)| self.object.get_key_value(key));
         let members = first.chain(self.object.iter().filter(|(key, _)| !order.contains(key)));

@@ -103,14 +103,14 @@ impl<'de> Deserializer<'de> for Lenient {
 
 /// To leave this to `Value` would compile each visitor a second time, for its error alone.
 fn wrong_type(value: Value, expected: &dyn Expected) -> Error {
-    let number;
     let found = match &value {
         Value::Null => Unexpected::Unit,
         Value::Bool(flag) => Unexpected::Bool(*flag),
-        Value::Number(it) => {
-            number = format!("number `{it}`");
-            Unexpected::Other(&number)
-        }
+        Value::Number(number) => match (number.as_u64(), number.as_i64()) {
+            (Some(unsigned), _) => Unexpected::Unsigned(unsigned),
+            (_, Some(signed)) => Unexpected::Signed(signed),
+            _ => Unexpected::Float(number.as_f64().unwrap_or(f64::INFINITY)),
+        },
         Value::String(text) => Unexpected::Str(text),
         Value::Array(_) => Unexpected::Seq,
         Value::Object(_) => Unexpected::Map,

@@ -4,7 +4,7 @@
 mod access;
 mod bus;
 mod calls;
-mod entries;
+mod entry_points;
 mod orphans;
 mod reporter;
 mod sweeper;
@@ -17,10 +17,10 @@ use std::{
 };
 
 pub use self::bus::{ChangeBus, ChangeSink};
-pub(crate) use self::entries::{ENTRIES, Entries};
+pub(crate) use self::entry_points::{ENTRY_POINTS, EntryPoints};
 pub(super) use self::{
     bus::Relay,
-    entries::{intercept, publish_state, serve_method},
+    entry_points::{intercept, publish_state, serve_method},
 };
 use super::{Change, Server};
 use crate::{

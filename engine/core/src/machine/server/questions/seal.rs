@@ -160,6 +160,7 @@ impl Secrets {
             .ok_or_else(|| refuse("was sealed with a key that this server does not have"))?;
         let payload = Payload { msg: sealed, aad: &associated_data(header, call) };
         let plain = cipher.decrypt(&(*nonce).into(), payload).map_err(|_| refuse(ALTERED))?;
+        // `from_slice` would link a second copy of the JSON reader.
         let contents = str::from_utf8(&plain).ok().and_then(|it| serde_json::from_str(it).ok());
         let contents: Contents<Journal> = contents.ok_or_else(|| refuse("is unreadable"))?;
         if now.unix() >= Duration::from_millis(contents.expires) {

@@ -10,8 +10,9 @@ use crate::{
     tasks::TaskMode,
 };
 
-/// Only `TaskOptions` leads here, so the linker leaves all of this out of a program that has no tasks.
-pub(crate) struct Entries {
+/// All that a server calls of the task code. Only `TaskOptions` leads here, so the linker leaves that code
+/// out of a program that has no tasks.
+pub(crate) struct EntryPoints {
     intercept: fn(&Context, TaskMode) -> Option<Started>,
     serve_method: fn(&Context) -> Started,
     start_sweeping: fn(&Server),
@@ -19,7 +20,7 @@ pub(crate) struct Entries {
     publish_state: fn(&Inbox, &Change, &mut ServerMachine),
 }
 
-pub(crate) static ENTRIES: Entries = Entries {
+pub(crate) static ENTRY_POINTS: EntryPoints = EntryPoints {
     intercept: calls::intercept,
     serve_method: |cx| Started::Running(Box::pin(calls::serve_method(cx.clone()))),
     start_sweeping: Server::start_sweeping,
@@ -33,12 +34,12 @@ pub(crate) static ENTRIES: Entries = Entries {
 
 /// What takes the place of a task tool's handler, if anything does.
 pub(in crate::server) fn intercept(cx: &Context, mode: TaskMode) -> Option<Started> {
-    (cx.server().entries()?.intercept)(cx, mode)
+    (cx.server().entry_points()?.intercept)(cx, mode)
 }
 
 pub(in crate::server) fn serve_method(cx: &Context) -> Started {
-    match cx.server().entries() {
-        Some(entries) => (entries.serve_method)(cx),
+    match cx.server().entry_points() {
+        Some(entry_points) => (entry_points.serve_method)(cx),
         None => Started::Done(Err("the server keeps no tasks".into())),
     }
 }
@@ -49,28 +50,28 @@ pub(in crate::server) fn publish_state(
     change: &Change,
     machine: &mut ServerMachine,
 ) {
-    if let Some(entries) = inbox.server.entries() {
-        (entries.publish_state)(inbox, change, machine);
+    if let Some(entry_points) = inbox.server.entry_points() {
+        (entry_points.publish_state)(inbox, change, machine);
     }
 }
 
 impl Server {
-    fn entries(&self) -> Option<&'static Entries> {
-        Some(self.shared.tasks.as_ref()?.options.entries)
+    fn entry_points(&self) -> Option<&'static EntryPoints> {
+        Some(self.shared.tasks.as_ref()?.options.entry_points)
     }
 
     /// Starts what runs beside the transports, unless it runs already.
     pub(in crate::server) fn start_background(&self) {
         self.start_relay();
-        if let Some(entries) = self.entries() {
-            (entries.start_sweeping)(self);
+        if let Some(entry_points) = self.entry_points() {
+            (entry_points.start_sweeping)(self);
         }
     }
 
     /// Tells a new listener how a task stands.
     pub(in crate::server) fn greet_task_listener(&self, id: &Arc<str>, listener: &Arc<Inbox>) {
-        if let Some(entries) = self.entries() {
-            (entries.report_to)(self, id, Some(listener));
+        if let Some(entry_points) = self.entry_points() {
+            (entry_points.report_to)(self, id, Some(listener));
         }
     }
 }
