@@ -46,7 +46,8 @@ unpack() {
   echo '[patch.crates-io]'
   for crate in "${published[@]}"; do
     mkdir "$1/$crate"
-    tar -xf "$1/package/$crate"-[0-9]*.crate -C "$1/$crate" --strip-components 1
+    # With a package's own old dates, Cargo would take an earlier build of it for fresh.
+    tar --touch -xf "$1/package/$crate"-[0-9]*.crate -C "$1/$crate" --strip-components 1
     echo "$crate = { path = \"$1/$crate\" }"
   done
 }
