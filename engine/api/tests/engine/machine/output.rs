@@ -140,3 +140,24 @@ fn machines_that_share_a_budget_look_for_room_again_and_again() {
     second.jump();
     assert_eq!(second.answer_all(1), 1);
 }
+
+#[test]
+fn a_waiting_call_looks_for_room_less_often_until_one_finds_it() {
+    let budget = OutputBudget::new(&Limits::default().output_bytes(BUDGET));
+    let mut peer = limited(LEGACY);
+    peer.machine.set_output_budget(budget);
+    peer.send(work(0));
+    peer.answer_all(2 * BUDGET);
+    let next_pause = |peer: &mut Peer| {
+        assert!(peer.calls().is_empty());
+        peer.jump().as_millis()
+    };
+    peer.send(work(1));
+    let pauses = Vec::from_iter((0..70).map(|_| next_pause(&mut peer)));
+    assert!(pauses.is_sorted() && (pauses[0], pauses[69]) == (10, 250), "{pauses:?}");
+
+    peer.output();
+    assert_eq!(peer.answer_all(2 * BUDGET), 1);
+    peer.send(work(2));
+    assert_eq!(next_pause(&mut peer), 10);
+}

@@ -97,7 +97,7 @@ impl ServerMachine {
                 let backlog = &mut self.backlog;
                 if let Some(no_room) = no_room {
                     backlog.retry.take_if(|(due, _)| *due <= backlog.now);
-                    backlog.retry.get_or_insert((backlog.now + no_room.pause(), no_room));
+                    backlog.retry.get_or_insert_with(|| (backlog.now + no_room.pause(), no_room));
                 }
                 backlog.waiting.insert(call.id(), call);
                 return None;

@@ -37,6 +37,9 @@ const ACCOUNTS: usize = 64;
 const PAUSE: Duration = Duration::from_millis(10);
 /// What each who waits adds to that, so that together they look 10,000 times a second at most.
 const PAUSE_PER_WAITER: Duration = Duration::from_micros(100);
+/// What each round adds in which all have looked and none has found room, as when a peer reads nothing.
+const PAUSE_PER_ROUND: Duration = Duration::from_millis(4);
+const MAX_ROUNDS: usize = 60;
 
 /// One caller's way to the limit [`output_bytes`](Limits::output_bytes). Clones share that budget.
 ///
@@ -55,6 +58,8 @@ struct Room {
     line: Option<Arc<Line>>,
     accounts: Box<[Account]>,
     waiters: AtomicUsize,
+    /// How many pauses have begun since a call last found room.
+    pauses: AtomicUsize,
     /// How many waits have ended.
     waits: AtomicUsize,
 }
@@ -101,7 +106,8 @@ impl OutputBudget {
         let accounts =
             (0..if is_shared { ACCOUNTS } else { 1 }).map(|_| Account::default()).collect();
         let line = is_shared.then(Line::new);
-        let room = Room { bytes, line, accounts, waiters: 0.into(), waits: 0.into() };
+        let room =
+            Room { bytes, line, accounts, waiters: 0.into(), pauses: 0.into(), waits: 0.into() };
         Self { room: Arc::new(room), caller: Caller::default() }
     }
 
@@ -150,6 +156,7 @@ impl OutputBudget {
                 self.room.waiters.fetch_add(1, Relaxed);
                 return Err(NoRoom(self.room.clone()));
             };
+            self.room.pauses.store(0, Relaxed);
             *reserved = Some(Arc::new(share));
         }
         ticket.into_iter().for_each(Ticket::enter);
@@ -317,10 +324,12 @@ impl OutputBudget {
 }
 
 impl NoRoom {
-    /// How long to wait before the next try.
+    /// How long to wait before the next try. Ask once for each wait, since the pauses grow until a call finds room.
     pub fn pause(&self) -> Duration {
-        let waiters = self.0.waiters.load(Relaxed).try_into().unwrap_or(u32::MAX);
-        PAUSE + PAUSE_PER_WAITER * waiters
+        let waiters = self.0.waiters.load(Relaxed).max(1);
+        let rounds = (self.0.pauses.fetch_add(1, Relaxed) / waiters).min(MAX_ROUNDS);
+        let times = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
+        PAUSE + PAUSE_PER_WAITER * times(waiters) + PAUSE_PER_ROUND * times(rounds)
     }
 }
 
