@@ -40,4 +40,5 @@ mod log;
 mod peer;
 mod stdio;
 mod streams;
+mod threads;
 mod tls_relay;

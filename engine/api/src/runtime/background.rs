@@ -40,7 +40,9 @@ impl Task {
     fn queue(self: Arc<Self>, future: BoxFuture<'static, ()>) {
         let (pool, runtime) = &*POOL;
         // Tasks may be handlers, so they too take to threads a few at a time.
-        pool.detach(runtime, Origin { caller: None, handler: Some(0) }, move || self.poll(future));
+        pool.detach(runtime, Origin { handler: Some(0), ..Origin::default() }, move || {
+            self.poll(future)
+        });
     }
 
     fn poll(self: Arc<Self>, mut future: BoxFuture<'static, ()>) {

@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use super::OwnKeys;
 use crate::machine::{Budget, Caller, Share};
 
-/// How many jobs of one handler start before any has shown how large its results are.
+/// How many jobs of a burst start before one has shown how large their results are.
 const FIRST_WIDTH: usize = 8;
+/// The same for a handler that has never given a result. Jobs that compete for the processors all end late,
+/// and by then many more would have started.
+const UNTRIED_WIDTH: usize = 2;
 
 /// How many waiting callers are compared for one thread, so that many of them cost no more than few.
 const CALLERS_COMPARED: usize = 64;
@@ -20,6 +23,8 @@ pub(crate) struct Origin {
     pub(crate) caller: Option<Caller>,
     /// Any number that names its handler. The jobs of one handler start a few at a time.
     pub(crate) handler: Option<usize>,
+    /// Its handler has never given a result.
+    pub(crate) is_untried: bool,
 }
 
 struct Job {
@@ -106,7 +111,7 @@ impl Jobs {
     pub(super) fn start(&mut self) -> Option<(Work, Turn)> {
         loop {
             let (ticket, job) = self.take_deserving().or_else(|| self.fresh.pop_first())?;
-            let Origin { caller, handler } = job.origin;
+            let Origin { caller, handler, is_untried } = job.origin;
             if let Some(burst) = handler.and_then(|handler| self.bursts.get_mut(&handler))
                 && burst.running >= burst.width
             {
@@ -122,7 +127,8 @@ impl Jobs {
                 continue;
             }
             if let Some(handler) = handler {
-                let new = Burst { running: 0, width: FIRST_WIDTH, waiting: BTreeMap::new() };
+                let width = if is_untried { UNTRIED_WIDTH } else { FIRST_WIDTH };
+                let new = Burst { running: 0, width, waiting: BTreeMap::new() };
                 self.bursts.entry(handler).or_insert(new).running += 1;
             }
             return Some((job.work, Turn { handler, share }));
@@ -191,8 +197,12 @@ mod tests {
 
     fn push(jobs: &mut Jobs, count: usize, name: &str, handler: Option<usize>) {
         for _ in 0..count {
-            jobs.push(Box::new(|| {}), Origin { caller: Some(Caller::principal(name)), handler });
+            jobs.push(Box::new(|| {}), origin(name, handler));
         }
+    }
+
+    fn origin(name: &str, handler: Option<usize>) -> Origin {
+        Origin { caller: Some(Caller::principal(name)), handler, is_untried: false }
     }
 
     fn start_all(jobs: &mut Jobs) -> Vec<Turn> {
@@ -241,12 +251,23 @@ mod tests {
     }
 
     #[test]
+    fn a_handler_that_has_never_given_a_result_starts_narrower_still() {
+        let mut jobs = Jobs::new(256);
+        for _ in 0..100 {
+            jobs.push(Box::new(|| {}), Origin { is_untried: true, ..origin("ada", Some(1)) });
+        }
+        let first = start_all(&mut jobs);
+        jobs.widen();
+        assert_eq!((first.len(), start_all(&mut jobs).len()), (2, 2));
+    }
+
+    #[test]
     fn a_job_can_leave_wherever_it_waits() {
         for (threads, handler) in [(4, None), (256, Some(1))] {
             let mut jobs = Jobs::new(threads);
             push(&mut jobs, 9, "ada", handler);
             let _running = start_all(&mut jobs);
-            let origin = Origin { caller: Some(Caller::principal("ada")), handler };
+            let origin = origin("ada", handler);
             assert!(jobs.withdraw(9, origin).is_some());
             assert!(jobs.withdraw(1, origin).is_none() && !jobs.is_pacing());
         }

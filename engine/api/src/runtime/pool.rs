@@ -34,7 +34,6 @@ const WIDEN_AFTER: Duration = Duration::from_millis(100);
 pub(crate) struct Pool {
     max_threads: usize,
     state: Mutex<State>,
-    work_arrived: Condvar,
 }
 
 struct State {
@@ -46,7 +45,9 @@ struct State {
     /// Jobs up to this ticket have waited long enough.
     overdue: u64,
     threads: usize,
-    idle: usize,
+    /// What wakes each idle thread. The last to have worked is woken first, so that few threads do most of
+    /// the work: allocators keep freed memory for each thread apart.
+    idle: Vec<Arc<Condvar>>,
     busy: usize,
     /// How many jobs are running that began in this `epoch`, and so may be about to end.
     recent: usize,
@@ -57,8 +58,6 @@ struct State {
     last_start: Option<Instant>,
     /// A thread has been woken or started, and is about to look at the queue.
     attended: bool,
-    /// An idle thread has been told to be that one.
-    called: bool,
 }
 
 impl State {
@@ -78,6 +77,10 @@ impl State {
         self.may_free_a_thread()
             && self.jobs.first_fresh().is_some_and(|it| it > self.overdue)
             && self.last_start.is_some_and(|start| start.elapsed() < PATIENCE)
+    }
+
+    fn place_among_idle(&self, bell: &Arc<Condvar>) -> Option<usize> {
+        self.idle.iter().rposition(|it| Arc::ptr_eq(it, bell))
     }
 
     fn end_job(&mut self, epoch: u64) {
@@ -111,16 +114,15 @@ impl Pool {
             timekeepers: 0,
             overdue: 0,
             threads: 0,
-            idle: 0,
+            idle: Vec::new(),
             busy: 0,
             recent: 0,
             watched: None,
             epoch: 0,
             last_start: None,
             attended: false,
-            called: false,
         };
-        Arc::new(Self { max_threads, state: Mutex::new(state), work_arrived: Condvar::new() })
+        Arc::new(Self { max_threads, state: Mutex::new(state) })
     }
 
     /// `work` must not panic. Dropping the future withdraws it, if it has not started.
@@ -178,10 +180,9 @@ impl Pool {
             return true;
         }
         state.attended = true;
-        if state.idle > 0 {
-            state.called = true;
+        if let Some(bell) = state.idle.pop() {
             drop(state);
-            self.work_arrived.notify_one();
+            bell.notify_one();
             return true;
         }
         state.threads += 1;
@@ -197,6 +198,7 @@ impl Pool {
     }
 
     fn work(self: &Arc<Self>, runtime: &Arc<dyn Runtime>) {
+        let bell = Arc::new(Condvar::new());
         let mut state = lock(&self.state);
         loop {
             state.attended = false;
@@ -226,14 +228,16 @@ impl Pool {
             if state.jobs.first_fresh().is_some() {
                 continue;
             }
-            state.idle += 1;
+            state.idle.push(bell.clone());
             state.timekeepers += usize::from(pace.is_some());
             let rest = pace.unwrap_or(LINGER);
-            let waited = self.work_arrived.wait_timeout_while(state, rest, |it| !it.called);
+            let is_idle = |state: &mut State| state.place_among_idle(&bell).is_some();
+            let waited = bell.wait_timeout_while(state, rest, is_idle);
             state = waited.unwrap_or_else(PoisonError::into_inner).0;
             state.timekeepers -= usize::from(pace.is_some());
-            state.idle -= 1;
-            if !std::mem::take(&mut state.called) && pace.is_none() {
+            let Some(uncalled) = state.place_among_idle(&bell) else { continue };
+            state.idle.remove(uncalled);
+            if pace.is_none() {
                 state.threads -= 1;
                 return;
             }

@@ -35,7 +35,8 @@ impl Erased {
     ) -> BoxFuture<'static, Outcome> {
         // Resources and prompts are many and alike, so a burst of them is paced as one.
         let handler = if self.settings.is_tool { Arc::as_ptr(self).addr() } else { 0 };
-        let origin = Origin { caller: Some(cx.caller()), handler: Some(handler) };
+        let is_untried = cx.call.inbox.output.is_untried(&cx.call.admitted);
+        let origin = Origin { caller: Some(cx.caller()), handler: Some(handler), is_untried };
         let (this, its_cx) = (self.clone(), cx.clone());
         let work = move || match its_cx.reserve_room() {
             Ok(()) => Attempt::Ran(this.run_synchronously(&its_cx, json)),

@@ -206,6 +206,26 @@ fn a_request_counts_as_what_it_takes_once_parsed_and_the_heaviest_still_fits() {
 }
 
 #[test]
+fn each_handler_that_a_batch_starts_counts_as_what_it_takes_to_run() {
+    let numbered = |id: u32| {
+        let mut call = sleep(9);
+        call["id"] = id.into();
+        call
+    };
+    let calls = Value::from_iter((0..50).map(numbered));
+    for (batch, status) in [(calls, 200), (json!(vec![notification("test/poke"); 75]), 202)] {
+        let limits = Limits::default().message_bytes(300_000);
+        let world = World::build(HttpOptions::new().request_bytes(0), |it| it.limits(limits));
+        let send = || world.send(world.session_of(BATCHING).post(batch.clone()));
+        // By their text and their parsed size alone, three would fit.
+        let mut first = send();
+        send().assert_refused(503, &["request_bytes"]);
+        world.wait(9);
+        assert_eq!(first.status(), status);
+    }
+}
+
+#[test]
 fn a_listen_stream_counts_as_its_subscriptions_and_not_as_its_body() {
     let limits = Limits::default().message_bytes(50_000);
     let world = World::build(HttpOptions::new().request_bytes(0), |server| {

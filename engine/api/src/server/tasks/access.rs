@@ -86,8 +86,11 @@ impl Tasks {
             false => work(),
             true => Err(StoreError::unavailable("its deadline has passed")),
         };
-        let mut job =
-            pin!(pool.run_for(&self.runtime, Origin { caller: self.caller, handler: None }, job));
+        let mut job = pin!(pool.run_for(
+            &self.runtime,
+            Origin { caller: self.caller, ..Origin::default() },
+            job
+        ));
         match self.in_time(&mut job).await.inspect_err(report) {
             Ok(outcome) => outcome.inspect_err(report),
             Err(_) if is_claimed.swap(true, SeqCst) && is_patient => job.await.inspect_err(report),

@@ -82,15 +82,18 @@ impl Batches {
             }
             _ => return None,
         };
-        if responses.is_empty() {
-            return None;
-        }
-        let length = responses.iter().map(|(_, json)| json.len() + 1).sum::<usize>() + 2;
-        let (mut json, mut calls) = (Vec::with_capacity(length), Vec::new());
+        let length = responses.iter().map(|(_, json)| json.len()).sum::<usize>();
+        let punctuation = responses.len() + "]\n".len();
+        self.bytes -= length;
+        let mut responses = responses.into_iter();
+        // A large response often goes alone, and then need not be copied.
+        let (call, mut json) = responses.next()?;
+        json.reserve_exact(length + punctuation - json.len());
+        json.insert(0, b'[');
+        let mut calls = Vec::from_iter(call);
         for (call, response) in responses {
-            json.push(if json.is_empty() { b'[' } else { b',' });
+            json.push(b',');
             json.extend_from_slice(&response);
-            self.bytes -= response.len();
             calls.extend(call);
         }
         json.push(b']');

@@ -10,7 +10,7 @@ use super::{
     forwarding::ForwardedResult,
     listing::{Listed, Page},
     methods::SOURCE_CURSOR,
-    reply::{Body, Contents, Expected, Reply, Reuse},
+    reply::{Body, Contents, Expected, Reply, Reuse, object_bytes},
     target::Refusal,
 };
 use crate::{
@@ -126,7 +126,12 @@ pub(super) fn refusal(id: Option<&RequestId>, refusal: Refusal) -> Encoded {
 
 /// A result exactly as given.
 pub(super) fn bare_result(id: &RequestId, result: &impl Serialize) -> Encoded {
-    let mut message = Encoded::begin(TransmitKind::Result, Some(id), 0);
+    sized_result(id, result, 0)
+}
+
+/// With room for about `bytes`, since a buffer that a large string has just filled doubles at the next byte.
+fn sized_result(id: &RequestId, result: &impl Serialize, bytes: usize) -> Encoded {
+    let mut message = Encoded::begin(TransmitKind::Result, Some(id), bytes);
     message.raw(r#","result":"#).value(result);
     message.end()
 }
@@ -144,7 +149,7 @@ pub(super) fn result(
             meta.entry(meta::SERVER_INFO).or_insert_with(|| config.signature());
         }
     }
-    bare_result(id, &result)
+    sized_result(id, &result, object_bytes(&result))
 }
 
 pub(super) fn page(

@@ -253,6 +253,11 @@ impl OutputBudget {
         self.wanted_by(call).is_some_and(|wanted| wanted > 0)
     }
 
+    /// Whether nothing like `call` has given a result yet, so that its size cannot even be guessed.
+    pub fn is_untried(&self, call: &Call) -> bool {
+        call.results.as_ref().is_some_and(|results| results.0.load(Relaxed) == 0)
+    }
+
     /// Notes that the result of `call` will have at least this size, for the calls that follow it.
     pub fn expect(&self, call: &Call, bytes: usize) {
         if let Some(results) = call.results.as_ref().filter(|_| bytes > FREE_BYTES) {

@@ -248,7 +248,7 @@ impl Reply {
                         .sum::<usize>()
             }
             Body::Error(error) => error_bytes(error),
-            Body::Object(object) => object.values().map(value_bytes).sum(),
+            Body::Object(object) => object_bytes(object),
             _ => 0,
         }
     }
@@ -396,9 +396,14 @@ fn value_bytes(value: &Value) -> usize {
     8 + match value {
         Value::String(text) => text.len(),
         Value::Array(items) => items.iter().map(value_bytes).sum(),
-        Value::Object(members) => members.iter().map(|(key, it)| key.len() + value_bytes(it)).sum(),
+        Value::Object(members) => object_bytes(members),
         _ => 0,
     }
+}
+
+/// About how large it is once encoded.
+pub(super) fn object_bytes(members: &Object) -> usize {
+    members.iter().map(|(key, it)| key.len() + value_bytes(it)).sum()
 }
 
 /// A hint among the unknown fields would get past the rules on reuse.

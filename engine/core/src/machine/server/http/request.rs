@@ -29,6 +29,8 @@ const FREE_BYTES: usize = 8192;
 /// While a body arrives, its connection's buffer and its own spare room grow three times as fast, up
 /// to about this size.
 const BUFFER_BYTES: usize = 256 * 1024;
+/// What a running call takes beside its request. The limit `requests` covers one, but not a batch of them.
+const CALL_BYTES: usize = 2048;
 
 /// A request that has been accepted. Dropping it gives back what it takes of the budgets.
 pub struct HttpRequest {
@@ -218,6 +220,16 @@ impl HttpRequest {
         match incoming {
             // Its own weight leaves out any blank space before it.
             Incoming::Request { bytes, .. } => self.weigh(frame.as_bytes().len().max(*bytes))?,
+            Incoming::Batch(members) => {
+                let calls = members.iter().filter(|member| match Incoming::single(member.get()) {
+                    Incoming::Request { .. } => true,
+                    Incoming::Notification { method, .. } => {
+                        config.notifications.contains(&*method)
+                    }
+                    _ => false,
+                });
+                self.weigh(weight(frame.as_bytes()) + calls.count() * CALL_BYTES)?;
+            }
             Incoming::Invalid { .. } => {}
             _ => self.weigh(weight(frame.as_bytes()))?,
         }
