@@ -125,5 +125,6 @@ step_package() {
   write_hello "$scratch" '"*"'
   unpack "$scratch" >>"$scratch/Cargo.toml"
   call_hello "$scratch"
-  check_not_linked "${CARGO_TARGET_DIR:-target}/debug/hello" sweep_for_ever report_task_to fold_text
+  check_not_linked "${CARGO_TARGET_DIR:-target}/debug/hello" sweep_for_ever report_task_to fold_text \
+    read_variables
 }

@@ -26,7 +26,7 @@ pub struct CompletionQuery {
 /// What suggests values for each argument of one prompt or template.
 #[derive(Clone, Default)]
 pub(super) struct Completers {
-    pub(super) by_argument: BTreeMap<String, Arc<Erased>>,
+    by_argument: BTreeMap<String, Arc<Erased>>,
     /// Parses a query. `add` sets it, so that a server without completers does not link the parser.
     read: Option<fn(&str) -> Option<CompletionQuery>>,
 }
@@ -35,6 +35,15 @@ impl Completers {
     pub(super) fn add(&mut self, (argument, completer): (String, Arc<Erased>)) {
         self.by_argument.insert(argument, completer);
         self.read = Some(|json| serde_json::from_str(json).ok());
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &String> {
+        self.by_argument.keys()
+    }
+
+    /// In the order of their [`names`](Self::names).
+    pub(super) fn handlers(&self) -> impl Iterator<Item = &Arc<Erased>> {
+        self.by_argument.values()
     }
 
     fn find(&self, query: &str) -> Option<&Arc<Erased>> {

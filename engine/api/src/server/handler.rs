@@ -72,7 +72,10 @@ pub(super) struct Settings {
     /// It may write, so a cancel must not cut it short.
     pub(super) runs_on: bool,
     /// Its variables may lead out of a folder.
+    #[cfg(feature = "resources")]
     pub(super) allows_any_path: bool,
+    /// Turns a prompt's or a template's texts into its arguments. Only a program with those links it.
+    pub(super) read_texts: Option<ReadTexts>,
     pub(super) completers: Completers,
     #[cfg(feature = "tasks")]
     pub(super) task: Option<crate::tasks::TaskMode>,
@@ -81,6 +84,8 @@ pub(super) struct Settings {
     #[cfg(feature = "tasks")]
     pub(super) default_task_options: Option<fn() -> crate::tasks::TaskOptions>,
 }
+
+type ReadTexts = fn(&Erased, &str) -> Result<String, RpcError>;
 
 type BodyFn<T> = Arc<dyn Fn(Arguments<'_>, &Context) -> Result<T, HandlerError> + Send + Sync>;
 
@@ -140,12 +145,7 @@ impl Erased {
     /// Whether the server's runtime polls any of its code.
     pub(super) fn needs_executor(&self) -> bool {
         ((matches!(self.body, Body::Async(_)) || self.settings.inline) && !self.settings.is_local)
-            || self
-                .settings
-                .completers
-                .by_argument
-                .values()
-                .any(|completer| completer.needs_executor())
+            || self.settings.completers.handlers().any(|completer| completer.needs_executor())
     }
 
     pub(super) fn inline(mut self) -> Self {

@@ -49,21 +49,36 @@ impl Probe {
         self.entered.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn running(&self) -> Vec<RunningCall> {
+    pub(crate) fn is_busy(&self) -> bool {
         let mut calls = lock(&self.calls);
         calls.retain(|call| call.upgrade().is_some_and(|call| !call.has_ended()));
+        !calls.is_empty()
+    }
+
+    pub(crate) fn running(&self) -> Vec<RunningCall> {
+        if !self.is_busy() {
+            return Vec::new();
+        }
         let describe = |call: Arc<CallState>| RunningCall {
             request: call.admitted.request().clone(),
             template: call.admitted.template().map(Into::into),
             waits_for_engine: call.cancellation.has_listeners(),
         };
-        calls.iter().filter_map(Weak::upgrade).map(describe).collect()
+        lock(&self.calls).iter().filter_map(Weak::upgrade).map(describe).collect()
+    }
+}
+
+impl RunningCall {
+    /// As the author knows it: the template, the tool, prompt or URI, or else the method.
+    pub(crate) fn name(&self) -> &str {
+        self.template.as_deref().or(self.request.name()).unwrap_or(self.request.method())
     }
 }
 
 impl HandlerFacts {
     fn new(handler: &Erased) -> Self {
-        let completers = handler.settings.completers.by_argument.iter();
+        let completers = &handler.settings.completers;
+        let completers = completers.names().zip(completers.handlers());
         Self {
             input: handler.input.checked().clone(),
             is_local: handler.settings.is_local,

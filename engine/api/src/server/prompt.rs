@@ -65,12 +65,11 @@ impl Prompt {
     }
 
     pub(super) fn add_to(&self, registry: &mut Registry, name: &str) -> Result<(), BuildError> {
-        let Parts { mut entry, handler } = Parts::clone(&self.0);
+        let Parts { mut entry, mut handler } = Parts::clone(&self.0);
+        handler.settings.read_texts = Some(|it, texts| Ok(it.input.read_texts(texts)));
         let arguments = handler.input.prompt_arguments();
-        let mut completed = handler.settings.completers.by_argument.keys();
-        if let Some(unknown) =
-            completed.find(|it| !arguments.iter().any(|known| known.name == **it))
-        {
+        let is_unknown = |name: &&String| !arguments.iter().any(|known| known.name == **name);
+        if let Some(unknown) = handler.settings.completers.names().find(is_unknown) {
             let fault =
                 format!("the prompt {name:?} completes `{unknown}`, which is not its argument");
             return Err(BuildError::Invalid(fault));

@@ -76,7 +76,7 @@ impl Registry {
 
     /// Checks that the input schema of `handler` can be enforced, and offers its completions.
     pub(super) fn prepare(&mut self, key: &str, handler: &Erased) -> Result<(), BuildError> {
-        if !handler.settings.completers.by_argument.is_empty() {
+        if handler.settings.completers.names().next().is_some() {
             self.config().offer_completions();
         }
         self.config.check_input(key, &handler.input)
@@ -170,7 +170,7 @@ impl Registry {
                 super::tasks::serve_method(cx)
             }
             (method::PROMPTS_GET, _) => match handler {
-                Some(prompt) => prompt.start(cx, prompt.input.read_texts(&arguments).into()),
+                Some(prompt) => start_with_texts(&prompt, cx, &arguments)?,
                 None => {
                     let query = format!(r#"{{"name":{},"arguments":{arguments}}}"#, json!(name));
                     by_method()?.start(cx, query.into())
@@ -178,10 +178,7 @@ impl Registry {
             },
             (method::COMPLETION_COMPLETE, _) => completion::start(handler.as_ref(), cx, arguments),
             (method::RESOURCES_READ, Some(_)) => {
-                let template = handler.ok_or_else(gone)?;
-                let allows_any_path = template.settings.allows_any_path;
-                template
-                    .start(cx, template.input.read_variables(&arguments, allows_any_path)?.into())
+                start_with_texts(&handler.ok_or_else(gone)?, cx, &arguments)?
             }
             (method::RESOURCES_READ, None) => match handler {
                 Some(resource) => resource.start(cx, arguments),
@@ -193,6 +190,11 @@ impl Registry {
             _ => by_method()?.start(cx, arguments),
         })
     }
+}
+
+fn start_with_texts(handler: &Arc<Erased>, cx: &Context, texts: &str) -> Result<Started, RpcError> {
+    let read = handler.settings.read_texts.ok_or_else(gone)?;
+    Ok(handler.start(cx, read(handler, texts)?.into()))
 }
 
 fn gone() -> RpcError {

@@ -73,12 +73,7 @@ impl States {
             );
             return Err(unusable(name, &fault));
         }
-        handler
-            .settings
-            .completers
-            .by_argument
-            .values()
-            .try_for_each(|it| self.check_needs(name, it))
+        handler.settings.completers.handlers().try_for_each(|it| self.check_needs(name, it))
     }
 
     fn find(&self, key: Key) -> Option<&Arc<dyn Any + Send + Sync>> {

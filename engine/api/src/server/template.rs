@@ -81,8 +81,10 @@ impl ResourceTemplate {
     }
 
     pub(super) fn add_to(&self, registry: &mut Registry, template: &str) -> Result<(), BuildError> {
-        let Parts { mut entry, handler } = Parts::clone(&self.0);
-        check_variables(template, &handler.input, handler.settings.completers.by_argument.keys())?;
+        let Parts { mut entry, mut handler } = Parts::clone(&self.0);
+        handler.settings.read_texts =
+            Some(|it, texts| it.input.read_variables(texts, it.settings.allows_any_path));
+        check_variables(template, &handler.input, handler.settings.completers.names())?;
         registry.check_access(template, &entry)?;
         entry.definition.uri_template = template.to_owned();
         if entry.definition.name.is_empty() {

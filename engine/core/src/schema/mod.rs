@@ -89,8 +89,8 @@ impl Schema {
     /// Whether `other` publishes and checks the same, so that one can stand for both.
     pub fn is_like(&self, other: &Self) -> bool {
         (self.generated, self.direction) == (other.generated, other.direction)
-            && (&self.published, &self.exact) == (&other.published, &other.exact)
-            // Where `serde_json` keeps the order of keys, it still ignores that in a comparison.
+            && self.exact == other.exact
+            // As text, since `serde_json` ignores the order of keys in a comparison, even where it keeps it.
             && texts_are_equal(&self.published, &other.published)
     }
 

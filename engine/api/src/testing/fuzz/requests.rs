@@ -9,7 +9,7 @@ use super::{
     memory::Memory,
     menu::{Ask, Offer},
     shape::Shapes,
-    template::{escaped, expand, text_of},
+    template::{IN_PATH, expand, text_of},
     texts::any_text,
     values::value_for,
 };
@@ -99,7 +99,7 @@ fn uri(text: &Value, choices: &mut Choices<'_>, memory: &Memory) -> String {
     let is_uri = |value: &Value| value.as_str().is_some_and(|it| it.contains(':'));
     let listed =
         memory.recall(choices, "uri", true, is_uri).as_ref().or(memory.last("uri")).map(text_of);
-    let end = escaped(&text, "-._~/");
+    let end = percent_encoding::utf8_percent_encode(&text, IN_PATH).to_string();
     match (listed, choices.below(4)) {
         (Some(listed), 0 | 1) => listed,
         (Some(listed), 2) => with_other_end(&listed, &[':', '/'], &end),

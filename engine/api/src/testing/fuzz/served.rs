@@ -125,11 +125,7 @@ impl Served {
     /// A running call, if none of them waits for anything that the engine will end.
     fn stuck_call(&self) -> Option<RunningCall> {
         let running = self.probe.running();
-        let may_wait = |call: &RunningCall| {
-            let name =
-                call.template.as_deref().or(call.request.name()).unwrap_or(call.request.method());
-            self.may_wait.iter().any(|it| it == name)
-        };
+        let may_wait = |call: &RunningCall| self.may_wait.iter().any(|it| it == call.name());
         if running.iter().any(|call| call.waits_for_engine) {
             return None;
         }
@@ -227,8 +223,7 @@ impl Subject for Served {
         while let Some(call) = self.stuck_call() {
             // It may wait for a thread of its own, or for real I/O.
             if naps.next().is_none() {
-                let name =
-                    crate::wire::excerpt(call.request.name().unwrap_or(call.request.method()));
+                let name = crate::wire::excerpt(call.name());
                 return Err(Unanswered.because(format_args!(
                     "`{name}` never ends, and waits for no timer, answer or cancel; if it is meant to \
                      wait for another call, name it in `Fuzzer::may_wait`"
@@ -257,7 +252,7 @@ impl Subject for Served {
     }
 
     fn is_busy(&self) -> bool {
-        !self.probe.running().is_empty()
+        self.probe.is_busy()
     }
 
     fn close(&mut self) -> Result<(), Violation> {

@@ -1,8 +1,14 @@
 //! Fills in a URI template (RFC 6570, appendix A).
 
-use std::fmt::Write;
-
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+
+/// What is escaped in a plain variable, in a path, and after the operators `+` and `#`.
+const IN_VARIABLE: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(super) const IN_PATH: &AsciiSet = &IN_VARIABLE.remove(b'/');
+const IN_RESERVED: &AsciiSet =
+    &IN_PATH.remove(b':').remove(b'@').remove(b',').remove(b';').remove(b'=');
 
 const OPERATORS: [char; 7] = ['+', '#', '.', '/', ';', '?', '&'];
 
@@ -39,7 +45,7 @@ pub(super) fn expand(template: &str, values: &Value, escape: bool) -> String {
             "?" => ("?", "&"),
             _ => (operator, operator),
         };
-        let spared = if matches!(operator, "+" | "#") { "-._~/:@,;=" } else { "-._~" };
+        let escaped = if matches!(operator, "+" | "#") { IN_RESERVED } else { IN_VARIABLE };
         for variable in variables.split(',') {
             let Some(value) = values.get(name_of(variable)) else { continue };
             let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
@@ -50,22 +56,10 @@ pub(super) fn expand(template: &str, values: &Value, escape: bool) -> String {
                     uri.extend([name_of(variable), "="]);
                 }
                 let text = text_of(item);
-                uri += &if escape { escaped(&text, spared) } else { text };
+                uri += &if escape { utf8_percent_encode(&text, escaped).to_string() } else { text };
             }
         }
         uri += literal;
     }
     uri
-}
-
-pub(super) fn escaped(text: &str, spared: &str) -> String {
-    let mut escaped = String::new();
-    for byte in text.bytes() {
-        if byte.is_ascii_alphanumeric() || spared.as_bytes().contains(&byte) {
-            escaped.push(byte.into());
-        } else {
-            _ = write!(escaped, "%{byte:02X}");
-        }
-    }
-    escaped
 }

@@ -150,17 +150,18 @@ impl<T: Listed> Default for Listing<T> {
     }
 }
 
+/// A forwarded entry is another server's, and is listed even if it breaks a rule.
+pub(super) fn compile<T: Listed>(entry: &Entry<T>) -> Result<T::Compiled, BuildError> {
+    if entry.settings.is_forwarded {
+        return Ok(entry.definition.compile_loosely());
+    }
+    entry.definition.compile()
+}
+
 impl<T: Listed> Listing<T> {
-    pub(super) fn add(
-        &mut self,
-        Entry { definition, settings }: Entry<T>,
-    ) -> Result<Arc<Item<T>>, BuildError> {
-        let compiled = if settings.is_forwarded {
-            definition.compile_loosely()
-        } else {
-            definition.compile()?
-        };
-        self.insert(Entry { definition, settings }, compiled)
+    pub(super) fn add(&mut self, entry: Entry<T>) -> Result<Arc<Item<T>>, BuildError> {
+        let compiled = compile(&entry)?;
+        self.insert(entry, compiled)
     }
 
     /// Adds an entry whose definition has been checked.

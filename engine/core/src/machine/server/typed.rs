@@ -14,8 +14,7 @@ use serde_json::Value;
 use super::{
     BuildError, Call, Entry, InvalidReply, Reply, SchemaKind, ServerConfig, ToolSchemaError,
     call::{Decoded, Typed},
-    check_variables,
-    listing::Listed,
+    check_variables, listing,
     reply::Body,
 };
 use crate::{
@@ -104,11 +103,7 @@ impl ServerConfig {
             }
         }
         let is_forwarded = tool.settings.is_forwarded;
-        let mirrors = if is_forwarded {
-            tool.definition.compile_loosely()
-        } else {
-            tool.definition.compile()?
-        };
+        let mirrors = listing::compile(&tool)?;
         (tool.definition.input_schema, tool.definition.output_schema) = (Value::Null, None);
         tool.settings.schemas = Some((input.clone(), output.cloned()));
         let added = self.tools.insert(tool, mirrors)?;
