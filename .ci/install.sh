@@ -27,6 +27,11 @@ need_shellcheck() {
   from_conda shellcheck shellcheck=0.11.0
 }
 
+# Only the LLVM that rustc was built with can read its profiles.
+need_llvm() {
+  from_conda llvm "llvm-tools=$(rustc -vV | sed -En 's/^LLVM version: ([0-9]+).*/\1/p')"
+}
+
 # oldest COMMAND...
 # Runs it with the Rust of `rust-version`, which can also build for WebAssembly and Windows.
 oldest() (

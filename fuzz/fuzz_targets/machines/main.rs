@@ -25,7 +25,7 @@ use serde_json::Value;
 
 use self::{client::Client, server::Server};
 
-const MAX_STEPS: usize = 10;
+const MAX_STEPS: usize = 64;
 /// Two machines that answer each other more often than this, with no time passing, are in a loop.
 const MAX_ROUNDS: usize = 2000;
 

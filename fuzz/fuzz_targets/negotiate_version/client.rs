@@ -43,7 +43,7 @@ pub fn run(spoken: Vec<Revision>, channel: Channel, script: &[u8]) {
     if let [b'S', mask, ..] = script {
         return link.meet_our_server(*mask);
     }
-    for line in script.split(|&byte| byte == b'\n').take(MAX_REQUESTS / 2) {
+    for line in script.split(|&byte| byte == b'\n') {
         if link.has_ended() {
             break;
         }

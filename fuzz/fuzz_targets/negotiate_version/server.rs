@@ -22,13 +22,10 @@ use serde_json::{Value, json};
 
 type Outcome = Result<Value, RpcError>;
 
-/// An opening depends only on the session that the one before has left.
-const MAX_OPENINGS: usize = 2;
-
 pub fn run(mask: u8, openings: &[u8]) {
     let Some(machine) = super::server(mask) else { return };
     let mut link = Link { machine, served: super::revisions(mask), session: None };
-    for line in openings.split(|&byte| byte == b'\n').take(MAX_OPENINGS) {
+    for line in openings.split(|&byte| byte == b'\n') {
         let version = String::from_utf8_lossy(line.get(1..).unwrap_or_default());
         match line.first() {
             Some(b'I') => link.initialize(&version),
@@ -37,8 +34,8 @@ pub fn run(mask: u8, openings: &[u8]) {
             Some(b'T') => link.call_by_transport(&version),
             _ => link.send_anything(line),
         }
+        link.assert_session_is_the_last_agreed();
     }
-    link.assert_session_is_the_last_agreed();
 }
 
 /// A server, and what its client may conclude from the answers so far.

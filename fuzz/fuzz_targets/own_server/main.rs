@@ -82,13 +82,10 @@ static FUZZER: LazyLock<Fuzzer> = LazyLock::new(|| {
     Fuzzer::new(move || server.clone())
 });
 
-/// A few requests reach all that a server with no state can do.
-const MAX_BYTES: usize = 24;
-
 static LOOP_FUZZER: LazyLock<Fuzzer> = LazyLock::new(|| Fuzzer::with_loop(looped::server));
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let [choice, bytes @ ..] = &input[..input.len().min(MAX_BYTES)] else { return };
+    let [choice, bytes @ ..] = input else { return };
     let fuzzer = if choice % 2 == 0 { &FUZZER } else { &LOOP_FUZZER };
     fuzzer.run(bytes).unwrap();
 });
