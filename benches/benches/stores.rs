@@ -2,7 +2,6 @@
 //! It needs `redis-server`, and fails if ten times the tasks cost over 1.5 times as much.
 
 use std::{
-    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::SeqCst},
@@ -80,21 +79,18 @@ struct Rig {
     store: Arc<dyn TaskStore>,
     started: AtomicU64,
     ended: Arc<AtomicU64>,
-    file: Option<(PathBuf, TempDir)>,
+    _folder: Option<TempDir>,
     redis: Option<Redis>,
 }
 
 impl Rig {
     fn new(kind: Kind) -> Self {
-        let (mut file, mut redis) = (None, None);
+        let (mut folder, mut redis) = (None, None);
         let store: Arc<dyn TaskStore> = match kind {
             Kind::Memory => Arc::new(MemoryStore::new(1 << 30)),
             Kind::Sqlite => {
-                let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-                let path = folder.path().join("tasks.db");
-                let store = SqliteStore::open(&path).unwrap();
-                file = Some((path, folder));
-                Arc::new(store)
+                let folder = folder.insert(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+                Arc::new(SqliteStore::open(folder.path().join("tasks.db")).unwrap())
             }
             Kind::Redis => Arc::new(RedisStore::open(&redis.insert(Redis::start()).url()).unwrap()),
         };
@@ -104,7 +100,14 @@ impl Rig {
         let server = Server::builder("bench", "1")
             .tasks(tasks.store(Counting { store: store.clone(), ended: ended.clone() }))
             .tool("add", Tool::new(tools::add).inline().task(TaskMode::new()));
-        Self { server: server.build().unwrap(), store, started: 0.into(), ended, file, redis }
+        Self {
+            server: server.build().unwrap(),
+            store,
+            started: 0.into(),
+            ended,
+            _folder: folder,
+            redis,
+        }
     }
 
     fn ask(&self, method: &str, mut params: Value) -> Value {
@@ -142,19 +145,9 @@ impl Rig {
         record
     }
 
-    /// Stores `size` copies of a finished task, without a sync for each.
+    /// Stores `size` copies of a finished task.
     fn fill(&self, size: u64) {
         let record = self.take(&self.start());
-        if let Some((path, _)) = &self.file {
-            let db = rusqlite::Connection::open(path).unwrap();
-            let all = db.unchecked_transaction().unwrap();
-            let mut insert = db.prepare("INSERT INTO tasks VALUES (?, 2, ?, ?)").unwrap();
-            for n in 0..size {
-                insert.execute((id(n), record.due.cast_signed(), &record.data)).unwrap();
-            }
-            all.commit().unwrap();
-            return db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
-        }
         let set = |to| {
             self.redis.iter().for_each(|it| assert_eq!(it.run(&format!("CONFIG SET {to}")), "OK"))
         };
