@@ -46,6 +46,7 @@ check_lines() {
     $1 == "SF" { is_inside = index($2, folder) }
     $1 == "DA" && is_inside { lines++; reached += $3 > 0 }
     END {
+      if (!lines) exit 1
       printf "%s: %d of %d lines, %.1f%%\n", folder, reached, lines, 100 * reached / lines
       exit reached < 0.9 * lines
     }' "$1" || fail "less than 90% of $2 is reached"

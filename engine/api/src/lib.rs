@@ -14,7 +14,7 @@
 //! | `questions` (default) | elicitation, sampling and roots in the authoring API |
 //! | `tasks` (default) | tool calls as durable tasks, and changes that reach other replicas |
 //! | `system` (default) | the system's clock, entropy and threads as the default runtime |
-//! | `validation` | checks of schemas that were written by hand |
+//! | `validation` | checks of schemas that were written by hand, and of rare keywords |
 //! | `client` | the typed client, and `validation` with it |
 //! | `http` | Streamable HTTP, as a service that any HTTP server can run |
 //! | `http-client` | the client over HTTP, given a way to make requests |

@@ -1,4 +1,4 @@
-//! Rewrites a generated schema into the plain form that every host accepts. One property that a
+//! Rewrites a generated schema into the plain form that strict hosts require. One property that a
 //! host dislikes can hide all of a server's tools.
 
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! Generated schemas have the plain form that every host accepts.
+//! Generated schemas have the plain form that strict hosts require.
 
 use std::collections::{BTreeMap, BTreeSet};
 
